@@ -1,0 +1,1 @@
+"""Resolving, keys and flags, as pure functions that do not import Scrapy."""

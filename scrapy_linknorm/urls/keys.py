@@ -1,0 +1,64 @@
+"""The key under which a URL is compared with others."""
+
+from collections.abc import Mapping
+from functools import lru_cache
+from typing import NamedTuple
+
+from .canonical import canonical_fragment, canonical_url
+from .flags import Flags, checked_flags
+from .whatwg import WEB_PREFIXES
+
+
+class Step(NamedTuple):
+    """A change that a merging flag made on the way to a key."""
+
+    flag: str
+    result: str
+    removed: str
+
+
+def canonical_key(url: str, flags: Mapping[str, object] | None = None, **more: object) -> str:
+    """Return a string that is equal for URLs that count as one page. Compare it; don't fetch it.
+
+    Flags are those of ``LINKNORM_DOMAINS``, as a dict or as keyword arguments. A string that is
+    no URL is its own key.
+
+    >>> canonical_key("https://EXAMPLE.com:443/p/?sort=asc&id=42#reviews")
+    'https://example.com/p/?id=42&sort=asc'
+    >>> canonical_key("https://example.com/p?ref=x", strip_params=["ref"])
+    'https://example.com/p'
+    """
+    if not isinstance(url, str):
+        raise TypeError(f"canonical_key() takes a URL as a string, got {type(url).__name__}")
+    if flags is None and not more:
+        return canonical_url(url)
+    return key_of(url, _shared_flags(**checked_flags(flags or {}) | checked_flags(more)))
+
+
+_shared_flags = lru_cache(maxsize=64)(Flags)
+
+
+def key_of(url: str, flags: Flags) -> str:
+    return key_with_steps(url, flags)[0]
+
+
+def exact_key(url: str, flags: Flags) -> str:
+    """Return the key before any merging flag, which is the one that fingerprints stand for."""
+    key = canonical_url(url, flags.keep_query_order)
+    return key + canonical_fragment(url) if flags.keep_fragments else key
+
+
+def key_with_steps(url: str, flags: Flags) -> tuple[str, list[Step]]:
+    key, steps = merged(canonical_url(url, flags.keep_query_order), flags)
+    return key + canonical_fragment(url) if flags.keep_fragments else key, steps
+
+
+def merged(key: str, flags: Flags) -> tuple[str, list[Step]]:
+    """Apply the merging flags to a canonical URL without a fragment."""
+    steps: list[Step] = []
+    if key.startswith(WEB_PREFIXES) and key.partition("?")[0].count("/") >= len("///"):
+        for flag, edit in flags.edits:
+            if edited := edit(key):
+                key = edited[0]
+                steps.append(Step(flag, *edited))
+    return key, steps

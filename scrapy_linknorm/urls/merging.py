@@ -1,0 +1,121 @@
+"""What each merging flag does to a canonical URL without a fragment.
+
+An edit returns the new URL and the text that it removed, or None if there was nothing to do.
+"""
+
+import re
+from collections.abc import Callable, Iterable
+from urllib.parse import quote, unquote, unquote_plus
+
+from .patterns import NameMatcher, name_matcher
+
+Edited = tuple[str, str] | None
+Edit = Callable[[str], Edited]
+
+_TRACKING_PARAMS = """
+    utm_* mtm_* hsa_* pk_campaign pk_kwd pk_keyword pk_source pk_medium pk_content pk_cid
+    gclid gclsrc gbraid wbraid dclid gad_source gad_campaignid srsltid _ga _gl fbclid igshid
+    msclkid twclid ttclid yclid ysclid li_fat_id epik irclickid mc_cid mc_eid mkt_tok _hsenc _hsmi
+    __hstc __hssc __hsfp hsctatracking vero_id vero_conv oly_anon_id oly_enc_id s_kwcid ef_id
+    _openstat _kx
+"""
+_SESSION_PARAMS = """
+    jsessionid phpsessid aspsessionid* asp.net_sessionid sessionid session_id sessid oscsid zenid
+    cfid cftoken
+"""
+is_tracking_param = name_matcher(_TRACKING_PARAMS.split(), ignore_case=True)
+is_session_param = name_matcher(_SESSION_PARAMS.split(), ignore_case=True)
+
+_SESSION_IN_PATH = re.compile(r";(?:jsessionid|phpsessid|sessionid)=[^/;]*", re.IGNORECASE)
+_INDEX_PAGE = re.compile(
+    r"(?:index\.(?:[sx]?html?|php|aspx?|jsp|cfm)|default\.(?:html?|aspx?))", re.IGNORECASE
+)
+_WWW = re.compile(r"(https?://(?:[^/@]*@)?)www\.(?=[^/:])")
+_ESCAPES = re.compile(r"((?:%[89A-F][0-9A-F])+)|%[0-9A-F]{2}|([A-Z]+)")
+
+
+def split_url(url: str) -> tuple[str, str, str]:
+    """Split a canonical web URL into origin, path, and query with its ``?``."""
+    head, question_mark, query = url.partition("?")
+    path_start = head.index("/", len("https://"))
+    return head[:path_start], head[path_start:], question_mark + query
+
+
+def param_name(field: str) -> str:
+    name = field.partition("=")[0]
+    return unquote_plus(name) if "%" in name or "+" in name else name
+
+
+def strip_params(url: str, unwanted: NameMatcher) -> Edited:
+    head, _, query = url.partition("?")
+    if not query:
+        return None
+    kept: list[str] = []
+    removed: list[str] = []
+    for field in query.split("&"):
+        (removed if unwanted(param_name(field)) else kept).append(field)
+    if not removed:
+        return None
+    return f"{head}?{'&'.join(kept)}" if kept else head, "&".join(removed)
+
+
+def strip_tracking_params(url: str) -> Edited:
+    return strip_params(url, is_tracking_param)
+
+
+def strip_path_session(url: str) -> Edited:
+    origin, path, query = split_url(url)
+    if ";" not in path or not (found := _SESSION_IN_PATH.findall(path)):
+        return None
+    return origin + _SESSION_IN_PATH.sub("", path) + query, "".join(found)
+
+
+def strip_session_ids(url: str) -> Edited:
+    url, from_path = strip_path_session(url) or (url, "")
+    url, from_query = strip_params(url, is_session_param) or (url, "")
+    return (url, from_path + from_query) if from_path or from_query else None
+
+
+def strip_trailing_slash(url: str) -> Edited:
+    head, question_mark, query = url.partition("?")
+    # The root keeps its slash, and so does "/a//", which ends in an empty segment.
+    if not head.endswith("/") or head.endswith("//") or head.count("/") == len("///"):
+        return None
+    return head[:-1] + question_mark + query, "/"
+
+
+def strip_index_page(url: str) -> Edited:
+    origin, path, query = split_url(url)
+    folder, _, name = path.rpartition("/")
+    return (f"{origin}{folder}/{query}", name) if _INDEX_PAGE.fullmatch(name) else None
+
+
+def ignore_path_case(url: str) -> Edited:
+    origin, path, query = split_url(url)
+    lowered = _ESCAPES.sub(_lower, path)
+    return (origin + lowered + query, path) if lowered != path else None
+
+
+def _lower(match: re.Match[str]) -> str:
+    if match[1]:
+        text = unquote(match[1], errors="surrogateescape")
+        return quote(text.lower(), errors="surrogateescape")
+    return match[0].lower() if match[2] else match[0]
+
+
+def ignore_www(url: str) -> Edited:
+    match = _WWW.match(url)
+    return (match[1] + url[match.end() :], "www.") if match else None
+
+
+def ignore_scheme(url: str) -> Edited:
+    return ("https" + url[len("http") :], "http") if url.startswith("http:") else None
+
+
+def rewrite_key(url: str, rules: Iterable[tuple[re.Pattern[str], str]]) -> Edited:
+    key = url
+    for pattern, replacement in rules:
+        # "^/" could never match a whole URL, so it stands for the start of the path.
+        start = max(key.find("/", len("https://")), 0) if pattern.pattern.startswith("^/") else 0
+        key = key[:start] + pattern.sub(replacement, key[start:])
+    return (key, url) if key != url else None

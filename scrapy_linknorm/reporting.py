@@ -1,0 +1,169 @@
+"""Stats, log messages and signals: what became of each link."""
+
+import logging
+from collections import Counter
+
+from scrapy import Request
+from scrapy.crawler import Crawler
+
+from . import compat, signals
+from .linklog import LinkLog
+from .urls import resolving
+from .urls.masking import quoted
+from .urls.whatwg import host_of
+
+logger = logging.getLogger(__name__)
+
+#: The reason for a duplicate that took no flag to find.
+SAME_KEY = "same_key"
+
+_MAX_UNRESOLVABLE_WARNINGS = 10
+_MAX_SUBJECTS_LOGGED = 10_000
+_UNRESOLVABLE = frozenset(
+    {resolving.MALFORMED, resolving.NO_BASE, resolving.NOT_A_STRING, resolving.TOO_LONG}
+)
+
+
+class Reporter:
+    def __init__(self, crawler: Crawler, link_log: LinkLog | None) -> None:
+        assert crawler.stats
+        self.link_log = link_log
+        self.count = crawler.stats.inc_value
+        self._stats = crawler.stats
+        self._crawler = crawler
+        self._logged: Counter[str] = Counter()
+        self._subjects: set[tuple[str, str]] = set()
+        self._signals_drops = self._signals_merges = True
+
+    def look_for_listeners(self) -> None:
+        """Once a page, so that links do not pay for signals that nobody hears."""
+        self._signals_drops = bool(compat.listeners(self._crawler, signals.link_dropped))
+        self._signals_merges = bool(compat.listeners(self._crawler, signals.link_merged))
+
+    def dropped(
+        self,
+        source: str | None,
+        base: str | None,
+        href: object,
+        url: str | None,
+        reason: str,
+        field: str | None = None,
+    ) -> None:
+        self.count(f"linknorm/dropped/{reason}")
+        if reason in _UNRESOLVABLE:
+            self._log_unresolvable(base, href, reason)
+        elif reason == resolving.SEGMENT_REPEATS and self._is_new(reason, host_of(url or "")):
+            self.log(
+                logging.WARNING,
+                "Dropped %s: its path repeats a segment more often than max_segment_repeats "
+                "allows. Later ones on this host are only counted.",
+                quoted(url),
+            )
+        if self.link_log:
+            if url is None and base and reason == resolving.ANCHOR_ONLY:
+                url = resolving.Resolver(base).join(str(href))
+            self.link_log.write(source, href, url, "dropped", reason, field)
+        if self._signals_drops:
+            self._send(signals.link_dropped, href=href, url=url, reason=reason, source=source)
+
+    def duplicate(self, request: Request, flags: list[str]) -> None:
+        """Report a request for a known page, and the *flags* without which it would be new."""
+        self.count("linknorm/duplicates")
+        for flag in flags:
+            self.count(f"linknorm/merged/{flag}")
+        reason = ",".join(flags) or SAME_KEY
+        if self.link_log:
+            self.link_log.explain_duplicate(reason)
+        if self._signals_merges:
+            self._send(signals.link_merged, request=request, reason=reason)
+
+    def item_link(self, source: str, href: str, url: str, field: str) -> None:
+        self.count("linknorm/resolved/items")
+        if self.link_log:
+            self.link_log.write(source, href, url, "kept", None, field)
+
+    def item_field(self, name: str) -> None:
+        if self._is_new("item field", name, limit=100):
+            self.log(
+                logging.INFO,
+                "Item field %s is taken as a link (see LINKNORM_ITEM_FIELDS_EXCLUDE)",
+                quoted(name),
+            )
+
+    def unwritable_field(self, name: str, error: Exception) -> None:
+        self.count("linknorm/unwritable_item_fields")
+        if self._is_new("unwritable field", name, limit=100):
+            self.log(logging.WARNING, "Item field %s stays unresolved: %r", quoted(name), error)
+
+    def base_changed(self, page_url: str, base: str) -> None:
+        self.count("linknorm/base_changed")
+        if self._is_new("base", host_of(page_url)):
+            self.log(
+                logging.WARNING,
+                "Links on %s resolve against its <base href>, %s. If that is wrong, set the "
+                "ignore_base flag. Later pages of this host are only counted.",
+                quoted(page_url),
+                quoted(base),
+            )
+
+    def aborted_callback(self, page_url: str) -> None:
+        self.count("linknorm/aborted_callbacks")
+        self.log(
+            logging.ERROR,
+            "Request() refused a link on %s, so the later links of that page were lost. "
+            "Write response.follow(href) or LinkRequest(href) in place of Request(...).",
+            quoted(page_url),
+        )
+
+    def summarize(self) -> None:
+        stats = self._stats.get_stats()
+
+        def details(group: str) -> dict[str, int]:
+            prefix = f"linknorm/{group}/"
+            return {
+                k.removeprefix(prefix): int(v) for k, v in stats.items() if k.startswith(prefix)
+            }
+
+        def listed(counts: dict[str, int]) -> str:
+            ranked = Counter(counts).most_common()
+            return f" ({', '.join(f'{name}: {n}' for name, n in ranked)})" if ranked else ""
+
+        resolved, dropped = details("resolved"), details("dropped")
+        self.log(
+            logging.INFO,
+            "Links: %d resolved%s, %d dropped%s, %d merged as duplicates%s",
+            sum(resolved.values()),
+            listed(resolved),
+            sum(dropped.values()),
+            listed(dropped),
+            int(stats.get("linknorm/duplicates", 0)),
+            listed(details("merged")),
+        )
+
+    def log(self, level: int, message: str, *args: object) -> None:
+        logger.log(level, message, *args, extra={"spider": self._crawler.spider})
+
+    def _log_unresolvable(self, base: str | None, href: object, reason: str) -> None:
+        if self._logged["unresolvable"] >= _MAX_UNRESOLVABLE_WARNINGS:
+            return
+        if self._is_new("unresolvable", shown := quoted(href)):
+            is_last = self._logged["unresolvable"] == _MAX_UNRESOLVABLE_WARNINGS
+            self.log(
+                logging.WARNING,
+                "Dropped the link %s, which cannot be resolved against %s (%s).%s",
+                shown,
+                quoted(base) if base else "any page",
+                reason,
+                " Later ones are only counted; LINKNORM_LINK_LOG lists all." if is_last else "",
+            )
+
+    def _is_new(self, topic: str, subject: str, limit: int = _MAX_SUBJECTS_LOGGED) -> bool:
+        entry = (topic, subject[:256])
+        if self._logged[topic] >= limit or entry in self._subjects:
+            return False
+        self._subjects.add(entry)
+        self._logged[topic] += 1
+        return True
+
+    def _send(self, signal: object, **arguments: object) -> None:
+        self._crawler.signals.send_catch_log(signal, spider=self._crawler.spider, **arguments)

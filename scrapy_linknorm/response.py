@@ -1,0 +1,142 @@
+"""Browser-exact link methods for responses, by way of a swap of their class.
+
+``replace(cls=...)`` breaks some third-party responses and drops the parsed document, and a mixin
+base does not fit the layout of every Scrapy version. A subclass with one base and no slots does.
+"""
+
+import logging
+from collections.abc import Callable, Iterable
+from typing import Any, cast
+
+from parsel import Selector, SelectorList
+from scrapy import Request
+from scrapy.http import Response, TextResponse
+from scrapy.link import Link
+
+from .page import Page
+from .request import PLACEHOLDER, is_opted_out, request_for_escaped
+from .settings import Config
+
+logger = logging.getLogger(__name__)
+
+_FOLLOW = {Response.follow, TextResponse.follow}
+_URLJOIN = {Response.urljoin, TextResponse.urljoin}
+
+
+def page_of(response: Response) -> Page:
+    """Return the page of any response, with default settings if no crawl has upgraded it."""
+    lookup: Callable[[Response], Page] | None = getattr(response, "_linknorm_page", None)
+    return lookup(response) if lookup else Page(response, Config(), None)
+
+
+class ResponseUpgrader:
+    def __init__(self, page_lookup: Callable[[Response], Page]) -> None:
+        self._page_lookup = page_lookup
+        self._subclasses: dict[type[Response], type[Response]] = {}
+
+    def upgrade(self, response: Response) -> None:
+        base = getattr(response, "_linknorm_base", type(response))
+        if base not in self._subclasses:
+            self._subclasses[base] = self._subclass(base)
+        response.__class__ = self._subclasses[base]
+
+    def _subclass(self, base: type[Response]) -> type[Response]:
+        namespace: dict[str, Any] = {
+            "__slots__": (),
+            # to_dict() records these names, and they must lead to the real class.
+            "__module__": base.__module__,
+            "__qualname__": base.__qualname__,
+            "__reduce_ex__": _reduce_ex,
+            "_linknorm_base": base,
+            "_linknorm_page": staticmethod(self._page_lookup),
+        }
+        if base.urljoin in _URLJOIN:
+            follow = _follow if base.follow in _FOLLOW else _follow_by_own_method
+            namespace |= {"urljoin": _urljoin, "follow": follow, "follow_all": _follow_all}
+        else:
+            logger.warning("%s has its own urljoin, and keeps its own link methods", base.__name__)
+        return cast("type[Response]", type(base.__name__, (base,), namespace))
+
+
+def _reduce_ex(self: Any, protocol: int) -> tuple[Any, ...]:
+    _, _, *state = self._linknorm_base.__reduce_ex__(self, max(protocol, 2))
+    return object.__new__, (self._linknorm_base,), *state
+
+
+def _urljoin(self: Any, url: object) -> str:
+    return page_of(self).join(url)
+
+
+def _follow(
+    self: Any,
+    url: object,
+    callback: Any = None,
+    method: str = "GET",
+    headers: Any = None,
+    body: Any = None,
+    cookies: Any = None,
+    meta: dict[str, Any] | None = None,
+    encoding: str | None = None,
+    priority: int = 0,
+    dont_filter: bool = False,
+    errback: Any = None,
+    cb_kwargs: Any = None,
+    flags: Any = None,
+) -> Request:
+    page = self._linknorm_page(self)
+    href = url if type(url) is str else _href(url)
+    make: Callable[..., Request] = request_for_escaped
+    if meta and is_opted_out(meta):
+        make, target = Request, self._linknorm_base.urljoin(self, href)
+    elif meta and meta.get("verbatim_url"):
+        make, target = Request, page.verbatim_url(href)
+    else:
+        target = page.request_url(href, encoding)
+    return make(
+        target or PLACEHOLDER,
+        callback,
+        method,
+        headers,
+        body,
+        cookies,
+        meta,
+        encoding or page.request_encoding,
+        priority,
+        dont_filter,
+        errback,
+        flags,
+        cb_kwargs,
+    )
+
+
+def _follow_by_own_method(self: Any, url: object, *args: Any, **kwargs: Any) -> Any:
+    if not is_opted_out(kwargs.get("meta")):
+        url = page_of(self).request_url(_href(url), kwargs.get("encoding"))
+    if url is None:
+        return Request(PLACEHOLDER)
+    return self._linknorm_base.follow(self, url, *args, **kwargs)
+
+
+def _follow_all(self: Any, urls: Any = None, *args: Any, **kwargs: Any) -> Iterable[Request]:
+    if isinstance(urls, Iterable) and not isinstance(urls, SelectorList):
+        # One missing href must not end the rest, as follow(None) would.
+        urls = ("" if url is None else url for url in urls)
+    requests = self._linknorm_base.follow_all(self, urls, *args, **kwargs)
+    return (request for request in requests if request.url != PLACEHOLDER)
+
+
+def _href(link: object) -> object:
+    if link is None:
+        raise ValueError("url can't be None")
+    if isinstance(link, Link):
+        return link.url
+    if isinstance(link, SelectorList):
+        raise ValueError("SelectorList is not supported")
+    if not isinstance(link, Selector):
+        return link
+    if isinstance(link.root, str):
+        return link.root
+    if getattr(link.root, "tag", None) not in {"a", "link"}:
+        raise ValueError(f"Only <a> and <link> elements are supported; got {link!r}")
+    # An <a> without an href is a fault of the page, and must not end the callback.
+    return link.root.get("href", "")

@@ -1,0 +1,128 @@
+"""The plugin's settings, read and checked once."""
+
+import json
+import logging
+import os
+import re
+from dataclasses import dataclass
+from difflib import get_close_matches
+from pathlib import Path
+from typing import Self
+
+from scrapy.settings import BaseSettings
+
+from .urls.domains import NO_DOMAINS, Domains
+from .urls.resolving import WEB_SCHEMES
+
+logger = logging.getLogger(__name__)
+
+WRAPPED_FINGERPRINTER = "LINKNORM_WRAPPED_FINGERPRINTER_CLASS"
+DEFAULT_ITEM_FIELDS = tuple(
+    f"{prefix}{word}{plural}"
+    for word in ("url", "link", "href")
+    for prefix in ("", "*_")
+    for plural in ("", "s")
+)
+_NAMES = (
+    "LINKNORM_ADVICE",
+    "LINKNORM_ADVICE_PROBES",
+    "LINKNORM_DOMAINS",
+    "LINKNORM_ENABLED",
+    "LINKNORM_ITEM_CANONICAL",
+    "LINKNORM_ITEM_FIELDS",
+    "LINKNORM_ITEM_FIELDS_EXCLUDE",
+    "LINKNORM_LINK_LOG",
+    "LINKNORM_SCHEMES",
+    WRAPPED_FINGERPRINTER,
+)
+
+
+@dataclass(frozen=True)
+class Config:
+    schemes: tuple[str, ...] = WEB_SCHEMES
+    domains: Domains = NO_DOMAINS
+    item_fields: tuple[str, ...] = DEFAULT_ITEM_FIELDS
+    excluded_item_fields: tuple[str, ...] = ()
+    canonical_items: bool = False
+    link_log: Path | None = None
+    advice: Path | None = None
+    advice_probes: int = 0
+
+    @classmethod
+    def read(cls, settings: BaseSettings, spider: object = None) -> Self:
+        """Read *settings*, and the flags of a spider or its class. Bad ones raise ValueError."""
+        _warn_of_unknown_names(settings)
+        own_domains = getattr(spider, "linknorm_domains", None)
+        sources = {
+            "LINKNORM_DOMAINS": settings.get("LINKNORM_DOMAINS"),
+            # Commands have the spider's class alone, where a property has no value.
+            "linknorm_domains": None if isinstance(own_domains, property) else own_domains,
+        }
+        return cls(
+            schemes=_schemes(settings),
+            domains=Domains(sources),
+            item_fields=_names(settings, "LINKNORM_ITEM_FIELDS", DEFAULT_ITEM_FIELDS),
+            excluded_item_fields=_names(settings, "LINKNORM_ITEM_FIELDS_EXCLUDE", ()),
+            canonical_items=_boolean(settings, "LINKNORM_ITEM_CANONICAL", default=False),
+            link_log=_path(settings, "LINKNORM_LINK_LOG"),
+            advice=_path(settings, "LINKNORM_ADVICE"),
+            advice_probes=_count(settings, "LINKNORM_ADVICE_PROBES"),
+        )
+
+
+def is_enabled(settings: BaseSettings) -> bool:
+    return _boolean(settings, "LINKNORM_ENABLED", default=True)
+
+
+def _warn_of_unknown_names(settings: BaseSettings) -> None:
+    for name in settings:
+        if isinstance(name, str) and name.startswith("LINKNORM_") and name not in _NAMES:
+            nearest = get_close_matches(name, _NAMES, n=1, cutoff=0)[0]
+            logger.warning("Unknown setting %s has no effect; did you mean %s?", name, nearest)
+
+
+def _boolean(settings: BaseSettings, name: str, *, default: bool) -> bool:
+    try:
+        return settings.getbool(name, default)
+    except (TypeError, ValueError):
+        raise ValueError(f"{name} must be True or False, got {settings[name]!r}") from None
+
+
+def _count(settings: BaseSettings, name: str) -> int:
+    value = settings.get(name) or 0
+    if not re.fullmatch("[0-9]+", str(value)):
+        raise ValueError(f"{name} must be a whole number, 0 or more, got {value!r}")
+    return int(value)
+
+
+def _path(settings: BaseSettings, name: str) -> Path | None:
+    value = settings.get(name)
+    if not value:
+        return None
+    if not isinstance(value, str | os.PathLike):
+        raise ValueError(f"{name} must be the path of a file, got {value!r}")
+    return Path(value)
+
+
+def _names(settings: BaseSettings, name: str, default: tuple[str, ...]) -> tuple[str, ...]:
+    value = settings.get(name, default)
+    if isinstance(value, str):
+        try:
+            value = json.loads(value) if value.startswith("[") else value.split(",")
+        except ValueError:
+            value = None
+    if not isinstance(value, list | tuple | set | frozenset) or not all(
+        isinstance(entry, str) for entry in value
+    ):
+        raise ValueError(f"{name} must be a list of strings, got {settings[name]!r}")
+    return tuple(entry.strip() for entry in value if entry.strip())
+
+
+def _schemes(settings: BaseSettings) -> tuple[str, ...]:
+    schemes = tuple(name.lower() for name in _names(settings, "LINKNORM_SCHEMES", WEB_SCHEMES))
+    if not schemes or not all(re.fullmatch("[a-z][a-z0-9+.-]*", name) for name in schemes):
+        raise ValueError(
+            f"LINKNORM_SCHEMES must name schemes such as 'https', without ':' or '/', "
+            f"got {settings['LINKNORM_SCHEMES']!r}"
+        )
+    return schemes

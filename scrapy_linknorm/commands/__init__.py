@@ -1,0 +1,81 @@
+"""The ``scrapy linknorm`` command."""
+
+import os
+import sys
+from argparse import ArgumentParser, Namespace
+
+from scrapy.commands import ScrapyCommand
+from scrapy.exceptions import UsageError
+from scrapy.spiderloader import get_spider_loader
+from scrapy.utils.conf import arglist_to_dict
+
+from ..settings import Config
+from . import explain, resolve
+
+__all__ = ["Command"]
+
+
+class Command(ScrapyCommand):
+    requires_project = False
+    requires_crawler_process = False
+    default_settings = {"LOG_ENABLED": False}
+
+    def syntax(self) -> str:
+        return "explain URL [URL] [options] | resolve FILE [options]"
+
+    def short_desc(self) -> str:
+        return "Explain what becomes of a link, or repair stored links"
+
+    def add_options(self, parser: ArgumentParser) -> None:
+        super().add_options(parser)
+        parser.add_argument("--base", metavar="URL", help="the page that the links were found on")
+        parser.add_argument("--spider", metavar="NAME", help="use this spider's settings and flags")
+        parser.add_argument(
+            "-a",
+            dest="spider_arguments",
+            action="append",
+            default=[],
+            metavar="NAME=VALUE",
+            help="spider argument, as for crawl; only linknorm_domains matters here",
+        )
+        resolve.add_options(parser.add_argument_group("Options of resolve"))
+
+    def run(self, args: list[str], opts: Namespace) -> None:
+        if unknown := [arg for arg in args if arg.startswith("-") and arg != "-"]:
+            raise UsageError(f"unknown option {unknown[0]}")
+        try:
+            match args:
+                case ["explain", *hrefs] if 1 <= len(hrefs) <= 2:
+                    self.exitcode = explain.run(hrefs, opts.base, self._config(opts))
+                case ["resolve", *files] if len(files) == 1 or not (files or sys.stdin.isatty()):
+                    self.exitcode = resolve.run(
+                        files[0] if files else "-", opts, self._config(opts)
+                    )
+                case _:
+                    raise UsageError("expected 'explain URL [URL]' or 'resolve FILE'")
+        except BrokenPipeError:
+            # The reader has had enough, as "head" does. Keep Python from complaining at exit.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            self.exitcode = 2
+        except (OSError, ValueError) as error:
+            print(f"scrapy linknorm: {error}", file=sys.stderr)
+            self.exitcode = 2
+
+    def _config(self, opts: Namespace) -> Config:
+        assert self.settings is not None
+        settings = self.settings.copy()
+        spider: object = None
+        if opts.spider:
+            loader = get_spider_loader(settings)
+            if opts.spider not in loader.list():
+                known = ", ".join(sorted(loader.list())) or "none, as this is no project"
+                raise ValueError(f"there is no spider {opts.spider!r}; the spiders are: {known}")
+            spider = loader.load(opts.spider)
+            spider.update_settings(settings)
+        try:
+            arguments = arglist_to_dict(opts.spider_arguments)
+        except ValueError:
+            raise UsageError("invalid -a value, use -a NAME=VALUE") from None
+        if "linknorm_domains" in arguments:
+            spider = Namespace(linknorm_domains=arguments["linknorm_domains"])
+        return Config.read(settings, spider)

@@ -6,8 +6,8 @@ from argparse import ArgumentParser, Namespace
 
 from scrapy.commands import ScrapyCommand
 from scrapy.exceptions import UsageError
-from scrapy.spiderloader import get_spider_loader
 from scrapy.utils.conf import arglist_to_dict
+from scrapy.utils.misc import load_object
 
 from ..settings import Config
 from . import explain, resolve
@@ -66,12 +66,12 @@ class Command(ScrapyCommand):
         settings = self.settings.copy()
         spider: object = None
         if opts.spider:
-            loader = get_spider_loader(settings)
+            loader = load_object(settings["SPIDER_LOADER_CLASS"]).from_settings(settings.frozencopy())
             if opts.spider not in loader.list():
                 known = ", ".join(sorted(loader.list())) or "none, as this is no project"
                 raise ValueError(f"there is no spider {opts.spider!r}; the spiders are: {known}")
-            spider = loader.load(opts.spider)
-            spider.update_settings(settings)
+            spider = spider_class = loader.load(opts.spider)
+            spider_class.update_settings(settings)
         try:
             arguments = arglist_to_dict(opts.spider_arguments)
         except ValueError:

@@ -9,6 +9,7 @@ from scrapy.crawler import Crawler
 from scrapy.exceptions import IgnoreRequest
 from scrapy.http import Response
 
+from .files import check_replaceable
 from .linklog import LinkLog
 from .page import Page
 from .reporting import Reporter
@@ -22,6 +23,8 @@ class Context:
     def __init__(self, crawler: Crawler) -> None:
         self.crawler = crawler
         self.config = Config.read(crawler.settings, crawler.spider or crawler.spidercls)
+        if self.config.advice:
+            check_replaceable(self.config.advice, "LINKNORM_ADVICE")
         path = self.config.link_log
         link_log = LinkLog(path, crawler, self.config.domains) if path else None
         self.reporter = Reporter(crawler, link_log)

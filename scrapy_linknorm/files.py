@@ -5,6 +5,7 @@ import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from tempfile import TemporaryFile
 from typing import TextIO
 
 
@@ -23,3 +24,14 @@ def replacing(path: Path, errors: str = "strict") -> Iterator[TextIO]:
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
+
+
+def check_replaceable(path: Path, setting: str) -> None:
+    """Fail at start-up, and not after a crawl of hours."""
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        if path.is_dir():
+            raise IsADirectoryError("it is a folder")
+        TemporaryFile(dir=path.parent).close()
+    except OSError as error:
+        raise ValueError(f"{setting}: cannot write to {path}: {error}") from None

@@ -2,8 +2,6 @@
 
 import json
 import logging
-from pathlib import Path
-from tempfile import TemporaryFile
 from typing import Any, Self
 
 from scrapy import Request, Spider, signals
@@ -48,7 +46,7 @@ class AdviceMiddleware:
         self._config = Context.of(crawler, "advisor").config
         if self._config.advice is None:
             raise NotConfigured
-        self._path = _writable(self._config.advice)
+        self._path = self._config.advice
         self._sites = Sites(self._config.domains)
         self._to_probe: list[Site] | None = None
         self._sites_being_probed = 0
@@ -189,15 +187,3 @@ def _redirect_target(response: Response, *, is_probe: bool) -> str | None:
     target = location and join(location, join(response.url))
     is_elsewhere = target and target.startswith(WEB_PREFIXES) and target != join(response.url)
     return target if is_elsewhere else None
-
-
-def _writable(path: Path) -> Path:
-    """Fail at start-up, and not after a crawl of hours."""
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        if path.is_dir():
-            raise IsADirectoryError("it is a folder")
-        TemporaryFile(dir=path.parent).close()
-    except OSError as error:
-        raise ValueError(f"LINKNORM_ADVICE: cannot write to {path}: {error}") from None
-    return path

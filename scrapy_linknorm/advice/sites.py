@@ -39,10 +39,8 @@ class Site:
         for visit in self.visits.values():
             visit.is_judged = visit.is_answered
         # The same families stay each time, so that pairs far apart in the crawl are found too.
-        ranked = sorted(
-            [*self.visits.values()][::-1],  # among equals, the latest stay
-            key=lambda visit: (visit.is_judged, crc32(visit.family.encode())),
-        )
+        latest_first = reversed(self.visits.values())
+        ranked = sorted(latest_first, key=lambda v: (v.is_judged, crc32(v.family.encode())))
         kept = set(ranked[:keep])
         self.visits = {key: visit for key, visit in self.visits.items() if visit in kept}
 

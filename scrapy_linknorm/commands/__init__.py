@@ -66,7 +66,9 @@ class Command(ScrapyCommand):
         settings = self.settings.copy()
         spider: object = None
         if opts.spider:
-            loader = load_object(settings["SPIDER_LOADER_CLASS"]).from_settings(settings.frozencopy())
+            loader = load_object(settings["SPIDER_LOADER_CLASS"]).from_settings(
+                settings.frozencopy()
+            )
             if opts.spider not in loader.list():
                 known = ", ".join(sorted(loader.list())) or "none, as this is no project"
                 raise ValueError(f"there is no spider {opts.spider!r}; the spiders are: {known}")

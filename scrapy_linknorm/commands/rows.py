@@ -39,8 +39,8 @@ class Format:
 
     def rows(self) -> Iterator[Row]:
         for number, line in enumerate(self._lines, 1):
-            if text := line.strip():
-                yield self._row(number, text)
+            if line.strip():
+                yield self._row(number, line.rstrip("\r\n"))
 
     def write(self, value: Any) -> None:
         raise NotImplementedError
@@ -52,7 +52,7 @@ class Format:
         pass
 
     def _row(self, number: int, text: str) -> Row:
-        return Row(number, text, text, _encoding_problem(text))
+        return Row(number, text.strip(), text, _encoding_problem(text))
 
 
 class Text(Format):
@@ -70,7 +70,7 @@ class JsonLines(Format):
     def _row(self, number: int, text: str) -> Row:
         try:
             # Files that were joined with "cat" have a byte order mark at each seam.
-            value = _DECODER.decode(text.removeprefix("\ufeff"))
+            value = _DECODER.decode(text.strip().removeprefix("\ufeff"))
         except (ValueError, RecursionError) as error:
             return Row(number, None, text, f"not valid JSON ({getattr(error, 'msg', error)})")
         return Row(number, value, text, _encoding_problem(text))

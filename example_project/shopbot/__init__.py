@@ -1,0 +1,1 @@
+"""A Scrapy project that crawls a messy shop, which it serves itself."""

@@ -1,0 +1,66 @@
+"""The pages of the shop, with the faults that real shops have."""
+
+import re
+from typing import NamedTuple
+from urllib.parse import parse_qsl, urljoin, urlsplit
+
+CATEGORIES = ("boots", "hats", "scarves", "tents")
+COLOURS = ("Amber", "Black", "Coral", "Denim", "Ebony", "Fern", "Grey", "Hazel")
+PER_PAGE = 4
+
+
+class Page(NamedTuple):
+    #: The same for every spelling of one page.
+    name: str
+    html: str
+
+
+def page_at(origin: str, target: str) -> Page | None:
+    url = urlsplit(urljoin(origin, target))
+    path, params = url.path.rstrip("/"), dict(parse_qsl(url.query))
+    categories = "|".join(CATEGORIES)
+    if not path:
+        return Page("home", _layout("Trail Goods", _links(*(f"{c}/" for c in CATEGORIES))))
+    if match := re.fullmatch(f"/({categories})", path):
+        return _listing(match[1], params.get("page") == "2", params.get("sort") == "price")
+    if match := re.fullmatch(f"/({categories})/([0-7])", path):
+        return _product(origin, match[1], int(match[2]))
+    return None
+
+
+def _listing(category: str, is_second: bool, by_price: bool) -> Page:
+    numbers = sorted(range(len(COLOURS)), reverse=by_price)
+    shown = numbers[PER_PAGE:] if is_second else numbers[:PER_PAGE]
+    body = "".join(
+        f'<li><a href="{n}">{COLOURS[n]}</a> <a href="{n}?ref=list#reviews">Reviews</a>'
+        for n in shown
+    )
+    if category in CATEGORIES[2:]:
+        # Without the plugin, this ends the callback before it gets to the second page.
+        body += _links("mailto:sizes@shop.example")
+    body += _links("?page=2", "?sort=price", "?sort=price&page=2", "?page=2&sort=price")
+    # Scrapy looks for <base> in the first 4,096 characters only.
+    head = f"<style>{'li { margin: 0 } ' * 300 * is_second}</style><base href='/{category}/'>"
+    return Page(f"{category} {is_second} {by_price}", _layout(category.title(), body, head))
+
+
+def _product(origin: str, category: str, number: int) -> Page:
+    other = f"/{category}/{(number + 1) % PER_PAGE + number // PER_PAGE * PER_PAGE}"
+    name = f"{COLOURS[number]} {category}"
+    body = (
+        f'<div class="product"><h1>{name}</h1><p class="price">${90 - 7 * number}</p>'
+        f'<img src="/img/{category}-{number}.jpg"></div>'
+    )
+    ending = "/" if number % 2 else "?utm_source=also-bought"
+    spellings = (other + ending, f"{origin}/sale/..{other}", f"{origin}/.{other}")
+    return Page(name, _layout(name, body + _links(*spellings)))
+
+
+def _layout(title: str, body: str, head: str = "") -> str:
+    footer = _links("/", "#top", "", "https://social.example/trail-goods", "tel:+15550100")
+    footer += _links("javascript:void(0)", "https://shop.example:port/")
+    return f"<!doctype html><title>{title}</title>{head}<h2>{title}</h2>{body}<hr>{footer}"
+
+
+def _links(*hrefs: str) -> str:
+    return " ".join(f'<a href="{href.replace("&", "&amp;")}">More</a>' for href in hrefs)

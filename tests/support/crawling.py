@@ -1,0 +1,139 @@
+"""Running real crawls, all of whose requests end at the test server."""
+
+import logging
+from dataclasses import dataclass, field
+
+import pytest_twisted
+from scrapy import Request, Spider, signals
+from scrapy.crawler import CrawlerRunner
+from scrapy.http import HtmlResponse
+from twisted.internet.defer import gatherResults
+from twisted.internet.task import deferLater
+
+EX = "https://example.com"
+ADDON = {"ADDONS": {"scrapy_linknorm.Addon": 600}}
+PLAIN = {"ADDONS": {}}
+QUIET = {
+    "TELNETCONSOLE_ENABLED": False,
+    "REMOTE_CONTROL_ENABLED": False,
+    "RETRY_ENABLED": False,
+    "DOWNLOAD_TIMEOUT": 30,
+}
+
+
+class ToTestServer:
+    def __init__(self, proxy):
+        self.proxy = proxy
+
+    @classmethod
+    def from_crawler(cls, crawler):
+        return cls(crawler.settings["TEST_SERVER"])
+
+    def process_request(self, request, spider=None):
+        request.meta["proxy"] = self.proxy
+
+
+class Start(Spider):
+    """Unlike with ``start_urls`` alone, the first page counts as seen."""
+
+    name = "test"
+    start_urls = [f"{EX}/"]
+
+    async def start(self):
+        for url in self.start_urls:
+            yield Request(url)
+
+    def parse(self, response):
+        pass
+
+
+class Follower(Start):
+    def parse(self, response):
+        yield {"page": response.url}
+        if isinstance(response, HtmlResponse):
+            for href in response.css("a::attr(href)").getall():
+                yield response.follow(href)
+
+
+def once(callback, **attributes):
+    """Return a spider whose first pages go to *callback*, and all others nowhere."""
+
+    def parse(self, response):
+        return callback(response) if response.meta.get("depth", 0) == 0 else None
+
+    return type("Once", (Start,), {"parse": parse, **attributes})
+
+
+def flags(domain="*", **values):
+    return {"LINKNORM_DOMAINS": {domain: values}}
+
+
+@dataclass
+class Result:
+    crawler: object
+    asked: list
+    records: list
+    items: list = field(default_factory=list)
+
+    @property
+    def stats(self):
+        return self.crawler.stats.get_stats()
+
+    @property
+    def paths(self):
+        """What the server was asked, sorted, without the usual origin."""
+        return sorted(url.removeprefix(EX) for url in self.asked)
+
+    @property
+    def pages(self):
+        return sorted(item["page"].removeprefix(EX) for item in self.items)
+
+    def group(self, name):
+        prefix = f"linknorm/{name}/"
+        return {k.removeprefix(prefix): v for k, v in self.stats.items() if k.startswith(prefix)}
+
+    def logged(self, level, logger="scrapy_linknorm"):
+        return [
+            record.getMessage()
+            for record in self.records
+            if record.levelname == level and record.name.startswith(logger)
+        ]
+
+    def collect(self, item):
+        self.items.append(item)
+
+
+class Crawls:
+    def __init__(self, server, caplog):
+        self.server = server
+        self._caplog = caplog
+
+    def __call__(self, spider, site, settings=None, *, errors=False, **arguments):
+        return self.together(site, (spider, settings, arguments), errors=errors)[0]
+
+    def together(self, site, *jobs, errors=False):
+        """Run each (spider, settings, arguments) at once. Unless *errors*, none may be logged."""
+        from twisted.internet import reactor
+
+        self.server.serve(site)
+        self._caplog.clear()
+        self._caplog.set_level(logging.INFO)
+        results, running = [], []
+        for spider, settings, arguments in jobs:
+            runner = CrawlerRunner(self.settings(settings))
+            result = Result(runner.create_crawler(spider), self.server.asked, self._caplog.records)
+            result.crawler.signals.connect(result.collect, signals.item_scraped)
+            results.append(result)
+            running.append(deferLater(reactor, 0, runner.crawl, result.crawler, **arguments))
+        pytest_twisted.blockon(
+            gatherResults(running, consumeErrors=True).addErrback(lambda f: f.value.subFailure)
+        )
+        for result in results:
+            result.records = list(result.records)
+        assert errors or not results[0].logged("ERROR", ""), results[0].logged("ERROR", "")
+        return results
+
+    def settings(self, own=None):
+        settings = ADDON | QUIET | {"TEST_SERVER": self.server.url} | (own or {})
+        middlewares = settings.get("DOWNLOADER_MIDDLEWARES", {})
+        return settings | {"DOWNLOADER_MIDDLEWARES": middlewares | {ToTestServer: 999}}

@@ -1,0 +1,41 @@
+"""The figures of docs/advice.md. Run with -s to see them."""
+
+import json
+import os
+from collections import Counter
+
+import pytest
+
+from .support.crawling import Start
+from .support.dust import DustSite
+
+FIRST_SEED = int(os.environ.get("ADVICE_FIRST_SEED", 0))
+SITES = 50
+
+
+class Spider(Start):
+    def parse(self, response):
+        return response.follow_all(css="a:not([rel=nofollow])")
+
+
+@pytest.mark.slow
+def test_advice_loses_no_page_and_saves_most_avoidable_fetches(crawl, tmp_path):
+    path = tmp_path / "advice.json"
+    total = Counter()
+    for seed in range(FIRST_SEED, FIRST_SEED + SITES):
+        site = DustSite(seed)
+
+        def fetches(settings, site=site):
+            return crawl(Spider, site, settings, start_urls=site.start_urls).asked
+
+        plain = fetches({"LINKNORM_ADVICE": str(path)})
+        advised = fetches({"LINKNORM_DOMAINS": json.loads(path.read_text())["domains"]})
+        ideal = fetches({"LINKNORM_DOMAINS": site.true_domains()})
+        assert site.pages(ideal) == site.pages(plain), f"the truth of site {seed} is wrong"
+        assert site.pages(advised) == site.pages(plain), f"the advice on site {seed} loses pages"
+        total["pages"] += len(site.pages(plain))
+        total["fetches"] += len(plain)
+        total["avoidable"] += len(plain) - len(ideal)
+        total["avoided"] += len(plain) - max(len(advised), len(ideal))
+    print(f"\n{SITES} sites, no page lost: {dict(total)}")
+    assert total["avoided"] >= 0.9 * total["avoidable"]

@@ -1,0 +1,76 @@
+import pytest
+from hypothesis import given
+
+from scrapy_linknorm.urls import base
+from scrapy_linknorm.urls.base import find_base
+
+from .support import cases
+from .support.crawling import EX, Follower
+from .support.server import Reply, links
+
+BASE = '<base href="/shop/">'
+MANY_TAGS = "<p>x</p>" * base._MAX_TAGS_FOR_W3LIB
+
+
+@pytest.mark.parametrize("filler", ["", MANY_TAGS], ids=["small", "large"])
+@pytest.mark.parametrize(
+    ("html", "expected"),
+    [
+        (BASE, "/shop/"),
+        ("<BASE target=x><Base HREF=/shop/>", "/shop/"),
+        (f'{BASE}<base href="/second/">', "/shop/"),
+        (f"\ud800{BASE}", "/shop/"),
+        (f"<!-- {BASE} -->", None),
+        (f"<script>'{BASE}'</script>", None),
+        (f"<template>{BASE}</template>", None),
+        (f"<p title='{BASE}'>", None),
+        ('<base href="">', None),
+        ('<base href="javascript:x">', None),
+        ('<base href="https://[bad">', None),
+    ],
+)
+def test_first_usable_base(filler, html, expected):
+    assert find_base(filler + html, f"{EX}/page") == (expected and EX + expected)
+
+
+@given(
+    cases.joined(
+        *"<p> </p> <div> </div> <!-- --> <script> </script> <title> </title> < > text".split(),
+        *["<template>", "</template>", "<textarea>", "</textarea>", "<svg/>", "<svg><g></g></svg>"],
+        *("<base href=/a/>", '<base href="/b/">', "<base>", '<a title="', '">'),
+    )
+)
+def test_scanner_for_large_pages_agrees_with_w3lib(html):
+    assert find_base("".join(base._base_tags(html)), EX) == find_base(html, EX)
+
+
+def test_sloppy_page_does_not_reach_w3lib(monkeypatch):
+    given_to_w3lib = []
+    original = base.get_base_url
+    monkeypatch.setattr(
+        base, "get_base_url", lambda *args: given_to_w3lib.append(args[0]) or original(*args)
+    )
+    html = "<svg>" + "<g>" * 40_000 + "</x>" * 40_000 + "</svg>" + BASE
+    assert find_base(html, EX) == f"{EX}/shop/"
+    assert given_to_w3lib == [BASE.encode()]
+
+
+def test_late_base_is_used_and_warned_of_once_for_each_host(crawl):
+    page = f"<!-- {'x' * 5000} -->{BASE}{links('item', '/second')}"
+    result = crawl(Follower, {f"{EX}/": page, f"{EX}/second": page})
+    assert result.paths == ["/", "/second", "/shop/item"]
+    assert result.stats["linknorm/base_changed"] == 2
+    assert len(result.logged("WARNING")) == 1
+
+
+def test_base_on_another_host(crawl):
+    page = '<base href="https://cdn.example.com/catalog/">' + links("/products/42")
+    assert crawl(Follower, {f"{EX}/": page}).asked[1:] == ["https://cdn.example.com/products/42"]
+
+
+def test_base_applies_to_html_alone(crawl):
+    class Spider(Follower):
+        def parse(self, response):
+            yield {"page": response.urljoin("a")}
+
+    assert crawl(Spider, {f"{EX}/": Reply(BASE, content_type="text/plain")}).pages == ["/a"]

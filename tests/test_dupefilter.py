@@ -1,0 +1,155 @@
+from collections import Counter
+from itertools import permutations, product
+
+import pytest
+from scrapy import Request, signals
+
+from scrapy_linknorm import LinkNormDupeFilter
+from scrapy_linknorm.context import Context
+
+from .support.crawling import EX, PLAIN, Follower, Start, flags
+from .support.server import links
+from .support.spellings import ALL_PAGES, FLAGS, Shuffler, reached, spelled_site
+
+FOUR = [f"{EX}/a{end}" for end in ("", "/", "?gclid=1", "/?gclid=1")]
+
+
+def chain_from(url, targets):
+    chain = [url]
+    while (url := targets[url]) and len(chain) <= len(FOUR):
+        chain.append(url)
+    return chain
+
+
+def redirect_maps():
+    """Yield each way in which four spellings can serve the page or redirect, without loops."""
+    for choice in product([None, *FOUR], repeat=len(FOUR)):
+        targets = dict(zip(FOUR, choice, strict=True))
+        if all(len(chain_from(url, targets)) <= len(FOUR) for url in FOUR):
+            yield targets
+
+
+def outcomes_among_four_urls(crawler):
+    """Count the crawls that do and do not reach the page.
+
+    They cover every redirect map, every order in which some or all of the spellings are found,
+    and every interleaving of that with fetches in any order.
+    """
+    Context.of(crawler, "test").reporter.look_for_listeners()
+    requests = {}
+
+    def request_for(chain):
+        if chain not in requests:
+            requests[chain] = Request(chain[-1], meta={"redirect_urls": list(chain[:-1])})
+        return requests[chain]
+
+    def accepts(history):
+        if history not in verdicts:
+            dupefilter = LinkNormDupeFilter.from_crawler(crawler)
+            seen = [dupefilter.request_seen(request_for(chain)) for chain in history]
+            verdicts[history] = not seen[-1]
+        return verdicts[history]
+
+    def explore(targets, undiscovered, queue, history, is_reached):
+        if not undiscovered and not queue:
+            outcomes["reached" if is_reached else "lost"] += 1
+        moves = [(undiscovered[1:], queue, undiscovered[:1])] if undiscovered else []
+        for chain in queue:
+            target = targets[chain[-1]]
+            moves.append((undiscovered, queue - {chain}, target and (*chain, target)))
+        for left, waiting, offered in moves:
+            later = (*history, offered) if offered else history
+            if offered and accepts(later):
+                waiting = waiting | {offered}
+            explore(targets, left, waiting, later, is_reached or not offered)
+
+    verdicts, outcomes = {}, Counter()
+    orders = [order for size in range(1, 5) for order in permutations(FOUR, size)]
+    for targets, order in product(redirect_maps(), orders):
+        explore(targets, order, frozenset(), (), False)
+    return outcomes
+
+
+def test_no_page_is_lost_among_four_urls(crawl):
+    assert outcomes_among_four_urls(crawl(Start, {}, FLAGS).crawler) == {"reached": 54_992}
+
+
+def test_that_check_catches_a_filter_that_goes_by_the_alias_alone(crawl, monkeypatch):
+    monkeypatch.setattr("scrapy_linknorm.duplicates.own_chain", lambda meta: ())
+    assert outcomes_among_four_urls(crawl(Start, {}, FLAGS).crawler)["lost"] > 0
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_every_page_is_reached_with_the_cache_off_cold_and_warm(crawl, tmp_path, seed):
+    cache = {"HTTPCACHE_ENABLED": True, "HTTPCACHE_DIR": str(tmp_path)}
+    for order, settings in enumerate([{}, cache, cache]):
+        result = crawl(Shuffler, spelled_site(seed), FLAGS | settings, seed=order)
+        assert reached(result) == ALL_PAGES
+    assert result.stats["httpcache/hit"] > 0
+
+
+def test_fetches_fall_by_more_than_half(crawl):
+    site = spelled_site(0)
+    assert len(crawl(Shuffler, site, FLAGS).asked) < len(crawl(Shuffler, site, PLAIN).asked) / 2
+
+
+class Watched(Follower):
+    """A listener for dropped requests turns the shortcut for duplicates off."""
+
+    async def start(self):
+        self.dropped = []
+        self.crawler.signals.connect(self.request_dropped, signals.request_dropped)
+        yield Request(self.start_urls[0])
+
+    def request_dropped(self, request):
+        self.dropped.append(request.url)
+
+
+@pytest.mark.parametrize("seed", range(2))
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {},
+        FLAGS,
+        FLAGS | {"DEPTH_LIMIT": 3},
+        flags(strip_tracking_params=True) | {"URLLENGTH_LIMIT": len(f"{EX}/p1?gclid=1")},
+    ],
+)
+def test_shortcut_changes_no_result(crawl, monkeypatch, settings, seed):
+    early = []
+    original = LinkNormDupeFilter.discard_if_seen
+    monkeypatch.setattr(
+        LinkNormDupeFilter, "discard_if_seen", lambda *args: early.append(1) or original(*args)
+    )
+
+    def outcome(spider):
+        early.clear()
+        # Strictly by depth and one at a time, so that both runs take the same course.
+        in_order = {"CONCURRENT_REQUESTS": 1, "SCRAPER_SLOT_MAX_ACTIVE_SIZE": 1}
+        result = crawl(spider, spelled_site(seed), settings | in_order)
+        names = ("linknorm/", "dupefilter/", "request_depth", "urllength/", "depth/", "scheduler/")
+        return result.asked, {k: v for k, v in result.stats.items() if k.startswith(names)}
+
+    fast = outcome(Follower)
+    assert early
+    assert outcome(Watched) == fast
+    assert not early
+
+
+def test_later_middleware_still_sees_duplicates(crawl):
+    class Refetch:
+        def process_spider_output(self, response, result, spider=None):
+            raise AssertionError("the output is asynchronous")
+
+        async def process_spider_output_async(self, response, result, spider=None):
+            async for output in result:
+                is_first_page = isinstance(output, Request) and response.url == f"{EX}/"
+                yield output.replace(dont_filter=True) if is_first_page else output
+
+    class Spider(Start):
+        async def parse(self, response):
+            for request in response.follow_all(css="a"):
+                yield request
+
+    site = {f"{EX}/": links("/a", "/a", "/a")}
+    assert crawl(Spider, site, {"SPIDER_MIDDLEWARES": {Refetch: 500}}).paths.count("/a") == 3

@@ -1,0 +1,71 @@
+import json
+import re
+import subprocess
+import sys
+from collections import Counter
+
+import pytest
+from parsel import Selector
+
+from .support.commands import EXAMPLE, scrapy
+
+
+def crawl_shop(spider, folder, *settings):
+    options = [part for setting in ("SHOP_PORT=0", *settings) for part in ("-s", setting)]
+    done = scrapy("crawl", spider, "-O", folder / "items.json", *options, cwd=EXAMPLE)
+    assert done.returncode == 0 and "ERROR" not in done.stderr, done.stderr
+    stats = {name: int(n) for name, n in re.findall(r"'([\w/]+)': (\d+)[,}]", done.stderr)}
+    items = re.sub(r"http://127.0.0.1:\d+", "ORIGIN", (folder / "items.json").read_text())
+    return stats, {tuple(item.values()) for item in json.loads(items)}
+
+
+@pytest.fixture(autouse=True)
+def _importable(monkeypatch):
+    monkeypatch.syspath_prepend(EXAMPLE)
+
+
+def test_comparison(tmp_path):
+    table = subprocess.check_output(
+        [sys.executable, EXAMPLE / "compare.py"], cwd=tmp_path, text=True
+    )
+    pages, duplicates, dropped, aborted = (
+        [int(cell) for cell in line.split()[-3:]] for line in table.splitlines()[1:]
+    )
+    assert pages[0] < pages[1] == pages[2] == 49
+    assert duplicates[1] > duplicates[2] == 0
+    assert dropped[1] > dropped[0] == 0
+    assert aborted[0] > aborted[1] == 0
+
+
+def test_advice_loop(tmp_path):
+    from shopbot.spiders import TunedShopSpider
+
+    before, items = crawl_shop("shop", tmp_path, f"LINKNORM_ADVICE={tmp_path}/advice.json")
+    advice = json.loads((tmp_path / "advice.json").read_text())
+    assert advice["domains"] == TunedShopSpider.linknorm_domains
+    after, same_items = crawl_shop("shop_tuned", tmp_path)
+    assert items == same_items and len(items) == 32
+    assert ("Amber hats", "$90", "ORIGIN/img/hats-0.jpg") in items
+    assert after["downloader/request_count"] < before["downloader/request_count"] / 2
+
+
+def test_link_log_accounts_for_every_href_and_agrees_with_the_stats(tmp_path):
+    from shopbot.pages import page_at
+
+    stats, _ = crawl_shop("shop_tuned", tmp_path, f"LINKNORM_LINK_LOG={tmp_path}/links.jsonl")
+    lines = [json.loads(line) for line in (tmp_path / "links.jsonl").read_text().splitlines()]
+    links = [line for line in lines if not line["field"]]
+    sources = {line["source"] for line in links}
+    assert len(sources) == stats["shop/pages"]
+    for source in sources:
+        html = page_at("/".join(source.split("/")[:3]), source).html
+        logged = [line["href"] for line in links if line["source"] == source]
+        assert sorted(logged) == sorted(Selector(html).css("a::attr(href)").getall())
+
+    outcomes = Counter(line["outcome"] for line in links)
+    assert outcomes["kept"] == stats["scheduler/enqueued"] - 1
+    assert outcomes["duplicate"] == stats["linknorm/duplicates"]
+    assert len(lines) - len(links) == stats["linknorm/resolved/items"]
+    reasons = Counter(f"linknorm/dropped/{x['reason']}" for x in links if x["outcome"] == "dropped")
+    assert reasons.pop("linknorm/dropped/offsite") == stats["offsite/filtered"]
+    assert reasons == {name: n for name, n in stats.items() if name.startswith("linknorm/dropped/")}

@@ -1,0 +1,124 @@
+from dataclasses import dataclass
+
+import attrs
+import pydantic
+import pytest
+import scrapy
+from itemadapter import ItemAdapter
+
+from .support.crawling import EX, Start, once
+from .support.server import Reply
+
+
+class Classic(scrapy.Item):
+    url = scrapy.Field()
+    name = scrapy.Field()
+
+
+@dataclass(frozen=True, slots=True)
+class Frozen:
+    url: str
+    name: str
+
+
+@attrs.frozen
+class Validated:
+    url: str = attrs.field(validator=attrs.validators.instance_of(str))
+    name: str
+
+
+class Model(pydantic.BaseModel, frozen=True):
+    url: str
+    name: str
+
+
+def scraped(crawl, *items, settings=None):
+    return crawl(once(lambda response: items), {}, settings, start_urls=[f"{EX}/shop/"])
+
+
+@pytest.mark.parametrize("cls", [dict, Classic, Frozen, Validated, Model])
+def test_every_item_type(crawl, cls):
+    originals = [cls(url="a", name="a"), cls(url="tel:1", name="tel:1")]
+    result = scraped(crawl, *originals, {"nested": [cls(url="b", name="b")]})
+    found = [item.get("nested", [item])[0] if type(item) is dict else item for item in result.items]
+    assert {type(item) for item in found} == {cls}
+    assert {ItemAdapter(item)["name"]: ItemAdapter(item)["url"] for item in found} == {
+        "a": f"{EX}/shop/a",
+        "tel:1": None,
+        "b": f"{EX}/shop/b",
+    }
+    assert ItemAdapter(originals[0])["url"] == "a"
+
+
+def test_fields_lists_and_odd_values(crawl):
+    untouched = {"curl": "a", "url_text": "a", "tags": ["a"], "next_url": 5, "href": None, 7: "a"}
+    item = {"image_urls": ["a", "", "tel:1", ["b\0"]], "Links": ("\ud800",), **untouched}
+    result = scraped(crawl, item, item)
+    expected = {
+        "image_urls": [f"{EX}/shop/a", [f"{EX}/shop/b"]],
+        "Links": (f"{EX}/shop/%EF%BF%BD",),
+        **untouched,
+    }
+    assert result.items == [expected, expected]
+    assert len([line for line in result.logged("INFO") if "taken as a link" in line]) == 2
+
+
+def test_items_that_hold_themselves_or_nest_without_end(crawl):
+    looped = {"url": "a", "links": []}
+    looped["self"] = looped
+    looped["links"].append(looped["links"])
+    deep = {}
+    for _ in range(300):
+        deep = {"inner": deep}
+    result = scraped(crawl, looped, deep | {"url": "b"})
+    assert sorted(item["url"] for item in result.items) == [f"{EX}/shop/a", f"{EX}/shop/b"]
+
+
+@pytest.mark.parametrize(
+    ("settings", "expected"),
+    [
+        ({}, {"url": f"{EX}/shop/a?b=1&a=2#c"}),
+        ({"LINKNORM_ITEM_CANONICAL": "1"}, {"url": f"{EX}/shop/a?a=2&b=1"}),
+        ({"LINKNORM_ITEM_FIELDS": "pho*"}, {"photo": f"{EX}/shop/p"}),
+        ({"LINKNORM_ITEM_FIELDS": []}, {}),
+        ({"LINKNORM_ITEM_FIELDS_EXCLUDE": ["url"]}, {}),
+    ],
+)
+def test_settings(crawl, settings, expected):
+    item = {"url": "a?b=1&a=2#c", "photo": "p"}
+    assert scraped(crawl, item, settings=settings).items == [item | expected]
+
+
+def test_carried_item_is_resolved_against_the_page_that_sent_it(crawl):
+    class Spider(Start):
+        def parse(self, response):
+            carried = {"meta": {"item": {"url": "a"}}, "cb_kwargs": {"item": Frozen("b", "")}}
+            yield response.follow("/other/", self.second, **carried)
+
+        def second(self, response, item):
+            yield response.meta["item"] | {"link": item.url, "href": "c"}
+
+    assert crawl(Spider, {}, start_urls=[f"{EX}/shop/"]).items == [
+        {"url": f"{EX}/shop/a", "link": f"{EX}/shop/b", "href": f"{EX}/other/c"}
+    ]
+
+
+def test_files_pipeline_gets_the_item_with_its_one_good_file(crawl, tmp_path):
+    settings = {
+        "ITEM_PIPELINES": {"scrapy.pipelines.files.FilesPipeline": 1},
+        "FILES_STORE": str(tmp_path),
+    }
+    result = scraped(crawl, {"file_urls": ["a.pdf", "mailto:a@example.com", ""]}, settings=settings)
+    assert [file["url"] for file in result.items[0]["files"]] == [f"{EX}/shop/a.pdf"]
+    assert result.paths == ["/shop/", "/shop/a.pdf"]
+
+
+def test_images_pipeline(crawl, tmp_path):
+    settings = {
+        "ITEM_PIPELINES": {"scrapy.pipelines.images.ImagesPipeline": 1},
+        "IMAGES_STORE": str(tmp_path),
+    }
+    site = {f"{EX}/a.pbm": Reply("P1 1 1 0", content_type="image/x-portable-bitmap")}
+    result = crawl(once(lambda response: [{"image_urls": ["a.pbm", "data:,"]}]), site, settings)
+    (image,) = result.items[0]["images"]
+    assert (tmp_path / image["path"]).is_file()

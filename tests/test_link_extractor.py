@@ -1,0 +1,124 @@
+import re
+from html import escape
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scrapy import linkextractors
+from scrapy.http import HtmlResponse, XmlResponse
+from scrapy.spiders import CrawlSpider, Rule
+
+from scrapy_linknorm import LinkExtractor, resolve_link
+from scrapy_linknorm.urls.escaping import escape_for_request
+
+from .support import cases
+from .support.crawling import EX, flags, once
+from .support.server import links
+
+ORDINARY = """
+<nav><a href="/a?b=2&amp;a=1">One <b>bold</b><!-- no --></a> tail
+<a href="/a?a=1&amp;b=2">Two</a></nav>
+<div id="main"><a href=" b.html#part " rel="nofollow ugc">Three</a><a href="b.html">Four</a>
+<a href="b.html">Four again</a><a href="/x.PDF?a">Five</a><a href="/x.tar.gz">Six</a><a>None</a>
+<a href="//shop.example.com/é?q=é">Seven</a><a href="http://other.example/" data-url="/d"></a>
+<map><area href="../area"></map><img src="/i"><a href="/v.zip/file">Eight</a></div>
+"""
+
+
+def html(body):
+    return HtmlResponse(f"{EX}/dir/page", body=body, encoding="utf-8")
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        {},
+        {"allow": r"\.html", "deny": [re.compile("part")]},
+        {"allow_domains": "example.com", "deny_domains": ["shop.example.com"]},
+        {"restrict_xpaths": "//nav", "restrict_css": ["#main", "div"]},
+        {"restrict_css": "#absent"},
+        {"restrict_text": "^F"},
+        {"tags": ["img", "a"], "attrs": ["src", "data-url"]},
+        {"tags": "img", "attrs": "src"},
+        {"canonicalize": True},
+        {"canonicalize": True, "unique": False},
+        {"unique": False},
+        {"deny_extensions": []},
+        {"deny_extensions": "html"},
+        {"process_value": lambda url: None if "shop" in url else url.replace("b.html", "c")},
+    ],
+)
+def test_finds_what_scrapys_finds(arguments):
+    theirs = linkextractors.LinkExtractor(**arguments).extract_links(html(ORDINARY))
+    assert LinkExtractor(**arguments).extract_links(html(ORDINARY)) == theirs
+
+
+_ordinary_hrefs = st.builds(
+    "{}{}{}".format,
+    st.sampled_from(["", "/", "../", "//other.example/", f"{EX}/"]),
+    cases.joined("a", "b/", "é", ".zip", ".tar", ".gz", "%20", "-", max_size=4).map("p{}".format),
+    st.sampled_from(["", "?a=1&b=2", "?b=2&a=1", "#x", "?f=a.zip", "#a.zip"]),
+)
+
+
+@given(st.lists(_ordinary_hrefs, max_size=8), st.booleans(), st.booleans())
+def test_equals_scrapys_on_ordinary_links(hrefs, unique, canonicalize):
+    arguments = {"unique": unique, "canonicalize": canonicalize}
+    theirs = linkextractors.LinkExtractor(**arguments).extract_links(html(links(*hrefs)))
+    assert LinkExtractor(**arguments).extract_links(html(links(*hrefs))) == theirs
+
+
+@given(st.lists(cases.hrefs, max_size=6))
+def test_equals_the_plain_resolver_on_any_link(hrefs):
+    response = html("".join(f'<a href="{escape(href)}"></a>' for href in hrefs * 2))
+    resolved = [resolve_link(href, response.url) for href in response.xpath("//@href").getall()]
+    expected = [escaped for url in resolved if url and (escaped := escape_for_request(url))]
+    extractor = LinkExtractor(unique=False, deny_extensions=[])
+    assert [link.url for link in extractor.extract_links(response)] == expected
+
+
+@pytest.mark.parametrize("page", cases.BROWSER_PAGES, ids=lambda page: page["url"])
+def test_links_lead_where_chromium_goes(crawl, page):
+    def parse(response):
+        found = LinkExtractor(unique=False, deny_extensions=[]).extract_links(response)
+        yield {"found": [response.follow(link).url for link in found]}
+
+    result = crawl(once(parse), lambda url: cases.browser_reply(page), start_urls=[page["url"]])
+    assert result.items == [{"found": list(filter(None, map(cases.browser_target, page["links"])))}]
+
+
+def test_process_value_can_rescue_a_script():
+    def from_script(value):
+        return match[1] if (match := re.search(r"go\('(.*?)'", value)) else value
+
+    response = html(links("javascript:go('../a b')", "#top", "javascript:void(0)"))
+    found = LinkExtractor(process_value=from_script).extract_links(response)
+    assert [link.url for link in found] == [f"{EX}/a%20b"]
+
+
+def test_xhtml():
+    body = b'<html xmlns="http://www.w3.org/1999/xhtml"><a href="a">A</a></html>'
+    (link,) = LinkExtractor().extract_links(XmlResponse(EX, body=body))
+    assert (link.url, link.text) == (f"{EX}/a", "A")
+
+
+def test_crawl_spider_follows_the_flags(crawl):
+    class Spider(CrawlSpider):
+        name = "rules"
+        start_urls = [f"{EX}/"]
+        rules = [Rule(LinkExtractor(allow="/a")), Rule(LinkExtractor(canonicalize=True))]
+
+    hrefs = [
+        "http://example.com/a",
+        "tel:1",
+        "https://[x",
+        "#top",
+        "#/route",
+        "b?y=1&x=2",
+        "b?x=2&y=1",
+    ]
+    on = flags(force_https=True, keep_fragments=True, keep_query_order=True, ignore_base=True)
+    replies = iter(['<base href="/wrong/">' + links(*hrefs)])
+    result = crawl(Spider, lambda url: next(replies, ""), on)
+    assert result.paths == ["/", "/", "/a", "/b?x=2&y=1", "/b?y=1&x=2"]
+    assert result.group("dropped") == {"tel": 1, "malformed": 1, "anchor_only": 1}

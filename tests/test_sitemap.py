@@ -1,0 +1,58 @@
+import gzip
+
+from scrapy_linknorm import SitemapSpider
+
+from .support.crawling import EX
+from .support.server import Reply, redirect
+
+
+def sitemap(*locations, root="urlset", entry="url"):
+    entries = "".join(f"<{entry}><loc>{loc}</loc></{entry}>" for loc in locations)
+    return Reply(f"<{root}>{entries}</{root}>", content_type="application/xml")
+
+
+class Spider(SitemapSpider):
+    name = "sitemap"
+    sitemap_urls = [f"{EX}/sitemap.xml"]
+
+    def parse(self, response):
+        yield {"page": response.url}
+
+
+def test_relative_and_junk_entries_do_not_end_the_sitemap(crawl):
+    entries = sitemap(f"{EX}/1", "//example.com/2", "mailto:a", "http://[x", "3", f"{EX}/4")
+    site = {f"{EX}/sitemap.xml": redirect("/maps/a.xml"), f"{EX}/maps/a.xml": entries}
+    result = crawl(Spider, site)
+    assert result.pages == ["/1", "/2", "/4", "/maps/3"]
+    assert result.group("dropped") == {"mailto": 1, "malformed": 1}
+
+
+def test_robots_index_gzip_rules_and_filter(crawl):
+    class Choosy(Spider):
+        sitemap_urls = [f"{EX}/robots.txt"]
+        sitemap_follow = ["/a"]
+        sitemap_rules = [(f"^{EX}/p", "parse")]
+
+        def sitemap_filter(self, entries):
+            return (entry for entry in entries if entry["loc"] != f"{EX}/p2")
+
+    packed = gzip.compress(sitemap("p1", "p2", "q").body.encode())
+    site = {
+        f"{EX}/robots.txt": Reply("Sitemap: tel:1\r\nsitemap: /i.xml", content_type="text/plain"),
+        f"{EX}/i.xml": sitemap("tel:1", "a.xml.gz", "b.xml", root="sitemapindex", entry="sitemap"),
+        f"{EX}/a.xml.gz": Reply(packed, content_type="application/gzip"),
+    }
+    assert crawl(Choosy, site).paths == ["/a.xml.gz", "/i.xml", "/p1", "/robots.txt"]
+
+
+def test_alternates(crawl):
+    body = """<urlset xmlns:x="http://www.w3.org/1999/xhtml">
+    <url><loc>a</loc><x:link href="tel:1"/><x:link href="de/a"/></url>
+    <url><loc>tel:2</loc><x:link href="de/b"/></url></urlset>"""
+    site = {f"{EX}/sitemap.xml": Reply(body, content_type="application/xml")}
+    assert crawl(Spider, site, sitemap_alternate_links=True).pages == ["/a", "/de/a", "/de/b"]
+
+
+def test_what_is_no_sitemap_is_warned_of(crawl):
+    result = crawl(Spider, {})
+    assert "invalid sitemap" in result.logged("WARNING", "sitemap")[0]

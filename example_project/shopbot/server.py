@@ -35,7 +35,7 @@ class ShopServer(ThreadingHTTPServer):
         return server
 
     def spider_opened(self, spider: Spider) -> None:
-        spider.start_urls = [f"{self.origin}/"]
+        vars(spider)["shop_url"] = f"{self.origin}/"
 
     def spider_closed(self, spider: Spider) -> None:
         stats = spider.crawler.stats

@@ -10,9 +10,11 @@ class ShopSpider(Spider):
 
     name = "shop"
     allowed_domains = ["127.0.0.1"]
+    #: Set by the extension that serves the shop.
+    shop_url: str
 
     async def start(self) -> AsyncIterator[Request]:
-        yield Request(self.start_urls[0])
+        yield Request(self.shop_url)
 
     def parse(self, response: Response) -> Iterator[Any]:
         for product in response.css(".product"):

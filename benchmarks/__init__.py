@@ -1,0 +1,1 @@
+"""CPU time and memory of the plugin beside its peers. Run ``python -m benchmarks``."""

@@ -44,6 +44,7 @@ class LinkNormFingerprinter:
         self._splits = not domains.in_use.isdisjoint(SPLITTING_FLAGS)
         #: Whether fingerprints depend on method, URL and body alone, in the way of _digest.
         self.hashes_like_scrapy = _hashes_like_scrapy(self._wrapped)
+        self._ordinary_alias = lru_cache(maxsize=1024)(self._compute_ordinary_alias)
 
     @classmethod
     def from_crawler(cls, crawler: Crawler) -> Self:
@@ -69,6 +70,8 @@ class LinkNormFingerprinter:
     def alias(self, request: Request, flags: Flags) -> tuple[bytes, list[Step]]:
         """Return the fingerprint that *request* shares with its other spellings under *flags*."""
         if self.hashes_like_scrapy:
+            if self._is_ordinary(request.url, request):
+                return self._ordinary_alias(request.url.partition("#")[0], request.method)
             key, steps = key_with_steps(request.url, flags)
             return _digest(key, request.method, request.body), steps
         # Query order and fragment are left for the wrapped fingerprinter to judge.
@@ -83,12 +86,20 @@ class LinkNormFingerprinter:
         """Return the fingerprint that *request* would have at *url*."""
         if not url.startswith(WEB_PREFIXES):
             return self._wrapped_at(url, request)
+        if self.hashes_like_scrapy and self._is_ordinary(url, request):
+            return _ordinary_digest(url.partition("#")[0], request.method)
         flags = self._domains.for_url(url) if self._splits else NO_FLAGS
         if not self.hashes_like_scrapy:
             return self._foreign_at(url, request, flags)
-        if self._splits or request.body or len(url) > _MAX_CACHED_URL_LENGTH:
-            return _digest(exact_key(url, flags), request.method, request.body)
-        return _bodiless_digest(url.partition("#")[0], request.method)
+        return _digest(exact_key(url, flags), request.method, request.body)
+
+    def _is_ordinary(self, url: str, request: Request) -> bool:
+        """Whether only the method and the URL up to its fragment count, and fit a cache."""
+        return not (self._splits or request.body) and len(url) <= _MAX_CACHED_URL_LENGTH
+
+    def _compute_ordinary_alias(self, url: str, method: str) -> tuple[bytes, list[Step]]:
+        key, steps = merged(_last_canonical_url(url), self._domains.for_url(url))
+        return _digest(key, method, b"") if steps else _ordinary_digest(url, method), steps
 
     def _foreign_at(self, url: str, request: Request, flags: Flags) -> bytes:
         parsed = join(url)
@@ -111,9 +122,13 @@ def _digest(key: str, method: str, body: bytes) -> bytes:
     ).digest()
 
 
+# A request's alias and its fingerprint are asked for in a row.
+_last_canonical_url = lru_cache(maxsize=1)(canonical_url)
+
+
 @lru_cache(maxsize=1024)
-def _bodiless_digest(url: str, method: str) -> bytes:
-    return _digest(canonical_url(url), method, b"")
+def _ordinary_digest(url: str, method: str) -> bytes:
+    return _digest(_last_canonical_url(url), method, b"")
 
 
 def _hashes_like_scrapy(fingerprinter: RequestFingerprinterProtocol) -> bool:

@@ -36,19 +36,19 @@ class DuplicateShortcut:
     def for_response(self, response: Response | None) -> Callable[[Request], bool]:
         """Return a function that disposes of a request if it can, and says whether it did."""
         dupefilter, spider = self._dupefilter, self._crawler.spider
-        if not (dupefilter and spider and response and response.request) or self._is_watched():
+        if not (dupefilter and spider and response and response.request):
             return _never
         if 0 < self._depth_limit <= response.meta.get("depth", 0):
             return _never
-        is_first = True
+        is_first, is_watched = True, False
 
         def drops(request: Request) -> bool:
-            nonlocal is_first
+            nonlocal is_first, is_watched
             if is_first:
                 # Goes the long way, to set request_depth_max.
-                is_first = False
+                is_first, is_watched = False, self._is_watched()
                 return False
-            if request.dont_filter or len(request.url) > self._length_limit:
+            if is_watched or request.dont_filter or len(request.url) > self._length_limit:
                 return False
             return dupefilter.discard_if_seen(request, spider)
 

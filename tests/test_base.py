@@ -35,7 +35,8 @@ def test_first_usable_base(filler, html, expected):
 
 @given(
     cases.joined(
-        *"<p> </p> <div> </div> <!-- --> <script> </script> <title> </title> < > text".split(),
+        # No stray end tags: unlike browsers, w3lib lets them close a template.
+        *"<p></p> <div> <!-- --> <script> </script> <title> </title> < > text".split(),
         *["<template>", "</template>", "<textarea>", "</textarea>", "<svg/>", "<svg><g></g></svg>"],
         *("<base href=/a/>", '<base href="/b/">', "<base>", '<a title="', '">'),
     )

@@ -116,3 +116,14 @@ def test_configured_fingerprinter_is_wrapped(crawl, priority):
     spider = once(parse, custom_settings=own if priority == "spider" else {})
     settings = flags(strip_trailing_slash=True) | (own if priority == "project" else {})
     assert crawl(spider, {f"{EX}/a": Reply()}, settings).paths == ["/", "/a", "/a", "/a/"]
+
+
+@given(cases.urls, st.sampled_from(["GET", "POST"]))
+def test_cached_alias_equals_the_plain_one(url, method):
+    domains = Domains({"test": {"*": {"strip_trailing_slash": True, "strip_params": ["a"]}}})
+    # A splitting flag, even on another host, turns the caches off.
+    uncached = Domains({"test": domains.entries | {"x.example": {"keep_fragments": True}}})
+    request, on = Request(url, method=method), domains.for_url(url)
+    fast, plain = (LinkNormFingerprinter(domains=table) for table in (domains, uncached))
+    assert fast.alias(request, on) == plain.alias(request, on)
+    assert fast.fingerprint(request) == plain.fingerprint(request)

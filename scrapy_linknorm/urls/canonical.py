@@ -12,18 +12,22 @@ from w3lib.url import canonicalize_url, safe_url_string
 
 from .whatwg import WEB_PREFIXES, join
 
-_PATH_CHARS = r"[\w!$&'()*+,./:=@~-]*+"
+_PATH_CHARS = r"[A-Za-z0-9_!$&'()*+,./:=@~-]*+"
 _PLAIN_URL = re.compile(
     r"(https?://[\w.:-]{1,260}+)"
     rf"(/{_PATH_CHARS}(?:%(?:[89A-F][0-9A-F]|20){_PATH_CHARS})*)"
     r'(?:\?([!"$-~]*+))?(?:#|\Z)',
     re.ASCII,
 )
+_PLAIN_ORIGIN = re.compile(r"https?://[a-z0-9.-]+[a-z]/")
 _CANONICAL_ESCAPE = r"(?:[0189A-F][0-9A-F]|2[1-9A-CF]|3[A-F]|40|5[B-E]|60|7[B-DF])"
 _NEEDS_RESPELLING = re.compile(
     rf"[^\w.~+&=-](?!(?<=%){_CANONICAL_ESCAPE})(?:(?<=%)[0-9A-Fa-f]{{2}})?", re.ASCII
 )
-_PLAINLY_NAMED_PAIRS = re.compile(r"[^&=%]*+=[^&=]*+(?:&[^&=%]*+=[^&=]*+)*")
+_WELL_SPELLED = rf"[A-Za-z0-9_.~+-]*+(?:%{_CANONICAL_ESCAPE}[A-Za-z0-9_.~+-]*+)*"
+_WELL_SPELLED_PAIRS = re.compile(
+    rf"{_WELL_SPELLED}={_WELL_SPELLED}(?:&{_WELL_SPELLED}={_WELL_SPELLED})*", re.ASCII
+)
 
 
 def canonical_url(url: str, keep_query_order: bool = False) -> str:
@@ -64,21 +68,26 @@ def _by_w3lib(url: str) -> str:
 @lru_cache(maxsize=1024)
 def _canonical_origin(origin: str) -> str | None:
     parsed = join(origin)
-    return parsed and _by_w3lib(parsed).removesuffix("/")
+    if parsed and not _PLAIN_ORIGIN.fullmatch(parsed):
+        parsed = _by_w3lib(parsed)
+    return parsed and parsed.removesuffix("/")
 
 
 def _canonical_query(query: str, keep_order: bool) -> str:
-    query = _NEEDS_RESPELLING.sub(lambda match: _respell(match[0]), query)
+    # The commonest respellings, without a call for each.
+    query = query.replace("%20", "+").replace(",", "%2C").replace(":", "%3A").replace("/", "%2F")
+    if not _WELL_SPELLED_PAIRS.fullmatch(query):
+        query = _NEEDS_RESPELLING.sub(lambda match: _respell(match[0]), query)
+        parts = (field.partition("=") for field in query.split("&") if field)
+        query = "&".join([f"{name}={value.replace('=', '%3D')}" for name, _, value in parts])
+    if keep_order or "&" not in query:
+        return query
     fields = query.split("&")
-    if not _PLAINLY_NAMED_PAIRS.fullmatch(query):
-        parts = (field.partition("=") for field in fields if field)
-        fields = [f"{name}={value.replace('=', '%3D')}" for name, _, value in parts]
-    elif not keep_order:
-        # Distinct names without escapes sort as they stand, with nothing to decode.
-        by_name = {field.partition("=")[0]: field for field in fields}
-        if len(by_name) == len(fields):
-            return "&".join([by_name[name] for name in sorted(by_name)])
-    return "&".join(fields if keep_order else sorted(fields, key=_decoded))
+    # Names recur from link to link, and values need decoding only where two names are equal.
+    by_name = {_decoded_name(field[: field.index("=")]): field for field in fields}
+    if len(by_name) == len(fields):
+        return "&".join([by_name[name] for name in sorted(by_name)])
+    return "&".join(sorted(fields, key=_decoded_field))
 
 
 @lru_cache(maxsize=1024)
@@ -86,6 +95,13 @@ def _respell(character_or_escape: str) -> str:
     return quote_plus(unquote_to_bytes(character_or_escape))
 
 
-def _decoded(field: str) -> tuple[bytes, bytes]:
-    name, _, value = field.replace("+", " ").partition("=")
-    return unquote_to_bytes(name), unquote_to_bytes(value)
+def _decoded(text: str) -> bytes:
+    return unquote_to_bytes(text.replace("+", " "))
+
+
+_decoded_name = lru_cache(maxsize=1024)(_decoded)
+
+
+def _decoded_field(field: str) -> tuple[bytes, bytes]:
+    name, _, value = field.partition("=")
+    return _decoded_name(name), _decoded(value)

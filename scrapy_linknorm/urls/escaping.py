@@ -4,7 +4,7 @@ import re
 
 from w3lib.url import safe_url_string
 
-_SAFE = r"\w!$%&()*+,./:;=@~\-"
+_SAFE = r"A-Za-z0-9_!$%&()*+,./:;=@~\-"
 _ALREADY_SAFE = re.compile(
     rf"https?://[a-z0-9.:-]++/[{_SAFE}']*+(?:\?[{_SAFE}?]++)?(?:#[{_SAFE}'?]++)?", re.ASCII
 )
@@ -12,8 +12,10 @@ _ALREADY_SAFE = re.compile(
 
 def escape_for_request(url: str) -> str | None:
     """Return ``Request(url).url`` for a URL in WHATWG form, or None where that would raise."""
-    if _ALREADY_SAFE.fullmatch(url):
-        return url
+    # Brackets are what the URL Standard most often leaves to us, as in "?filter[size]=40".
+    escaped = url.replace("[", "%5B").replace("]", "%5D") if "[" in url else url
+    if _ALREADY_SAFE.fullmatch(escaped):
+        return escaped
     try:
         url = safe_url_string(url)
     except ValueError:

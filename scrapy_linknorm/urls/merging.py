@@ -5,6 +5,7 @@ An edit returns the new URL and the text that it removed, or None if there was n
 
 import re
 from collections.abc import Callable, Iterable
+from functools import lru_cache
 from urllib.parse import quote, unquote, unquote_plus
 
 from .patterns import NameMatcher, name_matcher
@@ -32,6 +33,7 @@ _INDEX_PAGE = re.compile(
 )
 _WWW = re.compile(r"(https?://(?:[^/@]*@)?)www\.(?=[^/:])")
 _ESCAPES = re.compile(r"((?:%[89A-F][0-9A-F])+)|%[0-9A-F]{2}|([A-Z]+)")
+_unescaped = lru_cache(maxsize=1024)(unquote_plus)
 
 
 def split_url(url: str) -> tuple[str, str, str]:
@@ -42,8 +44,7 @@ def split_url(url: str) -> tuple[str, str, str]:
 
 
 def param_name(field: str) -> str:
-    name = field.partition("=")[0]
-    return unquote_plus(name) if "%" in name or "+" in name else name
+    return _unescaped(field.partition("=")[0])
 
 
 def strip_params(url: str, unwanted: NameMatcher) -> Edited:
@@ -53,7 +54,7 @@ def strip_params(url: str, unwanted: NameMatcher) -> Edited:
     kept: list[str] = []
     removed: list[str] = []
     for field in query.split("&"):
-        (removed if unwanted(param_name(field)) else kept).append(field)
+        (removed if unwanted(_unescaped(field.partition("=")[0])) else kept).append(field)
     if not removed:
         return None
     return f"{head}?{'&'.join(kept)}" if kept else head, "&".join(removed)

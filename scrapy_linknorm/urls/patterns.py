@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable
+from functools import lru_cache
 
 NameMatcher = Callable[[str], object]
 
@@ -15,4 +16,6 @@ def name_matcher(patterns: Iterable[str], *, ignore_case: bool = False) -> NameM
     """
     options = [re.escape(p).replace(r"\*", ".*").replace(r"\?", ".") for p in patterns]
     flags = re.DOTALL | (re.IGNORECASE if ignore_case else 0)
-    return re.compile("|".join(options) if options else "(?!)", flags).fullmatch
+    pattern = re.compile("|".join(options) if options else "(?!)", flags)
+    # A site has few names, and they are on every link.
+    return lru_cache(maxsize=256)(pattern.fullmatch)

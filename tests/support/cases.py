@@ -59,9 +59,18 @@ origins = st.sampled_from(
         "http://0x7f.1",
         "http://[::1]:8000",
         "http://a_b.example",
+        "http://-a..b--c.example",
+        f"http://{'a' * 70}.example",
+        "http://xn--fa-hia.example",
     ]
 )
 urls = st.builds("{}/{}{}{}".format, origins, tails, st.sampled_from(["", "?"]), tails)
+_fields = st.builds(
+    "{}={}".format,
+    joined("a", "b", "-", "+", "%20", "%5B", "[", "é", ".", max_size=2),
+    joined(*"1 z , : / + %20 %2C %2c %2520 = %".split(), max_size=3),
+)
+urls |= st.builds("{}/p?{}".format, origins, st.lists(_fields, max_size=5).map("&".join))
 hrefs = st.one_of(
     tails,
     tails.map("/{}".format),

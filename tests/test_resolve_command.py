@@ -79,6 +79,16 @@ def test_csv_keeps_its_delimiter_and_header(resolve, old, new):
     assert resolve("in.csv", CSV.replace(old, new))[:2] == (0, REPAIRED_CSV.replace(old, new))
 
 
+def test_csv_with_a_space_after_each_comma(resolve):
+    _, output, _ = resolve("in.csv", 'name, url\n"a, b", "c,d"\n', "--base", EX)
+    assert output == f'name,url\n"a, b","{EX}/c,d"\n'
+
+
+def test_array_in_a_file_named_as_json_lines(resolve):
+    _, output, _ = resolve("in.jsonl", '[\n{"url": "a"}\n]', "--base", EX)
+    assert json.loads(output) == [{"url": f"{EX}/a"}]
+
+
 def test_named_fields_and_lists_in_cells(resolve):
     options = ["--base-field", "From", "--fields", "photos", "--list-separator", "|"]
     _, output, _ = resolve("in.csv", f"From,photos,url\n{EX},a|tel:1|b,c\n", *options)

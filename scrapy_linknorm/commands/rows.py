@@ -140,7 +140,9 @@ class Csv(Format):
                 self._output.write(title.rstrip("\r\n") + "\n")
         # Only "\r\n" as the terminator makes the writer quote a cell with either character.
         self._writer = csv.writer(_WithLineFeeds(self._output), delimiter=delimiter)
-        records = _csv_records(chain(head[start:], lines), delimiter, start + 1)
+        # In a file typed as 'a, "b, c"', the quotes only count once the spaces are skipped.
+        is_padded = f"{delimiter} " in head[start]
+        records = _csv_records(chain(head[start:], lines), delimiter, start + 1, is_padded)
         names = self._start(next(records).value)
         for row in records:
             if not row.problem and any(cell.strip() for cell in row.value[len(names) :]):
@@ -202,10 +204,10 @@ def guess_format(name: str, head: list[str], is_link: Callable[[str], bool]) -> 
     first = lines[0] if lines else ""
     if suffix in {".csv", ".tsv"}:
         return "csv"
-    if suffix in {".jsonl", ".jl", ".ndjson"} or not lines:
-        return "jsonl"
     if re.match(r'\[\s*(?:[\[\]{"]|$)', first):
         return "json"
+    if suffix in {".jsonl", ".jl", ".ndjson"} or not lines:
+        return "jsonl"
     if re.match(r'\{\s*(?:["}]|$)', first):
         is_spread_over_lines = not first.endswith("}") and not any(
             line.startswith('{"') and line.rstrip().endswith("}") for line in head
@@ -222,7 +224,9 @@ def guess_format(name: str, head: list[str], is_link: Callable[[str], bool]) -> 
     return "text"
 
 
-def _csv_records(lines: Iterator[str], delimiter: str, number: int) -> Iterator[Row]:
+def _csv_records(
+    lines: Iterator[str], delimiter: str, number: int, is_padded: bool
+) -> Iterator[Row]:
     consumed: list[str] = []
     unread: list[str] = []
 
@@ -231,7 +235,7 @@ def _csv_records(lines: Iterator[str], delimiter: str, number: int) -> Iterator[
             consumed.append(line)
             yield line
 
-    reader = csv.reader(feed(), delimiter=delimiter, strict=True)
+    reader = csv.reader(feed(), delimiter=delimiter, skipinitialspace=is_padded, strict=True)
     while True:
         try:
             cells = next(reader, None)

@@ -1,6 +1,10 @@
 import json
+import random
+from base64 import b64encode
 from itertools import count
+from string import ascii_lowercase
 from urllib.parse import urlsplit
+from zlib import crc32
 
 import pytest
 
@@ -111,6 +115,30 @@ def test_look_alikes_are_no_evidence(advise, kind):
         return Reply(f"<title>{url}</title>{body}<p>You asked for {url}", status)
 
     assert advise(site_with(both("?id=1"), wall)).domains == {}
+
+
+@pytest.mark.parametrize(
+    "noise",
+    [
+        lambda rng: b64encode(rng.randbytes(18)).decode(),
+        lambda rng: "Code " + "".join(rng.choices(ascii_lowercase, k=16)),
+        lambda rng: f"{rng.randrange(60)} shoppers here now",
+        lambda rng: f"{' '.join(WORDS * 8)} 2026-01-01 10:00:{rng.randint(10, 59)}",
+    ],
+)
+def test_noise_is_tolerated(advise, noise):
+    rng = random.Random(0)
+    hrefs = [*both("?ref=a"), *both("?gclid=1")]
+    result = advise(site_with(hrefs, lambda url: f"{article(url)}<p>{noise(rng)}"))
+    assert result.domains["example.com"] == {"strip_params": ["ref"], "strip_tracking_params": True}
+
+
+def test_number_that_follows_a_parameter_is_content(advise):
+    def page(url):
+        return f"{article(url)}<p>Weighs {crc32(url.partition('?gclid')[0].encode()) % 9999} grams"
+
+    result = advise(site_with([*both("?size=2"), *both("?gclid=1")], page))
+    assert result.domains["example.com"] == {"strip_tracking_params": True}
 
 
 def test_canonical_link_proves_nothing(advise):

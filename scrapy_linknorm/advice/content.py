@@ -158,7 +158,11 @@ class _Masker:
         shapes: list[tuple[int, int, str]] = []
         for place, raw in blocks:
             text = self.without_own_url(raw)
-            if not place.startswith("h1.") and len(text) <= _MAX_NOISY_TEXT:
+            if len(text) > _MAX_NOISY_TEXT:
+                if (quiet := noise.mask_prose(text)) != text:
+                    masked.add(hash(text))
+                    text = quiet
+            elif not place.startswith("h1."):
                 if (quiet := noise.mask_text(text, self._url)) != text:
                     masked.add(hash(text))
                     text = quiet

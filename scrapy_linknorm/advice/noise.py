@@ -34,13 +34,20 @@ _COUNTER = _pattern(
     r"\b(?:csrf|nonce|token|(?:request|trace|session|ray)[ -]?id)\W{1,3}[\w+/=-]{4,}",
     r"\b(?:request|trace|session)(?:[:=] ?[\w-]{6,}| #?(?=[a-z-]*\d)[\w-]{6,})",
 )
+_BASE64 = r"[\w+/-]"
 _TOKEN = re.compile(
     r"(?<![\w-])(?:[0-9a-f]{8,}(?:-[0-9a-f]{4,}){0,4}(?:\.\d+)?|0\.\d{6,}"
+    # Base64: mixed case with a digit, or with more capitals than camel case has.
+    rf"|(?-i:(?={_BASE64}*[a-z])(?={_BASE64}*[a-z\d][A-Z])"
+    rf"(?={_BASE64}*\d|(?:[a-z+/_-]*+[A-Z]){{5}})){_BASE64}{{16,}}=*"
     r"|(?=[a-z_]*\d)(?=[\d_]*[a-z])\w{12,})(?![\w-])",
     re.IGNORECASE | re.ASCII,
 )
 _IDENTIFIER = _pattern(r"\b(?:sku|isbn|ean|gtin|upc|mpn|order|invoice|product|item|model|phone)\b")
-_VARIABLE_WORD = re.compile(r"(?<!\S)(?:[^\s\d]*\d\S*|[a-f]{6,}\b)")
+_VARIABLE_WORD = re.compile(r"(?<!\S)(?:[^\s\d]*\d\S*|[a-f]{6,}\b|[A-Za-z]{16,}\b)")
+_UNMISTAKABLE = _pattern(
+    r"\b\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d(?:\.\d+)?", r"\b[0-9a-f]{8}(?:-?[0-9a-f]{4}){2,}\b"
+)
 _MONEY = _pattern(r"[$€£¥₹]", r"\b(?:price|total|usd|eur|gbp|stock)\b")
 _TOKEN_PARAM = _pattern("token|csrf|xsrf|nonce|signature|timestamp|cachebust|nocache")
 _MAYBE_CACHE_BUSTER = frozenset({"_", "t", "ts", "time", "v", "r", "rand", "rnd", "cb", "sig"})
@@ -55,6 +62,11 @@ def mask_text(text: str, url: str) -> str:
         return text
     # A token that is in the URL may be what the page is about.
     return _TOKEN.sub(lambda token: token[0] if token[0] in url else MASK, text)
+
+
+def mask_prose(text: str) -> str:
+    """Blank out only what is noise beyond doubt, since a long text is likely to be content."""
+    return _UNMISTAKABLE.sub(MASK, text)
 
 
 def shape_of(text: str) -> str:

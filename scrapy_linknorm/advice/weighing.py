@@ -15,6 +15,7 @@ _MAX_HOPS = 20
 _LOOK_ALIKE_FAMILIES = 3
 _NEIGHBOURS = 2
 _MIN_PAIRS_TO_LEARN_NOISE = 3
+_NEARLY_ALL = 0.8
 
 Removes = Callable[[Visit, str], bool]
 
@@ -162,9 +163,14 @@ class Weighing:
         pages = {v: page for v in self._visits if v.content and (page := self._page(v))}
         twins = list(_pairs(_groups(pages, lambda visit: (visit.family, pages[visit].whole))))
         changes: dict[int, list[bool]] = defaultdict(list)
+        # For each slot, the pools of the traits along with which it changed; None for no pool.
+        causes: dict[int, set[str | None]] = defaultdict(set)
         for one, other in twins:
+            pools = set(map(pool_of, differences(one.traits, other.traits)))
             for slot, value in pages[one].slots.items():
                 changes[slot].append(value != pages[other].slots.get(slot))
+                if changes[slot][-1] and len(pools) == 1:
+                    causes[slot] |= pools
         noisy = set()
         for slot, changed in changes.items():
             if sum(changed) < max(_MIN_PAIRS_TO_LEARN_NOISE, len(changed) / 2):
@@ -175,8 +181,11 @@ class Weighing:
                 is_noise = any(len({values[v] for v in group}) > 1 for group in by_query)
             else:
                 # A price or a size is on some pages. A counter is on all, and always new.
-                is_new = min(sum(changed) / len(changed), len(set(values.values())) / len(values))
-                is_noise = len(values) == len(pages) and is_new >= 0.8
+                is_new = len(set(values.values())) >= _NEARLY_ALL * len(values)
+                is_counter = len(values) == len(pages) and is_new
+                # Nor does content change with tracking or session ids as it does with other traits.
+                is_restless = sum(changed) >= _NEARLY_ALL * len(changed)
+                is_noise = is_restless and (is_counter or len(causes[slot]) > 1)
             if is_noise:
                 noisy.add(slot)
         return noisy

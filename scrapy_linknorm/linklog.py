@@ -19,6 +19,7 @@ from .urls.domains import Domains
 from .urls.keys import key_of
 from .urls.masking import as_text
 from .urls.resolving import MAX_HREF_BYTES, TOO_LONG
+from .urls.whatwg import can_be_base
 
 logger = logging.getLogger(__name__)
 
@@ -84,7 +85,7 @@ class LinkLog:
     ) -> None:
         if self._file is None:
             return
-        key = key_of(url, self._domains.for_url(url)) if url and "://" in url else None
+        key = key_of(url, self._domains.for_url(url)) if url and can_be_base(url) else None
         line = {
             "source": _masked(source),
             "href": as_text(href) if reason == TOO_LONG else _masked(href),

@@ -53,6 +53,11 @@ def test_every_fate(logged):
     ]
 
 
+def test_script_that_holds_a_url_has_no_key(logged):
+    (line,) = logged(Follower, {f"{EX}/": links(f"javascript:go('{EX}/a')")})
+    assert (line["reason"], line["key"]) == ("javascript", None)
+
+
 def test_items_and_requests_built_from_urljoin(logged):
     lines = logged(once(lambda r: [Request(r.urljoin("a")), {"urls": ["b", "tel:1"]}]), {})
     assert {(line["href"], line["outcome"], line["field"]) for line in lines} == {

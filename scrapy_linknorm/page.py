@@ -47,14 +47,14 @@ class Page:
 
         A link with a *place* in the document is reported once, however many extractors meet it.
         """
-        resolver = self._resolver(encoding) if encoding else self.resolver
+        resolver = self.resolver
+        if encoding and query_codec(encoding) != resolver.codec:
+            resolver = self._resolver(encoding)
         url, reason = resolver.resolve(href)
-        if url and not reason:
-            if escaped := escape_for_request(url):
-                if self.hrefs:
-                    self.hrefs.offer(escaped, href)
-                return escaped
-            reason = MALFORMED
+        if url and not reason and (escaped := escape_for_request(url)):
+            if self.hrefs:
+                self.hrefs.offer(escaped, href)
+            return escaped
         if place is None or place not in self._places_reported:
             self._places_reported.add(place)
             self.drop(href, url, reason or MALFORMED)

@@ -10,7 +10,7 @@ from . import compat, signals
 from .linklog import LinkLog
 from .urls import resolving
 from .urls.masking import quoted
-from .urls.whatwg import host_of
+from .urls.whatwg import host_of, join
 
 logger = logging.getLogger(__name__)
 
@@ -61,7 +61,7 @@ class Reporter:
             )
         if self.link_log:
             if url is None and base and reason == resolving.ANCHOR_ONLY:
-                url = resolving.Resolver(base).join(str(href))
+                url = join(str(href), base)
             self.link_log.write(source, href, url, "dropped", reason, field)
         if self._signals_drops:
             self._send(signals.link_dropped, href=href, url=url, reason=reason, source=source)

@@ -4,6 +4,7 @@ from collections import Counter, OrderedDict
 from zlib import crc32
 
 from ..urls.domains import Domains
+from ..urls.keys import exact_key
 from .ledger import Ledger
 from .traits import bare_host
 from .visit import Visit
@@ -58,9 +59,9 @@ class Sites:
         return self.by_name.get(bare_host(url))
 
     def find(self, url: str) -> Visit | None:
-        wanted = Visit(url, self._domains)
-        site = self.site_of(wanted.key)
-        return site.visits.get(wanted.key) if site else None
+        key = exact_key(url, self._domains.for_url(url))
+        site = self.site_of(key)
+        return site.visits.get(key) if site else None
 
     def begin_visit(self, url: str, *, is_probe: bool) -> None:
         visit = Visit(url, self._domains, is_probe=is_probe)

@@ -189,10 +189,11 @@ def find_header(head: list[str], is_link: Callable[[str], bool]) -> tuple[int, s
         splits = {d: next(csv.reader([line.strip("\r\n")], delimiter=d), []) for d in _DELIMITERS}
         delimiter = max(splits, key=lambda d: len(splits[d]))
         titles = splits[delimiter]
+        if not any("/" not in t and is_link(column_name(t)) for t in titles):
+            continue
         # A title such as "Our links" has one cell, above rows that have more.
-        is_title = sum(map(bool, titles)) == 1 and " " in line.strip()
-        is_title = is_title and find_header(head[index + 1 :][:5], is_link) is not None
-        if not is_title and any("/" not in t and is_link(column_name(t)) for t in titles):
+        may_be_title = sum(map(bool, titles)) == 1 and " " in line.strip()
+        if not may_be_title or find_header(head[index + 1 :][:5], is_link) is None:
             return index, delimiter
     return None
 

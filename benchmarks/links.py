@@ -25,6 +25,10 @@ def crawler_for(setup: str) -> Crawler:
     return get_crawler(Spider, QUIET | SETUPS[setup])
 
 
+def dupefilter_of(crawler: Crawler) -> Any:
+    return build_from_crawler(load_object(crawler.settings["DUPEFILTER_CLASS"]), crawler)
+
+
 def parsed_pages(site: Site) -> list[tuple[HtmlResponse, list[str]]]:
     """Return new responses each time, so that no run profits from an earlier one."""
     pages = [(response_for(url, body), hrefs) for url, body, hrefs in sample(site)]
@@ -49,7 +53,7 @@ def followed(response: Any, hrefs: list[str]) -> Iterator[Request]:
 
 def time_to_verdict(site: Site, setup: str) -> float:
     crawler, pages = crawler_for(setup), parsed_pages(site)
-    dupefilter = build_from_crawler(load_object(crawler.settings["DUPEFILTER_CLASS"]), crawler)
+    dupefilter = dupefilter_of(crawler)
     middleware = linknorm.LinkNormSpiderMiddleware(crawler) if "plugin" in setup else None
 
     def work() -> None:

@@ -6,13 +6,12 @@ from functools import partial
 from statistics import median
 
 from scrapy import Request
-from scrapy.utils.misc import build_from_crawler, load_object
 
 from scrapy_linknorm.extractors.css import css_urls
 from scrapy_linknorm.urls.base import find_base
 from scrapy_linknorm.urls.domains import Domains
 
-from .links import crawler_for, link_count, time_to_verdict
+from .links import crawler_for, dupefilter_of, link_count, time_to_verdict
 from .sites import Shop
 from .timing import compare, cpu_seconds, in_turns
 
@@ -21,8 +20,7 @@ _REQUESTS = 1_000_000
 
 def memory(rounds: int) -> None:
     def bytes_per_request(setup: str) -> float:
-        crawler = crawler_for(setup)
-        dupefilter = build_from_crawler(load_object(crawler.settings["DUPEFILTER_CLASS"]), crawler)
+        dupefilter = dupefilter_of(crawler_for(setup))
         tracemalloc.start()
         for number in range(_REQUESTS):
             dupefilter.request_seen(Request(f"https://shop.example/p/{number}/"))

@@ -4,7 +4,7 @@ from typing import Any
 
 from scrapy import Request
 
-#: The start of the URL of what ``response.follow`` returns for a dropped link.
+#: The URL of what ``response.follow`` returns for a dropped link.
 PLACEHOLDER = "about:invalid#linknorm-dropped"
 
 

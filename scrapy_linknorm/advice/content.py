@@ -19,7 +19,7 @@ from ..urls.resolving import Resolver
 from ..urls.whatwg import WEB_PREFIXES
 from . import noise
 from .reading import Block, Reading, read
-from .traits import Traits, analyze, bare_host, param_of
+from .traits import Traits, analyze, bare_host, differences, param_of
 
 #: The slot of all that a page calls adverts or recommendations.
 SIDE_SHOWS = 0
@@ -80,11 +80,10 @@ class Content:
     def matches(
         self, other: "Content", noisy_slots: Container[int], noisy_params: Collection[str]
     ) -> bool:
-        link_params = {name for name, _ in self.link_params.items() ^ other.link_params.items()}
         return (
             self.whole == other.whole
             and self.identity(noisy_slots) == other.identity(noisy_slots)
-            and link_params.issubset(noisy_params)
+            and differences(self.link_params, other.link_params).issubset(noisy_params)
             # A table of times or serial numbers is content.
             and len(set(self.masked) - set(other.masked)) <= _MAX_NOISY_BLOCKS
         )

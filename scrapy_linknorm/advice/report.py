@@ -5,7 +5,7 @@ from dataclasses import asdict, replace
 from typing import Any
 from urllib.parse import quote_plus
 
-from ..urls.domains import Domains, covering_domains, is_domain
+from ..urls.domains import Domains, inherited_flags, is_domain
 from ..urls.flags import Flags
 from ..urls.keys import merged
 from ..urls.masking import as_text, mask_passwords
@@ -25,10 +25,7 @@ def advised_domains(current: Domains, verdicts: dict[str, Verdicts]) -> dict[str
         if not is_domain(host):
             continue
         wanted = asdict(_wanted(current.for_host(host), _shared_with_twin(host, verdicts)))
-        inherited: dict[str, Any] = {}
-        for domain in covering_domains(host):
-            inherited |= table.get(domain, {})
-        for flag, value in asdict(Flags(**inherited)).items():
+        for flag, value in asdict(Flags(**inherited_flags(table, host))).items():
             if wanted[flag] != value:
                 table.setdefault(host, {})[flag] = wanted[flag]
     return table

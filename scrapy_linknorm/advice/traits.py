@@ -3,6 +3,7 @@
 A trait is named after the flag that would remove it, or is ``?name`` for a query parameter.
 """
 
+from collections.abc import Mapping
 from functools import lru_cache
 
 from ..urls import merging
@@ -23,13 +24,14 @@ SESSION = "strip_session_ids"
 URL_FLAGS = (SLASH, INDEX, CASE, WWW, SCHEME)
 POOLS = (TRACKING, SESSION)
 
-_EDITS = (
-    (PATH_SESSION, merging.strip_path_session),
-    (INDEX, merging.strip_index_page),
-    (SLASH, merging.strip_trailing_slash),
-    (WWW, merging.ignore_www),
-    (SCHEME, merging.ignore_scheme),
-)
+_EDITS: dict[str, merging.Edit] = {
+    PATH_SESSION: merging.strip_path_session,
+    INDEX: merging.strip_index_page,
+    SLASH: merging.strip_trailing_slash,
+    WWW: merging.ignore_www,
+    SCHEME: merging.ignore_scheme,
+    CASE: merging.ignore_path_case,
+}
 
 Traits = dict[str, str]
 
@@ -42,18 +44,16 @@ def analyze(url: str) -> tuple[str, Traits]:
     """
     family, _, query = canonical_url(url, keep_query_order=True).partition("?")
     traits: Traits = {}
-    for name, edit in _EDITS:
+    for name, edit in _EDITS.items():
         if edited := edit(family):
             family, traits[name] = edited
-    if edited := merging.ignore_path_case(family):
-        family, traits[CASE] = edited
     for field in sorted(query.split("&")) if query else ():
         name, value = f"?{merging.param_name(field)}", field.partition("=")[2]
         traits[name] = f"{traits[name]}&{value}" if name in traits else value
     return family, traits
 
 
-def differences(one: Traits, other: Traits) -> frozenset[str]:
+def differences(one: Mapping[str, object], other: Mapping[str, object]) -> frozenset[str]:
     return frozenset(name for name, _ in one.items() ^ other.items())
 
 
@@ -74,7 +74,7 @@ def without(url: str, trait: str) -> str | None:
     if (param := param_of(trait)) is not None:
         edited = merging.strip_params(url, param.__eq__)
     else:
-        edited = dict((*_EDITS, (CASE, merging.ignore_path_case)))[trait](url)
+        edited = _EDITS[trait](url)
     return edited[0] if edited else None
 
 

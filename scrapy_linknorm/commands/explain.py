@@ -8,9 +8,8 @@ from ..urls.canonical import canonical_fragment, canonical_url
 from ..urls.escaping import escape_for_request
 from ..urls.keys import exact_key, key_with_steps
 from ..urls.masking import mask_passwords, quoted
-from ..urls.merging import split_url
+from ..urls.merging import can_split, split_url
 from ..urls.resolving import MALFORMED, NO_BASE, Resolver
-from ..urls.whatwg import WEB_PREFIXES
 from .options import check_base
 
 
@@ -81,7 +80,7 @@ def _differing_parts(one: str, other: str) -> str:
 
 def _parts(key: str) -> tuple[str, ...]:
     rest, _, fragment = key.partition("#")
-    if not rest.startswith(WEB_PREFIXES) or rest.partition("?")[0].count("/") < len("///"):
+    if not can_split(rest):
         return "", "", rest, "", fragment
     origin, path, query = split_url(rest)
     return *origin.split("://", 1), path, query, fragment

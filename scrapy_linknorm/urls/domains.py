@@ -56,10 +56,14 @@ class Domains:
         return sha256(json.dumps(entries, sort_keys=True).encode()).hexdigest()[:16]
 
     def _for_host(self, host: str) -> Flags:
-        flags: dict[str, Any] = {}
-        for domain in covering_domains(host):
-            flags |= self.entries.get(domain, {})
-        return self._shared_flags(**flags)
+        return self._shared_flags(**inherited_flags(self.entries, host))
+
+
+def inherited_flags(entries: Mapping[str, dict[str, Any]], host: str) -> dict[str, Any]:
+    flags: dict[str, Any] = {}
+    for domain in covering_domains(host):
+        flags |= entries.get(domain, {})
+    return flags
 
 
 def covering_domains(host: str) -> Iterator[str]:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from .canonical import canonical_fragment, canonical_url
 from .flags import Flags, checked_flags
-from .whatwg import WEB_PREFIXES
+from .merging import can_split
 
 
 class Step(NamedTuple):
@@ -56,7 +56,7 @@ def key_with_steps(url: str, flags: Flags) -> tuple[str, list[Step]]:
 def merged(key: str, flags: Flags) -> tuple[str, list[Step]]:
     """Apply the merging flags to a canonical URL without a fragment."""
     steps: list[Step] = []
-    if key.startswith(WEB_PREFIXES) and key.partition("?")[0].count("/") >= len("///"):
+    if can_split(key):
         for flag, edit in flags.edits:
             if edited := edit(key):
                 key = edited[0]

@@ -9,6 +9,7 @@ from functools import lru_cache
 from urllib.parse import quote, unquote, unquote_plus
 
 from .patterns import NameMatcher, name_matcher
+from .whatwg import WEB_PREFIXES
 
 Edited = tuple[str, str] | None
 Edit = Callable[[str], Edited]
@@ -36,6 +37,11 @@ _ESCAPES = re.compile(r"((?:%[89A-F][0-9A-F])+)|%[0-9A-F]{2}|([A-Z]+)")
 _unescaped = lru_cache(maxsize=1024)(unquote_plus)
 
 
+def can_split(key: str) -> bool:
+    """Whether *key* is a web URL with a path, as :func:`split_url` and the edits need."""
+    return key.startswith(WEB_PREFIXES) and key.partition("?")[0].count("/") >= len("///")
+
+
 def split_url(url: str) -> tuple[str, str, str]:
     """Split a canonical web URL into origin, path, and query with its ``?``."""
     head, question_mark, query = url.partition("?")
@@ -54,7 +60,7 @@ def strip_params(url: str, unwanted: NameMatcher) -> Edited:
     kept: list[str] = []
     removed: list[str] = []
     for field in query.split("&"):
-        (removed if unwanted(_unescaped(field.partition("=")[0])) else kept).append(field)
+        (removed if unwanted(param_name(field)) else kept).append(field)
     if not removed:
         return None
     return f"{head}?{'&'.join(kept)}" if kept else head, "&".join(removed)

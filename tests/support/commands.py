@@ -8,9 +8,9 @@ from .cases import ROOT
 EXAMPLE = ROOT / "example_project"
 
 
-def scrapy(*arguments, cwd, stdin=b"", python=sys.executable, env=None):
+def scrapy(*arguments, cwd, stdin=b"", python=sys.executable):
     command = [python, "-m", "scrapy.cmdline", *map(str, arguments)]
-    done = subprocess.run(command, cwd=cwd, input=stdin, env=env, capture_output=True, timeout=300)
+    done = subprocess.run(command, cwd=cwd, input=stdin, capture_output=True, timeout=300)
     done.stdout, done.stderr = (
         stream.decode(errors="surrogateescape") for stream in (done.stdout, done.stderr)
     )

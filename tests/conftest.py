@@ -4,6 +4,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from .support.crawling import Crawls
+from .support.redis_server import RedisServer
 from .support.server import Server
 
 settings.register_profile(
@@ -30,6 +31,13 @@ def server(tmp_path_factory):
 @pytest.fixture
 def crawl(server, caplog):
     return Crawls(server, caplog)
+
+
+@pytest.fixture
+def store(tmp_path):
+    server = RedisServer(tmp_path)
+    yield server
+    server.stop()
 
 
 @pytest.hookimpl(tryfirst=True)

@@ -1,4 +1,5 @@
 from collections import Counter
+from hashlib import sha1
 from itertools import permutations, product
 
 import pytest
@@ -7,8 +8,8 @@ from scrapy import Request, signals
 from scrapy_linknorm import LinkNormDupeFilter
 from scrapy_linknorm.context import Context
 
-from .support.crawling import EX, PLAIN, Follower, Start, flags
-from .support.server import links
+from .support.crawling import EX, PLAIN, Follower, Start, flags, once
+from .support.server import links, redirect
 from .support.spellings import ALL_PAGES, FLAGS, Shuffler, reached, spelled_site
 
 FOUR = [f"{EX}/a{end}" for end in ("", "/", "?gclid=1", "/?gclid=1")]
@@ -105,6 +106,21 @@ class Watched(Follower):
         self.dropped.append(request.url)
 
 
+@pytest.fixture
+def early(monkeypatch):
+    """The URLs that were dropped early."""
+    hits = []
+    original = LinkNormDupeFilter.discard_if_seen
+
+    def discard_if_seen(self, request, spider):
+        if is_hit := original(self, request, spider):
+            hits.append(request.url)
+        return is_hit
+
+    monkeypatch.setattr(LinkNormDupeFilter, "discard_if_seen", discard_if_seen)
+    return hits
+
+
 @pytest.mark.parametrize("seed", range(2))
 @pytest.mark.parametrize(
     "settings",
@@ -115,13 +131,7 @@ class Watched(Follower):
         flags(strip_tracking_params=True) | {"URLLENGTH_LIMIT": len(f"{EX}/p1?gclid=1")},
     ],
 )
-def test_shortcut_changes_no_result(crawl, monkeypatch, settings, seed):
-    early = []
-    original = LinkNormDupeFilter.discard_if_seen
-    monkeypatch.setattr(
-        LinkNormDupeFilter, "discard_if_seen", lambda *args: early.append(1) or original(*args)
-    )
-
+def test_shortcut_changes_no_result(crawl, early, settings, seed):
     def outcome(spider):
         early.clear()
         # Strictly by depth and one at a time, so that both runs take the same course.
@@ -153,3 +163,27 @@ def test_later_middleware_still_sees_duplicates(crawl):
 
     site = {f"{EX}/": links("/a", "/a", "/a")}
     assert crawl(Spider, site, {"SPIDER_MIDDLEWARES": {Refetch: 500}}).paths.count("/a") == 3
+
+
+def test_early_drop_spares_dont_filter(crawl, early):
+    def parse(response):
+        for dont_filter in (False, False, True):
+            yield Request(response.url, dont_filter=dont_filter)
+
+    assert (crawl(once(parse), {}).paths, early) == (["/", "/"], [f"{EX}/"])
+
+
+def test_early_drop_is_off_under_a_fingerprinter_that_reads_later_headers(crawl, early):
+    class ByReferer:
+        def fingerprint(self, request):
+            return sha1(request.url.encode() + request.headers.get("Referer", b"")).digest()
+
+    spider = once(lambda response: response.follow_all(["/a", "/"]))
+    result = crawl(spider, {}, {"REQUEST_FINGERPRINTER_CLASS": ByReferer})
+    assert (result.paths, early) == (["/", "/", "/a"], [])
+
+
+def test_redirect_to_a_known_page_is_counted_apart(crawl):
+    result = crawl(Follower, {f"{EX}/": links("/old"), f"{EX}/old": redirect("/")})
+    assert result.stats["linknorm/duplicate_redirects"] == 1
+    assert "linknorm/duplicates" not in result.stats

@@ -127,3 +127,21 @@ def test_cached_alias_equals_the_plain_one(url, method):
     fast, plain = (LinkNormFingerprinter(domains=table) for table in (domains, uncached))
     assert fast.alias(request, on) == plain.alias(request, on)
     assert fast.fingerprint(request) == plain.fingerprint(request)
+
+
+def test_wrapped_fingerprinter_may_name_ours_as_its_fallback(crawl):
+    class WithFallback:
+        @classmethod
+        def from_crawler(cls, crawler):
+            wrapped = cls()
+            wrapped.fingerprint = LinkNormFingerprinter.from_crawler(crawler).fingerprint
+            return wrapped
+
+    site = {f"{EX}/": links("/a", "/a#x")}
+    result = crawl(Follower, site, {"REQUEST_FINGERPRINTER_CLASS": WithFallback})
+    assert result.paths == ["/", "/a"]
+
+
+def test_opted_out_request_has_scrapys_fingerprint():
+    request = Request(f"{EX}:443/a", meta={"linknorm": False})
+    assert OURS.fingerprint(request) == fingerprint(request) != fingerprint(Request(f"{EX}/a"))

@@ -161,3 +161,12 @@ def test_files_that_differ_by_a_slash_stay_two_files(crawl, tmp_path):
     site = {f"{EX}/f": Reply("file"), f"{EX}/f/": Reply("folder")}
     (item,) = crawl(once(lambda response: [{"file_urls": ["/f", "/f/"]}]), site, settings).items
     assert [(tmp_path / file["path"]).read_text() for file in item["files"]] == ["file", "folder"]
+
+
+def test_force_https_spares_a_redirect_that_the_spider_follows(crawl):
+    def parse(response):
+        yield response.follow(response.headers["Location"].decode())
+
+    spider = once(parse, handle_httpstatus_list=[301])
+    result = crawl(spider, {f"{EX}/": redirect("http://example.com/")}, flags(force_https=True))
+    assert result.asked == [f"{EX}/", "http://example.com/"]

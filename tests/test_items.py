@@ -1,4 +1,5 @@
-from dataclasses import dataclass
+from collections import namedtuple
+from dataclasses import dataclass, field
 
 import attrs
 import pydantic
@@ -122,3 +123,28 @@ def test_images_pipeline(crawl, tmp_path):
     result = crawl(once(lambda response: [{"image_urls": ["a.pbm", "data:,"]}]), site, settings)
     (image,) = result.items[0]["images"]
     assert (tmp_path / image["path"]).is_file()
+
+
+def test_excluded_field_is_left_with_all_that_it_holds(crawl):
+    item = {"raw": {"url": "a"}, "other": {"url": "a"}}
+    result = scraped(crawl, item, settings={"LINKNORM_ITEM_FIELDS_EXCLUDE": ["raw"]})
+    assert result.items == [item | {"other": {"url": f"{EX}/shop/a"}}]
+    assert result.stats["linknorm/resolved/items"] == 1
+
+
+def test_named_tuples_and_sets_keep_their_kind(crawl):
+    pair = namedtuple("Pair", "first second")
+    (item,) = scraped(crawl, {"urls": pair("tel:1", "a"), "links": {"a", "tel:1"}}).items
+    assert (item["urls"].first, item["urls"].second) == (None, f"{EX}/shop/a")
+    assert item["links"] == {f"{EX}/shop/a"}
+
+
+def test_field_that_cannot_be_written_is_counted_and_the_item_goes_on(crawl):
+    @dataclass
+    class ReadOnly:
+        url: str = field(init=False)
+
+    ReadOnly.url = property(lambda self: "a")
+    result = scraped(crawl, ReadOnly())
+    assert [item.url for item in result.items] == ["a"]
+    assert result.stats["linknorm/unwritable_item_fields"] == 1

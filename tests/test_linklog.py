@@ -2,6 +2,8 @@ import json
 
 import pytest
 from scrapy import Request
+from scrapy.dupefilters import RFPDupeFilter
+from scrapy.spidermiddlewares.base import BaseSpiderMiddleware
 from scrapy.spiders import CrawlSpider, Rule
 
 from scrapy_linknorm import LinkExtractor
@@ -105,3 +107,19 @@ def test_log_leaves_nothing_in_the_meta(logged, tmp_path):
 
     logged(Spider, {f"{EX}/": links("a")}, {"JOBDIR": str(tmp_path / "job")})
     assert "depth" in names and not any("linknorm" in name for name in names)
+
+
+def test_fates_that_other_components_decide(logged):
+    class Censor(BaseSpiderMiddleware):
+        def get_processed_request(self, request, response):
+            return None if request.url.endswith("secret") else request
+
+    settings = {
+        "SPIDER_MIDDLEWARES": {Censor: 500},
+        "DUPEFILTER_CLASS": type("Own", (RFPDupeFilter,), {}),
+    }
+    assert fates(logged(Follower, {f"{EX}/": links("secret", "/", "data:,")}, settings)) == [
+        ("/", "duplicate", "scheduler"),
+        ("data:,", "dropped", "data"),
+        ("secret", "dropped", "spider_middleware"),
+    ]

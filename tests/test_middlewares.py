@@ -98,6 +98,7 @@ def test_requests_that_the_spider_builds(crawl, tmp_path):
 def test_error_in_request_goes_through_with_a_hint(crawl):
     result = crawl(once(lambda response: [Request("/x")]), {}, errors=True)
     assert result.stats["spider_exceptions/ValueError"] == 1
+    assert result.stats["linknorm/aborted_callbacks"] == 1
     (hint,) = result.logged("ERROR")
     assert f"'{EX}/'" in hint and "were lost" in hint and "response.follow(href)" in hint
 
@@ -160,3 +161,8 @@ def test_summary_and_signals(crawl):
         "Links: 3 resolved (requests: 3), 1 dropped (tel: 1), "
         "2 merged as duplicates (strip_trailing_slash: 1)"
     ]
+
+
+def test_link_request_takes_its_own_encoding(crawl):
+    spider = once(lambda response: [LinkRequest("/s?q=é", encoding="latin-1")])
+    assert crawl(spider, {}).paths == ["/", "/s?q=%E9"]

@@ -1,7 +1,4 @@
 import asyncio
-import shutil
-import socket
-import subprocess
 
 import pytest
 import redis
@@ -11,37 +8,12 @@ from scrapy.exceptions import DontCloseSpider
 from scrapy_linknorm import compat
 from scrapy_linknorm.redis import RedisDupeFilter
 
-from .support import cases
 from .support.crawling import EX, Follower, Start, flags
 from .support.server import links
-from .support.spellings import ALL_PAGES, FLAGS, Shuffler, reached, spelled_site
+from .support.spellings import ALL_PAGES, Shuffler, reached, spelled_site
 
 SET = "test:dupefilter"
 ALIASES = f"{SET}:linknorm:1:aliases"
-
-
-class Redis:
-    def __init__(self, process, port):
-        self.process = process
-        self.client = redis.Redis("127.0.0.1", port, decode_responses=True)
-        self.settings = FLAGS | {
-            "SCHEDULER": "scrapy_redis.scheduler.Scheduler",
-            "DUPEFILTER_CLASS": "scrapy_linknorm.redis.RedisDupeFilter",
-            "SCHEDULER_PERSIST": True,
-            "REDIS_URL": f"redis://127.0.0.1:{port}",
-        }
-
-
-@pytest.fixture
-def store(tmp_path):
-    cases.require(shutil.which("redis-server"), "redis-server")
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
-    command = ["redis-server", "--bind", "127.0.0.1", "--port", str(port), "--save", ""]
-    with subprocess.Popen(command, cwd=tmp_path, stdout=subprocess.PIPE, text=True) as process:
-        assert any("ready to accept" in line.lower() for line in process.stdout)
-        yield Redis(process, port)
-        process.kill()
 
 
 @pytest.fixture
@@ -118,3 +90,10 @@ def test_outage_is_loud_and_makes_no_duplicate(dupefilter, store, caplog):
 def test_stock_dupefilter_cannot_apply_flags_and_that_is_said(crawl, store):
     settings = store.settings | {"DUPEFILTER_CLASS": "scrapy_redis.dupefilter.RFPDupeFilter"}
     assert "NO EFFECT" in crawl(Follower, {}, settings).logged("WARNING")[0]
+
+
+def test_deleting_the_set_drops_the_aliases(dupefilter, store):
+    assert not dupefilter.request_seen(Request(f"{EX}/a/"))
+    store.client.delete(SET)
+    assert not dupefilter.request_seen(Request(f"{EX}/a"))
+    assert dupefilter.request_seen(Request(f"{EX}/a/"))

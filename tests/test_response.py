@@ -227,3 +227,9 @@ def test_escaping_equals_that_of_request(href, base):
 def test_plain_responses_are_not_patched():
     with pytest.raises(ValueError):
         Response(EX).follow("mailto:a@example.com")
+
+
+def test_links_in_json_are_utf_8(crawl):
+    site = {f"{EX}/": Reply('{"next": "/s?q=\\u00e9"}', content_type="application/json")}
+    spider = once(lambda response: [response.follow(response.json()["next"])])
+    assert crawl(spider, site).paths == ["/", "/s?q=%C3%A9"]

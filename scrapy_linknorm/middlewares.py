@@ -33,13 +33,15 @@ class LinkNormDownloaderMiddleware:
     def from_crawler(cls, crawler: Crawler) -> Self:
         return cls(crawler)
 
-    def process_request(self, request: Request, spider: Spider | None = None) -> Request | None:
-        # Only an inline download gets here with one of these.
+    def process_request(self, request: Request, spider: Spider | None = None) -> None:
+        # Only inline downloads and stored queues get here with one of these.
         if isinstance(request, LinkRequest):
             if plain := self._context.resolved(request, self._context.no_page):
-                return plain
+                # In place, since a new request would be a duplicate of the queued one.
+                request.href = request._url = plain.url
+                return
         elif request.url != PLACEHOLDER:
-            return None
+            return
         raise IgnoreRequest("This link was dropped: it leads to no document")
 
     def process_response(

@@ -7,7 +7,7 @@ from scrapy.exceptions import NotConfigured
 from scrapy.settings import SETTINGS_PRIORITIES, BaseSettings
 from scrapy.utils.misc import load_object
 
-from .fingerprinter import LinkNormFingerprinter
+from .dedupe.fingerprinter import LinkNormFingerprinter
 from .settings import WRAPPED_FINGERPRINTER, is_enabled
 
 logger = logging.getLogger(__name__)

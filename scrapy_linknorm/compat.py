@@ -1,9 +1,25 @@
 """Everything that differs between Scrapy versions, or that Scrapy keeps private.
 
-Each helper falls back to a slower way if a release no longer has what it looks for.
+These privates are used through the functions below:
+
+- ``Request._set_url`` and ``Request._url``
+- ``RFPDupeFilter._fingerprints``
+- ``ExecutionEngine._slot``, with its ``scheduler``, ``closing`` and ``nextcall``
+- the ``middlewares`` of the spider middleware manager, and ``Scheduler.df``
+
+Subclasses have to use these directly:
+
+- ``LinkRequest`` overrides ``Request._set_url``.
+- ``LinkExtractor`` overrides ``_process_links`` and ``_link_allowed``, and calls ``_iter_links``
+  of its ``link_extractor``.
+- ``SitemapSpider`` overrides ``_parse_sitemap``, and uses ``_get_sitemap_body``, ``_cbs`` and
+  ``_follow``.
+
+tests/test_compat.py fails if a release of Scrapy changes any of them.
 """
 
 from collections.abc import Callable
+from traceback import walk_tb
 from typing import Any
 
 from pydispatch import dispatcher
@@ -12,6 +28,33 @@ from scrapy.crawler import Crawler
 from scrapy.dupefilters import RFPDupeFilter
 from scrapy.http import Response
 from scrapy.utils.defer import maybe_deferred_to_future
+
+
+def set_url(request: Request, url: str) -> None:
+    """Give *request* this very URL, which is neither escaped nor checked."""
+    request._url = url
+
+
+class _Unescaping(Request):
+    __slots__ = ()
+
+    _set_url = set_url
+
+
+def request_for_escaped(url: str, *args: Any) -> Request:
+    """Return ``Request(url, *args)`` without escaping *url* again, which is most of its cost."""
+    request = Request.__new__(Request)
+    request.__class__ = _Unescaping
+    Request.__init__(request, url, *args)
+    request.__class__ = Request
+    return request
+
+
+def is_refused_url(error: Exception) -> bool:
+    """Whether *error* comes from a ``Request`` that did not accept its URL."""
+    return isinstance(error, ValueError) and any(
+        frame.f_code is Request._set_url.__code__ for frame, _ in walk_tb(error.__traceback__)
+    )
 
 
 def listeners(crawler: Crawler, signal: object) -> list[Callable[..., Any]]:
@@ -31,14 +74,14 @@ def spider_middlewares(crawler: Crawler) -> list[object]:
     return list(crawler.engine.scraper.spidermw.middlewares)
 
 
-def downloader_middlewares(crawler: Crawler) -> list[object]:
-    assert crawler.engine
-    manager = getattr(crawler.engine.downloader, "middleware", None)
-    return list(getattr(manager, "middlewares", ()))
-
-
 def scheduler(crawler: Crawler) -> object:
+    if hasattr(crawler.engine, "scheduler"):  # public in newer versions
+        return crawler.engine.scheduler
     return getattr(getattr(crawler.engine, "_slot", None), "scheduler", None)
+
+
+def dupefilter(crawler: Crawler) -> object:
+    return getattr(scheduler(crawler), "df", None)
 
 
 def is_closing(crawler: Crawler) -> bool:

@@ -16,18 +16,19 @@ try:
 except ImportError as error:
     raise ImportError("RedisDupeFilter needs the extra scrapy-linknorm[redis]") from error
 
-from .aliasfile import warn_of_stale_aliases
 from .context import Context
-from .duplicates import Alias, DuplicateRule
+from .dedupe.aliasfile import warn_of_stale_aliases
+from .dedupe.rule import DuplicateRule
+from .dedupe.store import Alias, Known
 from .settings import is_enabled
 from .urls.masking import quoted
 
 logger = logging.getLogger(__name__)
 
-# Store.claim, run by Redis. The answer is 0, 1 or a spelling.
+# Store.claim, run by Redis. The answer is 0, 1 or a trace.
 _CLAIM = """
 local seen, aliases, receipt = KEYS[1], KEYS[2], KEYS[3]
-local call, fingerprint, alias, spelling, decides = unpack(ARGV)
+local call, fingerprint, alias, trace, decides = unpack(ARGV)
 -- The client repeats a call whose answer got lost, which must not look like a duplicate.
 if redis.call('GET', receipt) == call then return 0 end
 -- People delete the set to crawl everything again.
@@ -37,7 +38,7 @@ if alias then
     if first and decides == '1' then
         return redis.call('SISMEMBER', seen, fingerprint) == 1 and 1 or first
     end
-    redis.call('HSETNX', aliases, alias, spelling)
+    redis.call('HSETNX', aliases, alias, trace)
 end
 if redis.call('SADD', seen, fingerprint) == 0 then return 1 end
 redis.call('SET', receipt, call, 'EX', 3600)
@@ -84,22 +85,24 @@ class RedisDupeFilter(BaseDupeFilter):
 
     def request_seen(self, request: Request) -> bool:
         if self._rule is None:
-            return bool(self.claim(request, None))
-        return self._rule.is_duplicate(request, self)
+            return self.claim(request, None) is not None
+        return self._rule.is_duplicate(request, self.claim)
 
-    def claim(self, request: Request, alias: Alias | None) -> bool | str:
+    def claim(self, request: Request, alias: Alias | None) -> Known | None:
         arguments = [next(self._calls), self._fingerprinter.fingerprint(request).hex()]
         if alias:
             # With the signature, a worker that has other flags cannot hide pages from this one.
             name = f"{self._signature}:{alias.fingerprint.hex()}"
-            arguments += [name, alias.spelling, int(alias.decides)]
+            arguments += [name, alias.trace, int(alias.decides)]
         try:
             answer = self._script(keys=self._keys, args=arguments)
         except RedisError as error:
             # Scrapy may not show the exception until the crawl ends.
             logger.error("Redis failed, and %s was not scheduled: %r", quoted(request.url), error)
             raise
-        return bool(answer) if isinstance(answer, int) else _text(answer)
+        if isinstance(answer, int):
+            return Known() if answer else None
+        return Known(_text(answer))
 
     def log(self, request: Request, spider: Spider) -> None:
         self._logger.log(request, spider)

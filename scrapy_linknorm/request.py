@@ -1,8 +1,10 @@
-"""Requests for raw hrefs, for dropped links, and for URLs that are already escaped."""
+"""Requests for raw hrefs and for dropped links."""
 
 from typing import Any
 
 from scrapy import Request
+
+from . import compat
 
 #: The URL of what ``response.follow`` returns for a dropped link.
 PLACEHOLDER = "about:invalid#linknorm-dropped"
@@ -21,23 +23,4 @@ class LinkRequest(Request):
         super().__init__(self.href if isinstance(self.href, str) else "", *args, **kwargs)
 
     def _set_url(self, url: str) -> None:
-        self._url = url
-
-
-class _Unescaping(Request):
-    __slots__ = ()
-
-    _set_url = LinkRequest._set_url
-
-
-def request_for_escaped(url: str, *args: Any) -> Request:
-    """Return ``Request(url, *args)`` without escaping *url* again, which is most of its cost."""
-    request = Request.__new__(Request)
-    request.__class__ = _Unescaping
-    Request.__init__(request, url, *args)
-    request.__class__ = Request
-    return request
-
-
-def is_opted_out(meta: dict[str, Any] | None) -> bool:
-    return meta is not None and not meta.get("linknorm", True)
+        compat.set_url(self, url)

@@ -76,7 +76,7 @@ def test_no_page_is_lost_among_four_urls(crawl):
 
 
 def test_that_check_catches_a_filter_that_goes_by_the_alias_alone(crawl, monkeypatch):
-    monkeypatch.setattr("scrapy_linknorm.duplicates.own_chain", lambda meta: ())
+    monkeypatch.setattr("scrapy_linknorm.dedupe.rule.own_chain", lambda meta: ())
     assert outcomes_among_four_urls(crawl(Start, {}, FLAGS).crawler)["lost"] > 0
 
 

@@ -6,6 +6,7 @@ import pytest
 from scrapy import Request
 
 from scrapy_linknorm.urls.domains import Domains
+from scrapy_linknorm.urls.flags import MERGING_FLAGS
 
 from .support.crawling import EX, Follower, flags, once
 from .support.server import Reply, links, redirect
@@ -170,3 +171,11 @@ def test_force_https_spares_a_redirect_that_the_spider_follows(crawl):
     spider = once(parse, handle_httpstatus_list=[301])
     result = crawl(spider, {f"{EX}/": redirect("http://example.com/")}, flags(force_https=True))
     assert result.asked == [f"{EX}/", "http://example.com/"]
+
+
+def test_stored_ids_never_change():
+    released = "strip_session_ids strip_tracking_params strip_params keep_only_params "
+    released += "ignore_path_case strip_index_page strip_trailing_slash ignore_www ignore_scheme "
+    released += "rewrite_key"
+    assert sorted(MERGING_FLAGS, key=MERGING_FLAGS.get) == released.split()
+    assert sorted(MERGING_FLAGS.values()) == list(range(len(MERGING_FLAGS)))

@@ -48,6 +48,7 @@ def python(request, tmp_path):
     return python
 
 
+@pytest.mark.slow
 def test_crawl_shell_parse_and_explain(python, tmp_path, server):
     project = shutil.copytree(EXAMPLE, tmp_path / "project")
     server.serve(lambda url: links("mailto:a@example.com", "a\\b"))

@@ -1,6 +1,6 @@
 import pytest
 
-from scrapy_linknorm.aliasfile import AliasFile
+from scrapy_linknorm.dedupe.aliasfile import AliasFile
 
 from .support.crawling import EX, PLAIN, Follower, flags
 from .support.server import links

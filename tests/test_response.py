@@ -13,7 +13,8 @@ from scrapy import Request
 from scrapy.http import HtmlResponse, Response, TextResponse
 from scrapy.link import Link
 
-from scrapy_linknorm.request import PLACEHOLDER, request_for_escaped
+from scrapy_linknorm.compat import request_for_escaped
+from scrapy_linknorm.request import PLACEHOLDER
 from scrapy_linknorm.urls.escaping import escape_for_request
 from scrapy_linknorm.urls.whatwg import join
 
@@ -45,6 +46,7 @@ def test_links_lead_where_chromium_goes(crawl, page):
     )
 
 
+@pytest.mark.slow
 def test_every_linked_page_of_the_python_docs_is_reached(crawl):
     cases.require(PYTHON_DOCS.is_dir(), "python3.11-doc")
 

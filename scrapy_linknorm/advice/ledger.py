@@ -103,7 +103,7 @@ class Ledger:
             return False
         return tally.unclear * _PAIRS_PER_DOUBT <= tally.same.count
 
-    def judge(self) -> "Verdicts":
+    def judge(self) -> "Findings":
         against: dict[str, Pairs] = {}
 
         def blame(traits: Iterable[str], pairs: Pairs) -> None:
@@ -122,7 +122,7 @@ class Ledger:
             # Where two suspects are left, neither is advised, and the pair stays apart.
             if explained.isdisjoint(traits) and len(suspects := traits - safe_alone) <= 1:
                 blame(suspects or traits, pairs)
-        return Verdicts(frozenset(safe()), against)
+        return Findings(frozenset(safe()), against)
 
     def _tracked(self, trait: str) -> str:
         is_over_limit = len(self.tallies) >= _MAX_TRAITS or len(trait) > 100
@@ -138,7 +138,7 @@ class Ledger:
 
 
 @dataclass(frozen=True)
-class Verdicts:
+class Findings:
     advised: frozenset[str]
     against: dict[str, Pairs]
 

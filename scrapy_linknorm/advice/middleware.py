@@ -14,18 +14,17 @@ from scrapy.utils.response import get_meta_refresh
 
 from .. import compat
 from ..context import Context
-from ..files import replacing
-from ..page import Page
-from ..redirects import own_chain
-from ..reporting import SAME_KEY
-from ..request import is_opted_out
+from ..files import check_replaceable, replacing
+from ..meta import exemption, own_chain
+from ..pages.page import Page
+from ..report.reporter import SAME_KEY
 from ..settings import is_enabled
 from ..signals import link_merged
 from ..urls.masking import quoted
 from ..urls.whatwg import WEB_PREFIXES, join
 from . import report
 from .content import Content, Kind, summarize
-from .ledger import Verdicts
+from .ledger import Findings
 from .probes import Prober
 from .sites import Site, Sites
 
@@ -47,6 +46,7 @@ class AdviceMiddleware:
         if self._config.advice is None:
             raise NotConfigured
         self._path = self._config.advice
+        check_replaceable(self._path, "LINKNORM_ADVICE")
         self._sites = Sites(self._config.domains)
         self._to_probe: list[Site] | None = None
         self._sites_being_probed = 0
@@ -142,7 +142,7 @@ class AdviceMiddleware:
 
     def _write_advice(self, spider: Spider) -> None:
         rows: list[dict[str, Any]] = []
-        verdicts: dict[str, Verdicts] = {}
+        verdicts: dict[str, Findings] = {}
         for site in self._sites.by_name.values():
             weighing = site.weigh()
             verdicts |= weighing.verdicts
@@ -172,7 +172,7 @@ def _is_watched(request: Request) -> bool:
     """Whether *request* is a plain GET for a page, unlike those for robots.txt and media."""
     if request.method != "GET" or request.body or len(request.url) > _MAX_URL_LENGTH:
         return False
-    if is_opted_out(request.meta) or request.meta.get("verbatim_url"):
+    if exemption(request.meta):
         return False
     is_page = request.callback is not NO_CALLBACK or _PROBE in request.meta
     return is_page and (join(request.url) or "").startswith(WEB_PREFIXES)

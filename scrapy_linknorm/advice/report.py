@@ -10,14 +10,14 @@ from ..urls.flags import Flags
 from ..urls.keys import merged
 from ..urls.masking import as_text, mask_passwords
 from ..urls.patterns import name_matcher
-from .ledger import ADVISED, Ledger, Pairs, Tally, Verdicts
+from .ledger import ADVISED, Findings, Ledger, Pairs, Tally
 from .traits import PATH_SESSION, POOLS, REWRITE, URL_FLAGS, WWW, param_of, pool_of
 
 FORMAT = 1
 _MAX_TABLE_ROWS = 30
 
 
-def advised_domains(current: Domains, verdicts: dict[str, Verdicts]) -> dict[str, dict[str, Any]]:
+def advised_domains(current: Domains, verdicts: dict[str, Findings]) -> dict[str, dict[str, Any]]:
     """Return the flags in force, plus the advised ones, less those that are ruled out."""
     table = {domain: dict(flags) for domain, flags in current.entries.items()}
     # Parents first, so that each host can take back what it would inherit without evidence.
@@ -31,7 +31,7 @@ def advised_domains(current: Domains, verdicts: dict[str, Verdicts]) -> dict[str
     return table
 
 
-def _shared_with_twin(host: str, verdicts: dict[str, Verdicts]) -> Verdicts:
+def _shared_with_twin(host: str, verdicts: dict[str, Findings]) -> Findings:
     """Hosts that are shown to be one site need the same flags, or their keys would not meet."""
     bare = host.removeprefix("www.")
     twins = [verdicts.get(bare), verdicts.get(f"www.{bare}")]
@@ -39,10 +39,10 @@ def _shared_with_twin(host: str, verdicts: dict[str, Verdicts]) -> Verdicts:
     if len(one_site) < 2:
         return replace(verdicts[host], advised=verdicts[host].advised - {WWW})
     against = one_site[0].against | one_site[1].against
-    return Verdicts((one_site[0].advised | one_site[1].advised).difference(against), against)
+    return Findings((one_site[0].advised | one_site[1].advised).difference(against), against)
 
 
-def _wanted(flags: Flags, verdicts: Verdicts) -> Flags:
+def _wanted(flags: Flags, verdicts: Findings) -> Flags:
     changes: dict[str, Any] = {}
     for flag in (*URL_FLAGS, *POOLS, REWRITE):
         if flag in verdicts.against:
@@ -64,7 +64,7 @@ def _wanted(flags: Flags, verdicts: Verdicts) -> Flags:
     return replace(flags, **changes)
 
 
-def losses(flags: Flags, verdicts: Verdicts) -> Iterator[tuple[str, Pairs]]:
+def losses(flags: Flags, verdicts: Findings) -> Iterator[tuple[str, Pairs]]:
     """Yield each flag that is on although it merges pages that differ."""
     found: dict[str, Pairs] = {}
     for name, pairs in verdicts.against.items():
@@ -76,7 +76,7 @@ def losses(flags: Flags, verdicts: Verdicts) -> Iterator[tuple[str, Pairs]]:
     yield from found.items()
 
 
-def evidence_rows(host: str, ledger: Ledger, verdicts: Verdicts) -> Iterator[dict[str, Any]]:
+def evidence_rows(host: str, ledger: Ledger, verdicts: Findings) -> Iterator[dict[str, Any]]:
     others = sorted(ledger.tallies.keys() - {*URL_FLAGS, *POOLS, PATH_SESSION})
     for name in (*URL_FLAGS, *POOLS, *others):
         tally = ledger.tallies.get(name, Tally())

@@ -9,13 +9,13 @@ from .traits import REWRITE, analyze
 
 class Visit:
     __slots__ = (
-        "alias",
         "content",
         "family",
         "host",
         "is_judged",
         "is_probe",
         "key",
+        "merged_key",
         "rewritten",
         "target",
         "traits",
@@ -31,8 +31,10 @@ class Visit:
         # Under keep_fragments, each route is a family of its own.
         self.family += "".join(self.key.partition("#")[1:])
         #: The key under the flags that are on already, and what rewrite_key got to see.
-        self.alias, steps = key_with_steps(url, flags)
-        self.rewritten = next((step.removed for step in steps if step.flag == REWRITE), self.alias)
+        self.merged_key, steps = key_with_steps(url, flags)
+        self.rewritten = next(
+            (step.removed for step in steps if step.flag == REWRITE), self.merged_key
+        )
         self.is_probe = is_probe
         #: Whether its pairs with other judged visits are in the ledgers already.
         self.is_judged = False

@@ -6,7 +6,7 @@ from copy import deepcopy
 from enum import Enum, auto
 
 from .content import SIDE_SHOWS, Content, Kind
-from .ledger import Ledger, Verdicts
+from .ledger import Findings, Ledger
 from .traits import REWRITE, differences, param_of, pool_of
 from .visit import Visit
 
@@ -66,7 +66,7 @@ class Weighing:
             if self._compare(one, other) is Finding.SAME:
                 self._noisy_params[one.host] |= differences(one.traits, other.traits)
         self._weigh(alike)
-        self._weigh(self._pairs_in(_groups(self._visits, lambda visit: visit.alias)))
+        self._weigh(self._pairs_in(_groups(self._visits, lambda visit: visit.merged_key)))
         self._weigh_each_trait(lambda visit, trait: False)
         self._judge()
         # Some traits never differ alone, but only along with a session id, say.
@@ -79,7 +79,7 @@ class Weighing:
                 self._weigh(self._pairs_in(_merged(family, self._is_advised)))
 
     def _judge(self) -> list[frozenset[str]]:
-        self.verdicts: dict[str, Verdicts] = {h: book.judge() for h, book in self.ledgers.items()}
+        self.verdicts: dict[str, Findings] = {h: book.judge() for h, book in self.ledgers.items()}
         return [verdicts.advised for verdicts in self.verdicts.values()]
 
     def _is_advised(self, visit: Visit, trait: str) -> bool:
@@ -102,7 +102,7 @@ class Weighing:
     def _weigh(self, pairs: Iterable[tuple[Visit, Visit]]) -> None:
         for one, other in pairs:
             traits = differences(one.traits, other.traits)
-            if one.alias == other.alias and one.rewritten != other.rewritten:
+            if one.merged_key == other.merged_key and one.rewritten != other.rewritten:
                 traits = frozenset([REWRITE])
             pair = frozenset((one, other))
             if not traits or pair in self._paired or (one.is_judged and other.is_judged):

@@ -2,11 +2,10 @@
 
 import json
 
-from ..duplicates import merging_flags, spelling_of
 from ..settings import Config
 from ..urls.canonical import canonical_fragment, canonical_url
 from ..urls.escaping import escape_for_request
-from ..urls.keys import exact_key, key_with_steps
+from ..urls.keys import exact_key, key_with_steps, merging_flags, trace_of
 from ..urls.masking import mask_passwords, quoted
 from ..urls.merging import can_split, split_url
 from ..urls.resolving import MALFORMED, NO_BASE, Resolver
@@ -68,7 +67,7 @@ def _compare(one: str | None, other: str | None, config: Config) -> str:
         return f"Two pages: their keys differ in the {_differing_parts(one_key, other_key)}."
     if not (flags[0].edits and flags[1].edits):
         return "Two pages: the keys are equal, but one of the hosts has no merging flag."
-    causes = merging_flags(spelling_of(one_steps), spelling_of(other_steps))
+    causes = merging_flags(trace_of(one_steps), trace_of(other_steps))
     return f"One page: merged by {' and '.join(causes)}."
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from functools import lru_cache, partial
 from typing import Any
 
-from ..items import LinkFields, LinkRewriter
+from ..output.fields import LinkFields, LinkRewriter
 from ..settings import Config
 from ..urls.keys import key_of
 from ..urls.masking import quoted

@@ -8,7 +8,7 @@ from scrapy.http import HtmlResponse, Response, TextResponse
 from scrapy.link import Link
 from w3lib.encoding import html_to_unicode, http_content_type_encoding
 
-from ..response import page_of
+from ..pages.response import page_of
 from .css import css_urls
 
 _URL_ATTRIBUTES = {

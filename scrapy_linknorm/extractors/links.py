@@ -13,8 +13,8 @@ from scrapy.utils.python import unique as unique_list
 from scrapy.utils.url import url_is_from_any_domain
 from w3lib.url import canonicalize_url
 
-from ..page import Page
-from ..response import page_of
+from ..pages.page import Page
+from ..pages.response import page_of
 from ..urls.keys import exact_key
 from ..urls.whatwg import PADDING, can_be_base
 

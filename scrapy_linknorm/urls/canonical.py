@@ -12,22 +12,28 @@ from w3lib.url import canonicalize_url, safe_url_string
 
 from .whatwg import WEB_PREFIXES, join
 
+# The characters that neither the URL parser nor w3lib changes in a path.
 _PATH_CHARS = r"[A-Za-z0-9_!$&'()*+,./:=@~-]*+"
+# A URL that needs no parsing, as origin, path and query. The origin has no userinfo. The path's
+# only escapes are those that w3lib keeps: a space, or a byte past ASCII, in capitals. The query is
+# any printable ASCII, since _canonical_query rewrites it anyway.
 _PLAIN_URL = re.compile(
     r"(https?://[\w.:-]{1,260}+)"
     rf"(/{_PATH_CHARS}(?:%(?:[89A-F][0-9A-F]|20){_PATH_CHARS})*)"
     r'(?:\?([!"$-~]*+))?(?:#|\Z)',
     re.ASCII,
 )
+# A parsed origin that w3lib would not change: a host name with no port and no dot at its end.
 _PLAIN_ORIGIN = re.compile(r"https?://[a-z0-9.-]+[a-z]/")
+# The digits of each escape that quote_plus writes: any byte but a space and the unreserved ones.
 _CANONICAL_ESCAPE = r"(?:[0189A-F][0-9A-F]|2[1-9A-CF]|3[A-F]|40|5[B-E]|60|7[B-DF])"
-_NEEDS_RESPELLING = re.compile(
+# A character of a query that quote_plus would escape, or an escape that it would write otherwise.
+_NEEDS_REQUOTING = re.compile(
     rf"[^\w.~+&=-](?!(?<=%){_CANONICAL_ESCAPE})(?:(?<=%)[0-9A-Fa-f]{{2}})?", re.ASCII
 )
-_WELL_SPELLED = rf"[A-Za-z0-9_.~+-]*+(?:%{_CANONICAL_ESCAPE}[A-Za-z0-9_.~+-]*+)*"
-_WELL_SPELLED_PAIRS = re.compile(
-    rf"{_WELL_SPELLED}={_WELL_SPELLED}(?:&{_WELL_SPELLED}={_WELL_SPELLED})*", re.ASCII
-)
+# A name or a value just as quote_plus writes it, and a query of name=value pairs of those.
+_QUOTED = rf"[A-Za-z0-9_.~+-]*+(?:%{_CANONICAL_ESCAPE}[A-Za-z0-9_.~+-]*+)*"
+_QUOTED_PAIRS = re.compile(rf"{_QUOTED}={_QUOTED}(?:&{_QUOTED}={_QUOTED})*", re.ASCII)
 
 
 def canonical_url(url: str, keep_query_order: bool = False) -> str:
@@ -74,10 +80,10 @@ def _canonical_origin(origin: str) -> str | None:
 
 
 def _canonical_query(query: str, keep_order: bool) -> str:
-    # The commonest respellings, without a call for each.
+    # The commonest changes, without a call for each.
     query = query.replace("%20", "+").replace(",", "%2C").replace(":", "%3A").replace("/", "%2F")
-    if not _WELL_SPELLED_PAIRS.fullmatch(query):
-        query = _NEEDS_RESPELLING.sub(lambda match: _respell(match[0]), query)
+    if not _QUOTED_PAIRS.fullmatch(query):
+        query = _NEEDS_REQUOTING.sub(lambda match: _requote(match[0]), query)
         parts = (field.partition("=") for field in query.split("&") if field)
         query = "&".join([f"{name}={value.replace('=', '%3D')}" for name, _, value in parts])
     if keep_order or "&" not in query:
@@ -91,7 +97,7 @@ def _canonical_query(query: str, keep_order: bool) -> str:
 
 
 @lru_cache(maxsize=1024)
-def _respell(character_or_escape: str) -> str:
+def _requote(character_or_escape: str) -> str:
     return quote_plus(unquote_to_bytes(character_or_escape))
 
 

@@ -3,9 +3,10 @@
 from collections.abc import Mapping
 from functools import lru_cache
 from typing import NamedTuple
+from zlib import crc32
 
 from .canonical import canonical_fragment, canonical_url
-from .flags import Flags, checked_flags
+from .flags import MERGING_FLAGS, Flags, checked_flags
 from .merging import can_split
 
 
@@ -62,3 +63,17 @@ def merged(key: str, flags: Flags) -> tuple[str, list[Step]]:
                 key = edited[0]
                 steps.append(Step(flag, *edited))
     return key, steps
+
+
+def trace_of(steps: list[Step]) -> str:
+    """Sum up what each flag removed from a URL, as ``<flag's id>:<checksum>,...``."""
+    return ",".join(
+        [f"{MERGING_FLAGS[step.flag]}:{crc32(step.removed.encode()):x}" for step in steps]
+    )
+
+
+def merging_flags(one_trace: str, other_trace: str) -> list[str]:
+    """Return the flags that removed different things from two URLs with one key."""
+    differences = set(one_trace.split(",")) ^ set(other_trace.split(","))
+    ids = {int(entry.partition(":")[0]) for entry in differences if entry}
+    return [name for name, flag_id in MERGING_FLAGS.items() if flag_id in ids]

@@ -5,7 +5,7 @@ An edit returns the new URL and the text that it removed, or None if there was n
 
 import re
 from collections.abc import Callable, Iterable
-from functools import lru_cache
+from functools import lru_cache, partial
 from urllib.parse import quote, unquote, unquote_plus
 
 from .patterns import NameMatcher, name_matcher
@@ -66,6 +66,16 @@ def strip_params(url: str, unwanted: NameMatcher) -> Edited:
     return f"{head}?{'&'.join(kept)}" if kept else head, "&".join(removed)
 
 
+def stripping(patterns: Iterable[str]) -> Edit:
+    return partial(strip_params, unwanted=name_matcher(patterns))
+
+
+def keeping_only(patterns: Iterable[str]) -> Edit:
+    # Ignoring case keeps more, and so errs towards fetching twice.
+    wanted = name_matcher(patterns, ignore_case=True)
+    return partial(strip_params, unwanted=lambda param: not wanted(param))
+
+
 def strip_tracking_params(url: str) -> Edited:
     return strip_params(url, is_tracking_param)
 
@@ -119,7 +129,11 @@ def ignore_scheme(url: str) -> Edited:
     return ("https" + url[len("http") :], "http") if url.startswith("http:") else None
 
 
-def rewrite_key(url: str, rules: Iterable[tuple[re.Pattern[str], str]]) -> Edited:
+def rewriting(pairs: Iterable[tuple[str, str]]) -> Edit:
+    return partial(_rewrite_key, rules=[(re.compile(pattern), new) for pattern, new in pairs])
+
+
+def _rewrite_key(url: str, rules: Iterable[tuple[re.Pattern[str], str]]) -> Edited:
     key = url
     for pattern, replacement in rules:
         # "^/" could never match a whole URL, so it stands for the start of the path.

@@ -39,7 +39,7 @@ class Resolver:
         encoding: str = "utf-8",
         schemes: Iterable[str] = WEB_SCHEMES,
         domains: Domains = NO_DOMAINS,
-        upgrade: bool = True,
+        may_force_https: bool = True,
     ) -> None:
         page = join(page_url) if isinstance(page_url, str) else None
         self.base = base or page
@@ -49,7 +49,7 @@ class Resolver:
         if page and can_be_base(page):
             self._prefixes += (page[: page.index(":") + 1],)
         self._domains = domains
-        self._upgrades = upgrade and "force_https" in domains.in_use
+        self._forces_https = may_force_https and "force_https" in domains.in_use
         self._limits_repeats = "max_segment_repeats" in domains.in_use
         self._has_routes = bool(self.base and domains.for_url(self.base).keep_fragments)
 
@@ -75,14 +75,14 @@ class Resolver:
         if not url.startswith(self._prefixes):
             scheme = url[: url.index(":")]
             return url, scheme if scheme in _SCHEMES_THAT_ARE_REASONS else OTHER_SCHEME
-        if self._upgrades or self._limits_repeats:
+        if self._forces_https or self._limits_repeats:
             return self.apply_flags(url, to_fetch=to_fetch)
         return url, None
 
     def apply_flags(self, url: str, *, to_fetch: bool = True) -> Resolution:
         """Apply the flags of its own host to an absolute URL."""
         flags = self._domains.for_url(url)
-        if self._upgrades and flags.force_https and url.startswith("http://"):
+        if self._forces_https and flags.force_https and url.startswith("http://"):
             authority, slash, rest = url[len("http://") :].partition("/")
             # As under HSTS, a port other than the default stays.
             url = f"https://{authority.removesuffix(':80').removesuffix(':443')}{slash}{rest}"

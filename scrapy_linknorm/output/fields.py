@@ -7,7 +7,7 @@ from typing import Any
 from itemadapter import ItemAdapter, is_item
 from scrapy import Item
 
-from .urls.patterns import name_matcher
+from ..urls.patterns import name_matcher
 
 _MAX_DEPTH = 100
 _COLLECTIONS = (list, tuple, set, frozenset)

@@ -10,8 +10,9 @@ from scrapy import Request, signals
 from scrapy.core.scheduler import Scheduler
 from scrapy.http import Response
 
-from . import compat
-from .context import Context
+from .. import compat
+from ..context import Context
+from ..output.requests import Requests
 from .dupefilter import LinkNormDupeFilter
 
 
@@ -23,7 +24,7 @@ def _is_stock(component: object) -> bool:
     return type(component).__module__.startswith("scrapy.")
 
 
-class DuplicateShortcut:
+class EarlyDrop:
     def __init__(self, context: Context, middleware: object) -> None:
         self._context = context
         self._crawler = context.crawler
@@ -56,8 +57,8 @@ class DuplicateShortcut:
 
     def _find_dupefilter(self) -> None:
         settings = self._crawler.settings
-        scheduler = compat.scheduler(self._crawler)
-        if type(scheduler) is not Scheduler or type(scheduler.df) is not LinkNormDupeFilter:
+        scheduler, dupefilter = compat.scheduler(self._crawler), compat.dupefilter(self._crawler)
+        if type(scheduler) is not Scheduler or type(dupefilter) is not LinkNormDupeFilter:
             return
         if settings.getbool("DUPEFILTER_DEBUG") or settings.getbool("DEPTH_STATS_VERBOSE"):
             return
@@ -66,12 +67,12 @@ class DuplicateShortcut:
         if self._middleware in middlewares and all(
             _is_stock(later) for later in middlewares[: middlewares.index(self._middleware)]
         ):
-            self._dupefilter = scheduler.df
+            self._dupefilter = dupefilter
 
     def _is_watched(self) -> bool:
         for signal in (signals.request_scheduled, signals.request_dropped):
             for listener in compat.listeners(self._crawler, signal):
                 owner = getattr(listener, "__self__", None)
-                if owner is not self._context and not _is_stock(owner):
+                if not isinstance(owner, Requests) and not _is_stock(owner):
                     return True
         return False

@@ -13,13 +13,12 @@ from scrapy import Request, signals
 from scrapy.crawler import Crawler
 from scrapy.downloadermiddlewares.offsite import OffsiteMiddleware
 
-from . import compat
-from .redirects import own_chain
-from .urls.domains import Domains
-from .urls.keys import key_of
-from .urls.masking import as_text
-from .urls.resolving import MAX_HREF_BYTES, TOO_LONG
-from .urls.whatwg import can_be_base
+from ..meta import own_chain
+from ..urls.domains import Domains
+from ..urls.keys import key_of
+from ..urls.masking import as_text
+from ..urls.resolving import MAX_HREF_BYTES, TOO_LONG
+from ..urls.whatwg import can_be_base
 
 logger = logging.getLogger(__name__)
 
@@ -56,7 +55,7 @@ class LinkLog:
         # Scrapy signals a refused request but not an accepted one, so the last one waits here.
         self._scheduled: _Link | None = None
         self._duplicate_reason: str | None = None
-        self._offsite: list[OffsiteMiddleware] = []
+        self._offsite: OffsiteMiddleware | None = None
         crawler.signals.connect(self._find_offsite_middleware, signals.spider_opened)
         crawler.signals.connect(self._request_scheduled, signals.request_scheduled)
         crawler.signals.connect(self._request_dropped, signals.request_dropped)
@@ -106,8 +105,7 @@ class LinkLog:
         self.write(link.source, link.href, link.url, outcome, reason)
 
     def _find_offsite_middleware(self) -> None:
-        middlewares = compat.downloader_middlewares(self._crawler)
-        self._offsite = [m for m in middlewares if isinstance(m, OffsiteMiddleware)]
+        self._offsite = self._crawler.get_downloader_middleware(OffsiteMiddleware)
 
     def _request_scheduled(self, request: Request) -> None:
         self._catch_up()
@@ -123,7 +121,7 @@ class LinkLog:
         spider = self._crawler.spider
         if spider is None or request.dont_filter or request.meta.get("allow_offsite"):
             return False
-        return not all(m.should_follow(request, spider) for m in self._offsite)
+        return self._offsite is not None and not self._offsite.should_follow(request, spider)
 
     def _request_dropped(self, request: Request) -> None:
         link, self._scheduled = self._scheduled, None

@@ -5,12 +5,15 @@ from collections import Counter
 
 from scrapy import Request
 from scrapy.crawler import Crawler
+from scrapy.signals import spider_closed, spider_opened
 
-from . import compat, signals
+from .. import compat, signals
+from ..settings import Config
+from ..urls import resolving
+from ..urls.masking import quoted
+from ..urls.whatwg import host_of, join
 from .linklog import LinkLog
-from .urls import resolving
-from .urls.masking import quoted
-from .urls.whatwg import host_of, join
+from .roles import idle_settings
 
 logger = logging.getLogger(__name__)
 
@@ -25,15 +28,21 @@ _UNRESOLVABLE = frozenset(
 
 
 class Reporter:
-    def __init__(self, crawler: Crawler, link_log: LinkLog | None) -> None:
+    def __init__(self, crawler: Crawler, config: Config) -> None:
         assert crawler.stats
-        self.link_log = link_log
+        path = config.link_log
+        self.link_log = LinkLog(path, crawler, config.domains) if path else None
+        #: The roles that the plugin's components have taken in this crawl.
+        self.roles: set[str] = set()
+        self._config = config
         self.count = crawler.stats.inc_value
         self._stats = crawler.stats
         self._crawler = crawler
         self._logged: Counter[str] = Counter()
         self._subjects: set[tuple[str, str]] = set()
         self._signals_drops = self._signals_merges = True
+        crawler.signals.connect(self._warn_of_idle_settings, spider_opened)
+        crawler.signals.connect(self._summarize, spider_closed)
 
     def look_for_listeners(self) -> None:
         """Once a page, so that links do not pay for signals that nobody hears."""
@@ -115,7 +124,11 @@ class Reporter:
             quoted(page_url),
         )
 
-    def summarize(self) -> None:
+    def _warn_of_idle_settings(self) -> None:
+        for warning in idle_settings(self.roles, self._config, self._crawler.settings):
+            self.log(logging.WARNING, "%s.", warning)
+
+    def _summarize(self) -> None:
         stats = self._stats.get_stats()
 
         def details(group: str) -> dict[str, int]:

@@ -13,9 +13,11 @@ from scrapy import Request
 from scrapy.http import Response, TextResponse
 from scrapy.link import Link
 
+from ..compat import request_for_escaped
+from ..meta import Exemption, exemption, is_opted_out
+from ..request import PLACEHOLDER
+from ..settings import Config
 from .page import Page
-from .request import PLACEHOLDER, is_opted_out, request_for_escaped
-from .settings import Config
 
 logger = logging.getLogger(__name__)
 
@@ -24,17 +26,19 @@ _URLJOIN = {Response.urljoin, TextResponse.urljoin}
 
 
 def page_of(response: Response) -> Page:
-    """Return the page of any response, with default settings if no crawl has upgraded it."""
+    """Return the page of any response, with default settings if no crawl has equipped it."""
     lookup: Callable[[Response], Page] | None = getattr(response, "_linknorm_page", None)
     return lookup(response) if lookup else Page(response, Config(), None)
 
 
-class ResponseUpgrader:
+class LinkMethods:
     def __init__(self, page_lookup: Callable[[Response], Page]) -> None:
         self._page_lookup = page_lookup
         self._subclasses: dict[type[Response], type[Response]] = {}
 
-    def upgrade(self, response: Response) -> None:
+    def equip(self, response: Response, request: Request | None) -> None:
+        if request is not None and is_opted_out(request.meta):
+            return
         base = getattr(response, "_linknorm_base", type(response))
         if base not in self._subclasses:
             self._subclasses[base] = self._subclass(base)
@@ -86,9 +90,10 @@ def _follow(
     page = self._linknorm_page(self)
     href = url if type(url) is str else _href(url)
     make: Callable[..., Request] = request_for_escaped
-    if meta and is_opted_out(meta):
+    exempt = exemption(meta)
+    if exempt is Exemption.OPTED_OUT:
         make, target = Request, self._linknorm_base.urljoin(self, href)
-    elif meta and meta.get("verbatim_url"):
+    elif exempt:
         make, target = Request, page.verbatim_url(href)
     else:
         target = page.request_url(href, encoding)

@@ -4,12 +4,12 @@ import logging
 import re
 from pathlib import Path
 
-from .files import replacing
+from ..files import replacing
 
 logger = logging.getLogger(__name__)
 
 _FORMAT = "scrapy-linknorm aliases 1"
-_ENTRY = re.compile(r"((?:[0-9a-f]{2})+) ((?:[0-9]:[0-9a-f]+,?)*)\n")
+_ENTRY = re.compile(r"((?:[0-9a-f]{2})+) ((?:[0-9]+:[0-9a-f]+,?)*)\n")
 
 
 def warn_of_stale_aliases(place: object) -> None:
@@ -55,7 +55,7 @@ class AliasFile:
             return
         with replacing(self._path) as file:
             file.write(self._header)
-            file.writelines(f"{alias.hex()} {spelling}\n" for alias, spelling in aliases.items())
+            file.writelines(f"{alias.hex()} {trace}\n" for alias, trace in aliases.items())
 
     def _has_scrapys_fingerprints(self) -> bool:
         # People delete this file to crawl everything again.

@@ -6,12 +6,12 @@ from urllib.parse import urljoin
 
 from scrapy.http import HtmlResponse, Response, TextResponse
 
-from .reporting import Reporter
-from .settings import Config
-from .urls.base import find_base
-from .urls.escaping import escape_for_request
-from .urls.resolving import MALFORMED, Resolver
-from .urls.whatwg import PADDING, query_codec
+from ..report.reporter import Reporter
+from ..settings import Config
+from ..urls.base import find_base
+from ..urls.escaping import escape_for_request
+from ..urls.resolving import MALFORMED, Resolver
+from ..urls.whatwg import PADDING, query_codec
 
 
 class Page:
@@ -29,7 +29,7 @@ class Page:
         self._codec, self.request_encoding = _encodings(response)
         self._declared_base = None
         # A spider that follows a redirect to http by hand must not be sent back to https.
-        self._upgrades = not (response and 300 <= response.status < 400)
+        self._may_force_https = not (response and 300 <= response.status < 400)
         if (
             isinstance(response, HtmlResponse)
             and not self.domains.for_url(response.url).ignore_base
@@ -91,7 +91,7 @@ class Page:
             encoding=encoding,
             schemes=self._schemes,
             domains=self.domains,
-            upgrade=self._upgrades,
+            may_force_https=self._may_force_https,
         )
 
 

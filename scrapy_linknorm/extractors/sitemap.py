@@ -9,8 +9,8 @@ from scrapy.http import Response
 from scrapy.spiders.sitemap import iterloc
 from scrapy.utils.sitemap import Sitemap
 
-from .page import Page
-from .response import page_of
+from ..pages.page import Page
+from ..pages.response import page_of
 
 _SITEMAP_LINE = re.compile(r"(?:\A|[\r\n])[ \t]*+sitemap[ \t]*+:([^\r\n]*)", re.IGNORECASE)
 

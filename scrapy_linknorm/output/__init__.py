@@ -1,0 +1,1 @@
+"""What happens to the requests and the items that a spider yields."""

@@ -1,0 +1,1 @@
+"""A response as a source of links: its link methods, its base and its encoding."""

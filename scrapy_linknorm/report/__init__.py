@@ -1,0 +1,1 @@
+"""What became of each link: stats, log lines, signals and the link log."""

@@ -1,0 +1,35 @@
+"""Finding the settings that no enabled component acts on."""
+
+from collections.abc import Collection, Iterator
+
+from scrapy.settings import BaseSettings
+
+from ..settings import Config
+from ..urls.flags import MERGING_FLAGS, RESOLVING_FLAGS, SPLITTING_FLAGS
+
+
+def idle_settings(roles: set[str], config: Config, settings: BaseSettings) -> Iterator[str]:
+    """Yield a warning for each, given the *roles* that the plugin's components have taken."""
+
+    def idle_flags(flags: Collection[str], problem: str) -> Iterator[str]:
+        if idle := sorted(config.domains.in_use.intersection(flags)):
+            yield f"These flags have NO EFFECT: {', '.join(idle)}. They are set, but {problem}"
+
+    dupefilter = (
+        f"the dupefilter, {settings['DUPEFILTER_CLASS']}, cannot apply them. Set "
+        "DUPEFILTER_CLASS to scrapy_linknorm.LinkNormDupeFilter, or under scrapy-redis to "
+        "scrapy_linknorm.redis.RedisDupeFilter"
+    )
+    if "dupefilter" not in roles:
+        yield from idle_flags(MERGING_FLAGS, dupefilter)
+    if "fingerprinter" not in roles:
+        yield from idle_flags(SPLITTING_FLAGS, "LinkNormFingerprinter is not in use")
+    elif "dupefilter" not in roles and "scrapy_redis" in str(settings["DUPEFILTER_CLASS"]):
+        yield from idle_flags(SPLITTING_FLAGS, dupefilter)
+    if "spider middleware" not in roles:
+        if "downloader middleware" not in roles:
+            yield from idle_flags(RESOLVING_FLAGS, "neither of the middlewares is enabled")
+        if config.link_log:
+            yield "LINKNORM_LINK_LOG is incomplete without LinkNormSpiderMiddleware"
+    if config.advice and "advisor" not in roles:
+        yield "LINKNORM_ADVICE has no effect without the add-on or AdviceMiddleware"

@@ -11,6 +11,7 @@ from .extractors.links import LinkExtractor
 from .extractors.sitemap import SitemapSpider
 from .middlewares import LinkNormDownloaderMiddleware, LinkNormSpiderMiddleware
 from .request import LinkRequest
+from .testing import callback_output
 from .urls.keys import canonical_key
 from .urls.resolving import classify_href, normalize_page_links, resolve_link
 
@@ -29,6 +30,7 @@ __all__ = [
     "LinkNormSpiderMiddleware",
     "LinkRequest",
     "SitemapSpider",
+    "callback_output",
     "canonical_key",
     "classify_href",
     "normalize_page_links",

@@ -37,11 +37,11 @@ class Addon:
             logger.info("The configured dupefilter, %s, stays in place", dupefilter)
 
 
-def _add(components: BaseSettings, path: str, order: int) -> None:
+def _add(components: BaseSettings, component: str, order: int) -> None:
     """Add a component, unless the user has placed, disabled or subclassed it."""
-    cls = load_object(path)
-    if not any(_is_a(component, cls) for component in components):
-        components[path] = order
+    cls = load_object(component)
+    if not any(_is_a(present, cls) for present in components):
+        components[component] = order
 
 
 def _override(settings: BaseSettings, name: str, class_name: str) -> None:

@@ -3,7 +3,7 @@
 These privates are used through the functions below:
 
 - ``Request._set_url`` and ``Request._url``
-- ``RFPDupeFilter._fingerprints``
+- ``RFPDupeFilter._fingerprints`` and ``RFPDupeFilter._fingerprint``
 - ``ExecutionEngine._slot``, with its ``scheduler``, ``closing`` and ``nextcall``
 - the ``middlewares`` of the spider middleware manager, and ``Scheduler.df``
 
@@ -19,6 +19,7 @@ tests/test_compat.py fails if a release of Scrapy changes any of them.
 """
 
 from collections.abc import Callable
+from functools import partial
 from traceback import walk_tb
 from typing import Any
 
@@ -50,6 +51,27 @@ def request_for_escaped(url: str, *args: Any) -> Request:
     return request
 
 
+def on_refused_url(rescue: Callable[[str], str | None]) -> Callable[[], None]:
+    """Let *rescue* give a URL wherever ``Request`` refuses one. Return what undoes that."""
+    original = Request._set_url
+
+    def _set_url(self: Request, url: str) -> None:
+        try:
+            original(self, url)
+        except ValueError:
+            if (rescued := rescue(url)) is None:
+                raise
+            self._url = rescued
+
+    def undo() -> None:
+        # If other code has wrapped it since, this wrapper has to stay, and does nothing.
+        if Request._set_url is _set_url:
+            Request._set_url = original  # type: ignore[method-assign]
+
+    Request._set_url = _set_url  # type: ignore[method-assign]
+    return undo
+
+
 def is_refused_url(error: Exception) -> bool:
     """Whether *error* comes from a ``Request`` that did not accept its URL."""
     return isinstance(error, ValueError) and any(
@@ -67,6 +89,23 @@ def fingerprint_lookup(dupefilter: RFPDupeFilter) -> Callable[[bytes], bool]:
         return as_bytes.__contains__
     as_hex = vars(dupefilter).get("fingerprints", ())
     return lambda fingerprint: fingerprint.hex() in as_hex
+
+
+def own_fingerprint(dupefilter: RFPDupeFilter) -> Callable[[Request], bytes] | None:
+    """Return the fingerprint of a subclass that computes its own."""
+    cls: Any = type(dupefilter)
+    if getattr(cls, "_fingerprint", None) is not getattr(RFPDupeFilter, "_fingerprint", None):
+        return partial(cls._fingerprint, dupefilter)
+    if cls.request_fingerprint is RFPDupeFilter.request_fingerprint:
+        return None
+    return lambda request: fingerprint_bytes(dupefilter.request_fingerprint(request))
+
+
+def fingerprint_bytes(text: str) -> bytes:
+    try:
+        return bytes.fromhex(text)
+    except ValueError:  # Before 2.19, any text would do.
+        return text.encode()
 
 
 def spider_middlewares(crawler: Crawler) -> list[object]:

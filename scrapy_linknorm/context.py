@@ -35,6 +35,10 @@ class Context:
         context.reporter.roles.add(role)
         return context
 
+    @classmethod
+    def existing(cls, crawler: Crawler) -> Self | None:
+        return vars(crawler).get("_linknorm")
+
     def shared(self, build: Callable[[Self], _Part]) -> _Part:
         """Return the crawl's one instance of a class that several components use."""
         if build not in self._parts:

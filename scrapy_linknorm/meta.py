@@ -6,6 +6,8 @@ from typing import Any
 
 # Stored in disk queues and Redis along with the rest of the meta.
 _INHERITED = "linknorm_inherited_redirects"
+#: The URL of each relative link that the request carries.
+CARRIED = "linknorm_carried"
 
 
 class Exemption(Enum):
@@ -29,8 +31,9 @@ def is_opted_out(meta: dict[str, Any] | None) -> bool:
     return exemption(meta) is Exemption.OPTED_OUT
 
 
-def disown_redirects(meta: dict[str, Any]) -> None:
-    """Note that the redirects in *meta* happened before the spider made this request."""
+def disown(meta: dict[str, Any]) -> None:
+    """Spiders copy ``response.meta``, but what it says of one request is not true of the next."""
+    meta.pop(CARRIED, None)
     if urls := meta.get("redirect_urls"):
         meta[_INHERITED] = len(urls)
     else:

@@ -12,7 +12,10 @@ from scrapy.spidermiddlewares.base import BaseSpiderMiddleware
 from . import compat
 from .context import Context
 from .dedupe.early import EarlyDrop
+from .output.contracts import count_as_a_crawl_would
 from .output.items import Items
+from .output.lenient import Leniency
+from .output.origins import Origins
 from .output.requests import Requests
 from .settings import is_enabled
 
@@ -29,6 +32,7 @@ class LinkNormDownloaderMiddleware:
     def __init__(self, crawler: Crawler) -> None:
         self._context = _context(crawler, "downloader middleware")
         self._requests = self._context.shared(Requests)
+        self._leniency = self._context.shared(Leniency)
 
     @classmethod
     def from_crawler(cls, crawler: Crawler) -> Self:
@@ -41,7 +45,14 @@ class LinkNormDownloaderMiddleware:
         self, request: Request, response: Response, spider: Spider | None = None
     ) -> Response:
         self._context.link_methods.equip(response, request)
+        if not 200 <= response.status < 300:
+            self._leniency.cover_errback(request)
         return response
+
+    def process_exception(
+        self, request: Request, exception: Exception, spider: Spider | None = None
+    ) -> None:
+        self._leniency.cover_errback(request)
 
 
 class LinkNormSpiderMiddleware(BaseSpiderMiddleware):
@@ -52,34 +63,42 @@ class LinkNormSpiderMiddleware(BaseSpiderMiddleware):
         self._context = _context(crawler, "spider middleware")
         self._requests = self._context.shared(Requests)
         self._items = self._context.shared(Items)
+        self._origins = self._context.shared(Origins)
+        self._leniency = self._context.shared(Leniency)
         self._early_drop = EarlyDrop(self._context, self)
+        count_as_a_crawl_would()
 
     def process_spider_input(self, response: Response, spider: Spider | None = None) -> None:
         self._context.reporter.look_for_listeners()
         # Another component may have put a response of its own in the downloader's place.
         self._context.link_methods.equip(response, response.request)
+        self._origins.receive(response)
+        self._leniency.before_callback(response)
 
     def process_spider_output(
         self, response: Response | None, result: Iterable[Any], spider: Spider | None = None
     ) -> Iterable[Any]:
         process = self._processor(response)
-        for output in result:
+        scope = self._leniency.after_callback(response)
+        for output in scope.steps(result) if scope else result:
             if (output := process(output)) is not None:
                 yield output
-        self._requests.finish(response)
+        self._finish(response)
 
     async def process_spider_output_async(
         self, response: Response | None, result: AsyncIterator[Any], spider: Spider | None = None
     ) -> AsyncIterator[Any]:
         process = self._processor(response)
-        async for output in result:
+        scope = self._leniency.after_callback(response)
+        async for output in scope.async_steps(result) if scope else result:
             if (output := process(output)) is not None:
                 yield output
-        self._requests.finish(response)
+        self._finish(response)
 
     def process_spider_exception(
         self, response: Response, exception: Exception, spider: Spider | None = None
     ) -> None:
+        self._leniency.after_callback(response)
         if compat.is_refused_url(exception):
             self._context.reporter.aborted_callback(response.url)
 
@@ -99,3 +118,8 @@ class LinkNormSpiderMiddleware(BaseSpiderMiddleware):
             return None if request is None or drops_early(request) else request
 
         return process
+
+    def _finish(self, response: Response | None) -> None:
+        if response is not None:
+            self._requests.finish(response)
+            self._origins.finish(response)

@@ -31,6 +31,8 @@ _NAMES = (
     "LINKNORM_ITEM_CANONICAL",
     "LINKNORM_ITEM_FIELDS",
     "LINKNORM_ITEM_FIELDS_EXCLUDE",
+    "LINKNORM_ITEM_KEEP_POSITIONS",
+    "LINKNORM_LENIENT_REQUESTS",
     "LINKNORM_LINK_LOG",
     "LINKNORM_SCHEMES",
     WRAPPED_FINGERPRINTER,
@@ -44,6 +46,8 @@ class Config:
     item_fields: tuple[str, ...] = DEFAULT_ITEM_FIELDS
     excluded_item_fields: tuple[str, ...] = ()
     canonical_items: bool = False
+    keep_item_positions: bool = False
+    lenient_requests: bool = True
     link_log: Path | None = None
     advice: Path | None = None
     advice_probes: int = 0
@@ -64,6 +68,8 @@ class Config:
             item_fields=_names(settings, "LINKNORM_ITEM_FIELDS", DEFAULT_ITEM_FIELDS),
             excluded_item_fields=_names(settings, "LINKNORM_ITEM_FIELDS_EXCLUDE", ()),
             canonical_items=_boolean(settings, "LINKNORM_ITEM_CANONICAL", default=False),
+            keep_item_positions=_boolean(settings, "LINKNORM_ITEM_KEEP_POSITIONS", default=False),
+            lenient_requests=_boolean(settings, "LINKNORM_LENIENT_REQUESTS", default=True),
             link_log=_path(settings, "LINKNORM_LINK_LOG"),
             advice=_path(settings, "LINKNORM_ADVICE"),
             advice_probes=_count(settings, "LINKNORM_ADVICE_PROBES"),

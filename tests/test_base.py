@@ -5,7 +5,7 @@ from scrapy_linknorm.urls import base
 from scrapy_linknorm.urls.base import find_base
 
 from .support import cases
-from .support.crawling import EX, Follower
+from .support.crawling import EX, Follower, once
 from .support.server import Reply, links
 
 BASE = '<base href="/shop/">'
@@ -69,9 +69,16 @@ def test_base_on_another_host(crawl):
     assert crawl(Follower, {f"{EX}/": page}).asked[1:] == ["https://cdn.example.com/products/42"]
 
 
-def test_base_applies_to_html_alone(crawl):
-    class Spider(Follower):
-        def parse(self, response):
-            yield {"page": response.urljoin("a")}
-
-    assert crawl(Spider, {f"{EX}/": Reply(BASE, content_type="text/plain")}).pages == ["/a"]
+@pytest.mark.parametrize(
+    ("body", "content_type", "expected"),
+    [
+        (BASE, "text/plain", "/shop/a"),
+        (f'<html xmlns="http://www.w3.org/1999/xhtml">{BASE[:-1]}/></html>', "text/xml", "/shop/a"),
+        (f"{'Prose. ' * 1000}{BASE}", "text/plain", "/a"),
+    ],
+    ids=["text", "xhtml", "late in text"],
+)
+def test_base_counts_wherever_scrapy_honours_it(crawl, body, content_type, expected):
+    spider = once(lambda response: [response.follow("a")])
+    result = crawl(spider, {f"{EX}/": Reply(body, content_type=content_type)})
+    assert result.paths == ["/", expected]

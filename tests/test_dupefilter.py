@@ -187,3 +187,16 @@ def test_redirect_to_a_known_page_is_counted_apart(crawl):
     result = crawl(Follower, {f"{EX}/": links("/old"), f"{EX}/old": redirect("/")})
     assert result.stats["linknorm/duplicate_redirects"] == 1
     assert "linknorm/duplicates" not in result.stats
+
+
+@pytest.mark.filterwarnings("ignore:Overriding RFPDupeFilter")
+def test_fingerprint_of_a_subclass_counts_for_aliases(crawl):
+    class ByLanguage(LinkNormDupeFilter):
+        def request_fingerprint(self, request):
+            return super().request_fingerprint(request) + request.headers.get("Lang", b"").hex()
+
+    def parse(response):
+        for href, language in product(["/a", "/a/"], ["de", "en", "fr"]):
+            yield response.follow(href, headers={"Lang": language})
+
+    assert crawl(once(parse), {}, FLAGS | {"DUPEFILTER_CLASS": ByLanguage}).paths[1:] == ["/a"] * 3

@@ -1,13 +1,13 @@
 import json
 import re
-import subprocess
-import sys
 from collections import Counter
 
 import pytest
 from parsel import Selector
 
 from .support.commands import EXAMPLE, scrapy
+from .support.crawling import EX, IDIOMS
+from .support.server import NOT_FOUND
 
 
 def crawl_shop(spider, folder, *settings):
@@ -24,17 +24,16 @@ def _importable(monkeypatch):
     monkeypatch.syspath_prepend(EXAMPLE)
 
 
-def test_comparison(tmp_path):
-    table = subprocess.check_output(
-        [sys.executable, EXAMPLE / "compare.py"], cwd=tmp_path, text=True
-    )
-    pages, duplicates, dropped, aborted = (
-        [int(cell) for cell in line.split()[-3:]] for line in table.splitlines()[1:]
-    )
-    assert pages[0] < pages[1] == pages[2] == 49
-    assert duplicates[1] > duplicates[2] == 0
-    assert dropped[1] > dropped[0] == 0
-    assert aborted[0] > aborted[1] == 0
+@pytest.mark.parametrize("idiom", IDIOMS)
+def test_every_idiom_reaches_every_page(crawl, idiom):
+    from shopbot.pages import page_at
+
+    def site(url):
+        page = page_at(EX, url)
+        return page.html if page else NOT_FOUND
+
+    result = crawl(IDIOMS[idiom], site, allowed_domains=["example.com"])
+    assert len({page_at(EX, url).name for url in result.asked}) == 49
 
 
 def test_advice_loop(tmp_path):

@@ -1,4 +1,4 @@
-from collections import namedtuple
+from collections import OrderedDict, defaultdict, namedtuple
 from dataclasses import dataclass, field
 
 import attrs
@@ -7,8 +7,8 @@ import pytest
 import scrapy
 from itemadapter import ItemAdapter
 
-from .support.crawling import EX, Start, once
-from .support.server import Reply
+from .support.crawling import EX, Start, flags, once
+from .support.server import Reply, links
 
 
 class Classic(scrapy.Item):
@@ -148,3 +148,85 @@ def test_field_that_cannot_be_written_is_counted_and_the_item_goes_on(crawl):
     result = scraped(crawl, ReadOnly())
     assert [item.url for item in result.items] == ["a"]
     assert result.stats["linknorm/unwritable_item_fields"] == 1
+
+
+NO_LINKS = ["N/A", "Read more", "12", "$4.50", "--", "Unknown", "暂无", "www.example.com"]
+NO_LINKS += ["example.co.uk/a", "git@example.com:a/b.git", "ann@example.com", "//img/@src"]
+ABSOLUTE = [EX, f"{EX}/München", f"{EX}/issues{{/number}}", "https://[bad", "ftp://example.com/a"]
+ABSOLUTE += ["s3://bucket/key", "magnet:?xt=urn:btih:1", f"data:text/plain,{'a' * 70_000}"]
+
+
+def test_only_relative_links_are_rewritten(crawl):
+    item = {"urls": NO_LINKS + ABSOLUTE, "links": ["p/1", "a.jpg", "b@2x.png", "42", "my file.pdf"]}
+    page = links("42", "my file.pdf") + '<a title="Read more" colspan="12">'
+    result = crawl(once(lambda response: [item]), {f"{EX}/": page})
+    resolved = [f"{EX}/{href}".replace(" ", "%20") for href in item["links"]]
+    assert result.items == [item | {"links": resolved}]
+    assert result.stats["linknorm/item_values_kept"] == len(NO_LINKS)
+    assert len([line for line in result.logged("INFO") if "is no link" in line]) == 1
+
+
+def test_absolute_urls_change_only_when_asked(crawl):
+    item = {"urls": ["http://example.com", "http://other.example", "s3://b/k?z&a"]}
+    forced = scraped(crawl, item, settings=flags("example.com", force_https=True))
+    assert forced.items == [{"urls": [f"{EX}/", *item["urls"][1:]]}]
+    keys = scraped(crawl, item, settings={"LINKNORM_ITEM_CANONICAL": True})
+    assert keys.items == [
+        {"urls": ["http://example.com/", "http://other.example/", "s3://b/k?z&a"]}
+    ]
+
+
+@pytest.mark.parametrize(("keep", "start"), [(False, []), (True, [None] * 6)])
+def test_junk_is_removed_with_one_warning_for_each_field(crawl, keep, start):
+    junk = ["", "#a", "mailto:a@example.com", "tel:1", "javascript:x()", "data:,"]
+    item = {"urls": [*junk, "a"], "link": "tel:1"}
+    result = scraped(crawl, item, item, settings={"LINKNORM_ITEM_KEEP_POSITIONS": keep})
+    assert result.items[0] == {"urls": [*start, f"{EX}/shop/a"], "link": None}
+    assert ["LINKNORM_ITEM_FIELDS_EXCLUDE" in w for w in result.logged("WARNING")] == [True] * 2
+
+
+def test_camel_case_names(crawl):
+    item = dict.fromkeys(["imageUrl", "imageURLs", "PDFLink", "permalink", "rawUrl"], "a")
+    (found,) = scraped(crawl, item, settings={"LINKNORM_ITEM_FIELDS_EXCLUDE": "raw_*"}).items
+    assert [name for name in item if found[name] == "a"] == ["permalink", "rawUrl"]
+
+
+class Extras:
+    __slots__ = ("_extras",)
+
+
+@attrs.define
+class WithExtras(Extras):
+    url: str
+
+
+class Private(pydantic.BaseModel, extra="allow"):
+    url: str
+    _note: str = ""
+
+
+class Sourced(Classic):
+    def __init__(self, source, **fields):
+        super().__init__(**fields)
+        self._source = source
+
+
+def test_items_keep_the_state_beside_their_fields(crawl):
+    slotted, model = WithExtras("a"), Private(url="a", colour="red")
+    slotted._extras, model._note = {"a": 1}, "note"
+    originals = [slotted, model, Sourced("s", url="a"), defaultdict(list, url="a")]
+    (item,) = scraped(crawl, {"all": [*originals, OrderedDict(b=1, url="a")]}).items
+    slotted, model, classic, default, ordered = item["all"]
+    assert {ItemAdapter(found)["url"] for found in item["all"]} == {f"{EX}/shop/a"}
+    assert {ItemAdapter(original)["url"] for original in originals} == {"a"}
+    assert (slotted._extras, model._note, model.colour) == ({"a": 1}, "note", "red")
+    assert (classic._source, default["new"], list(ordered)) == ("s", [], ["b", "url"])
+
+
+def test_files_pipeline_stores_a_data_url(crawl, tmp_path):
+    settings = {
+        "ITEM_PIPELINES": {"scrapy.pipelines.files.FilesPipeline": 1},
+        "FILES_STORE": str(tmp_path),
+    }
+    (item,) = scraped(crawl, {"file_urls": ["data:,hello"]}, settings=settings).items
+    assert (tmp_path / item["files"][0]["path"]).read_text() == "hello"

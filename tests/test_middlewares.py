@@ -56,6 +56,7 @@ def test_start_async_callbacks_and_errbacks_are_covered(crawl):
     assert result.items == [{"url": "/start"}]
 
 
+@pytest.mark.skipif(scrapy.version_info < (2, 13, 1), reason="it discards the output of errbacks")
 def test_nothing_unresolved_is_downloaded_past_the_spider_middleware(crawl):
     class Spider(Start):
         async def parse(self, response):
@@ -96,7 +97,8 @@ def test_requests_that_the_spider_builds(crawl, tmp_path):
 
 
 def test_error_in_request_goes_through_with_a_hint(crawl):
-    result = crawl(once(lambda response: [Request("/x")]), {}, errors=True)
+    strict = {"LINKNORM_LENIENT_REQUESTS": False}
+    result = crawl(once(lambda response: [Request("/x")]), {}, strict, errors=True)
     assert result.stats["spider_exceptions/ValueError"] == 1
     assert result.stats["linknorm/aborted_callbacks"] == 1
     (hint,) = result.logged("ERROR")

@@ -15,11 +15,12 @@ from scrapy.link import Link
 
 from scrapy_linknorm.compat import request_for_escaped
 from scrapy_linknorm.request import PLACEHOLDER
+from scrapy_linknorm.urls import joining
 from scrapy_linknorm.urls.escaping import escape_for_request
 from scrapy_linknorm.urls.whatwg import join
 
 from .support import cases
-from .support.crawling import EX, PLAIN, Follower, Start, once
+from .support.crawling import EX, IDIOMS, PLAIN, Follower, Start, once
 from .support.server import NOT_FOUND, Reply, links, redirect
 
 PYTHON_DOCS = Path("/usr/share/doc/python3.11/html")
@@ -47,7 +48,8 @@ def test_links_lead_where_chromium_goes(crawl, page):
 
 
 @pytest.mark.slow
-def test_every_linked_page_of_the_python_docs_is_reached(crawl):
+@pytest.mark.parametrize("idiom", IDIOMS)
+def test_every_linked_page_of_the_python_docs_is_reached(crawl, idiom):
     cases.require(PYTHON_DOCS.is_dir(), "python3.11-doc")
 
     def file_of(url):
@@ -71,7 +73,7 @@ def test_every_linked_page_of_the_python_docs_is_reached(crawl):
             waiting += [urljoin(url, href) for href in hrefs if ":" not in href]
 
     start = {"start_urls": ["http://docs.example/index.html"], "allowed_domains": ["docs.example"]}
-    result = crawl(Follower, site, **start)
+    result = crawl(IDIOMS[idiom], site, **start)
     assert len(linked) > 500
     assert {file_of(item["page"]) for item in result.items} == linked
     assert not any(name.startswith("spider_exceptions") for name in result.stats)
@@ -143,8 +145,8 @@ def test_follow_takes_what_scrapy_takes(crawl):
 
 def test_urljoin_is_always_an_honest_string(crawl):
     response = response_in_crawl(crawl)
-    hrefs = ["a\\b", "#x", "", "mailto:a@example.com", "https://[bad"]
-    assert list(map(response.urljoin, hrefs)) == [f"{EX}/a/b", f"{EX}/#x", f"{EX}/", *hrefs[3:]]
+    hrefs = ["a//b", "#x", "", "mailto:a@example.com", "https://[bad"]
+    assert list(map(response.urljoin, hrefs)) == [f"{EX}/a//b", f"{EX}/#x", f"{EX}/", *hrefs[3:]]
 
 
 def test_binary_response_follows_too(crawl):
@@ -235,3 +237,54 @@ def test_links_in_json_are_utf_8(crawl):
     site = {f"{EX}/": Reply('{"next": "/s?q=\\u00e9"}', content_type="application/json")}
     spider = once(lambda response: [response.follow(response.json()["next"])])
     assert crawl(spider, site).paths == ["/", "/s?q=%C3%A9"]
+
+
+_plain_hrefs = cases.joined(*"a b.c / / ../ ./ . ? # = & % %2e : ; @ ~".split(), max_size=6)
+
+
+@given(cases.hrefs | _plain_hrefs, cases.urls | _plain_hrefs.map(f"{EX}/{{}}".format))
+def test_urljoin_is_scrapys_unless_that_makes_another_request(href, base):
+    if url := join(href, join(base)):
+        assert joining.as_scrapy_joins(base, href, url) == joining._compared(base, href, url)
+
+
+def test_urljoin_gives_strings_to_format_and_search(crawl):
+    response = response_in_crawl(crawl)
+    assert response.urljoin("/page/{}").format(2) == f"{EX}/page/2"
+    assert "/категория/" in response.urljoin("категория/1")
+    assert response.urljoin("https://other.example") == "https://other.example"
+
+
+@pytest.mark.parametrize(
+    ("content_type", "build", "query"),
+    [
+        ("text/html", lambda r: Request(r.urljoin("/s?q=日本")), "%E6%97%A5%E6%9C%AC"),
+        ("text/html", lambda r: r.follow("/s?q=é"), "%C3%A9"),
+        ("text/html; charset=latin-1", lambda r: r.follow("/s?q=日"), "%E6%97%A5"),
+        ("text/html; charset=latin-1", lambda r: r.follow("/s?q=é"), "%E9"),
+        ("text/html; charset=latin-1", lambda r: Request("/s?q=é"), "%C3%A9"),
+        ("text/html; charset=latin-1", lambda r: Request("/s?q=ü"), "%FC"),
+        ("text/html; charset=latin-1", lambda r: Request(r.urljoin("/s?q=ü")), "%FC"),
+        ("application/json; charset=latin-1", lambda r: r.follow("/s?q=ü"), "%C3%BC"),
+    ],
+)
+def test_encoding_of_the_page_is_for_its_own_links(crawl, content_type, build, query):
+    body = '["a"]' if "json" in content_type else '<a href="/s?q=&uuml;">'
+    site = {f"{EX}/": Reply(body, content_type=content_type)}
+    assert crawl(once(lambda response: [build(response)]), site).paths == ["/", f"/s?q={query}"]
+
+
+@pytest.mark.parametrize(
+    "build", [lambda r, *a, **k: r.follow(*a, **k), lambda r, *a, **k: Request(*a, **k)]
+)
+def test_request_for_the_page_itself_is_sent_if_it_is_plainly_meant(crawl, build):
+    def parse(response):
+        yield build(response, "", method="POST", body="a=1")
+        yield build(response, "#/a", dont_filter=True)
+        yield from (build(response, href) for href in ("", "#/b", "#!c"))
+        yield from response.follow_all([None], dont_filter=True)
+
+    result = crawl(once(parse), {})
+    assert (result.paths, result.group("dropped")) == (["/"] * 3, {"empty": 2, "anchor_only": 2})
+    (warning,) = result.logged("WARNING")
+    assert "'#/b'" in warning and "keep_fragments" in warning

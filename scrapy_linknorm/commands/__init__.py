@@ -10,7 +10,7 @@ from scrapy.utils.conf import arglist_to_dict
 from scrapy.utils.misc import load_object
 
 from ..settings import Config
-from . import explain, resolve
+from . import compare, explain, resolve
 
 __all__ = ["Command"]
 
@@ -21,10 +21,10 @@ class Command(ScrapyCommand):
     default_settings = {"LOG_ENABLED": False}
 
     def syntax(self) -> str:
-        return "explain URL [URL] [options] | resolve FILE [options]"
+        return "compare SPIDER | explain URL [URL] | resolve FILE  [options]"
 
     def short_desc(self) -> str:
-        return "Explain what becomes of a link, or repair stored links"
+        return "See what the plugin changes, explain a link, or repair stored links"
 
     def add_options(self, parser: ArgumentParser) -> None:
         super().add_options(parser)
@@ -36,7 +36,7 @@ class Command(ScrapyCommand):
             action="append",
             default=[],
             metavar="NAME=VALUE",
-            help="spider argument, as for crawl; only linknorm_domains matters here",
+            help="spider argument, as for crawl",
         )
         resolve.add_options(parser.add_argument_group("Options of resolve"))
 
@@ -45,6 +45,13 @@ class Command(ScrapyCommand):
             raise UsageError(f"unknown option {unknown[0]}")
         try:
             match args:
+                case ["compare", spider]:
+                    # Bad names and settings are reported before any crawl.
+                    opts.spider = spider
+                    self._config(opts)
+                    options = [f"--set={setting}" for setting in opts.set]
+                    options += [part for given in opts.spider_arguments for part in ("-a", given)]
+                    self.exitcode = compare.run(opts.spider, options)
                 case ["explain", *hrefs] if 1 <= len(hrefs) <= 2:
                     self.exitcode = explain.run(hrefs, opts.base, self._config(opts))
                 case ["resolve", *files] if len(files) == 1 or not (files or sys.stdin.isatty()):
@@ -52,7 +59,9 @@ class Command(ScrapyCommand):
                         files[0] if files else "-", opts, self._config(opts)
                     )
                 case _:
-                    raise UsageError("expected 'explain URL [URL]' or 'resolve FILE'")
+                    raise UsageError(
+                        "expected 'explain URL [URL]', 'compare SPIDER' or 'resolve FILE'"
+                    )
         except BrokenPipeError:
             # The reader has had enough, as "head" does. Keep Python from complaining at exit.
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -1,12 +1,14 @@
 """The dupefilter for one machine: Scrapy's, plus aliases on hosts with merging flags."""
 
-from typing import Self
+from types import SimpleNamespace
+from typing import Any, Self
 
 from scrapy import Request, Spider
 from scrapy.crawler import Crawler
 from scrapy.dupefilters import RFPDupeFilter
 from scrapy.utils.job import job_dir
 
+from .. import compat
 from ..context import Context
 from ..settings import is_enabled
 from .aliasfile import AliasFile
@@ -32,7 +34,9 @@ class LinkNormDupeFilter(RFPDupeFilter):
         if directory := job_dir(context.crawler.settings):
             self._alias_file = AliasFile(directory, context.config.domains.signature)
         aliases = self._alias_file.load() if self._alias_file else {}
-        self._rule = DuplicateRule(context, self.fingerprinter)
+        own = compat.own_fingerprint(self)
+        fingerprinter: Any = SimpleNamespace(fingerprint=own) if own else self.fingerprinter
+        self._rule = DuplicateRule(context, fingerprinter)
         self._store = MemoryStore(self, super().request_seen, aliases)
         # Other fingerprinters may read headers and meta that later middlewares add.
         self._can_tell_early = (

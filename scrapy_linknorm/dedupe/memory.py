@@ -19,14 +19,16 @@ class MemoryStore:
         aliases: dict[bytes, str],
     ) -> None:
         self.aliases = aliases
-        self._fingerprinter = dupefilter.fingerprinter
+        self._fingerprint = (
+            compat.own_fingerprint(dupefilter) or dupefilter.fingerprinter.fingerprint
+        )
         self._holds = compat.fingerprint_lookup(dupefilter)
         self._exact_check = exact_check
 
     def look(self, request: Request, alias: Alias | None) -> Known | None:
         """Return what is sure to make *request* a duplicate, and record nothing."""
         if alias is None:
-            return _SAME if self._holds(self._fingerprinter.fingerprint(request)) else None
+            return _SAME if self._holds(self._fingerprint(request)) else None
         first = self.aliases.get(alias.fingerprint) if alias.decides else None
         if first is None:
             return None

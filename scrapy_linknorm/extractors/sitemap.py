@@ -50,7 +50,7 @@ class _ResolvedSitemap:
 
     def __iter__(self) -> Iterator[dict[str, Any]]:
         for entry in self._sitemap:
-            url = self._page.request_url(entry["loc"])
+            url = _request_url(entry["loc"], self._page)
             if self._follows_alternates and "alternate" in entry:
                 entry["alternate"] = _resolved(entry["alternate"], self._page)
                 # A junk <loc> must not take its alternates with it.
@@ -61,7 +61,12 @@ class _ResolvedSitemap:
 
 
 def _resolved(hrefs: Iterable[str], page: Page) -> list[str]:
-    return [url for href in hrefs if (url := page.request_url(href))]
+    return [url for href in hrefs if (url := _request_url(href, page))]
+
+
+def _request_url(href: str, page: Page) -> str | None:
+    # The protocol prescribes UTF-8, whatever the server declares.
+    return page.request_url(href, page.resolver_in("utf-8"))
 
 
 def _requests(urls: list[str], rules: list[tuple[re.Pattern[str], Any]]) -> Iterator[Request]:

@@ -1,14 +1,17 @@
 """Finding and replacing the links in items of any type."""
 
 import copy
+import re
 from collections.abc import Callable, Iterable
+from functools import lru_cache
 from typing import Any
 
 from itemadapter import ItemAdapter, is_item
-from scrapy import Item
 
 from ..urls.patterns import name_matcher
+from .copying import assign, shallow_copy
 
+_HUMP = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
 _MAX_DEPTH = 100
 _COLLECTIONS = (list, tuple, set, frozenset)
 _SCALARS = frozenset({str, int, float, bool, bytes, type(None)})
@@ -19,31 +22,43 @@ OnError = Callable[[str, Exception], None]
 
 
 class LinkFields:
-    """The fields that hold links, by name patterns in any letter case."""
+    """The fields that hold links, by name patterns in any letter case. ``aUrl`` is ``a_url``."""
 
     def __init__(self, patterns: Iterable[str], excluded: Iterable[str] = ()) -> None:
-        self._matches = name_matcher(patterns, ignore_case=True)
-        self.is_excluded = name_matcher(excluded, ignore_case=True)
+        self._matches = _in_any_style(patterns)
+        self.is_excluded = _in_any_style(excluded)
 
     def __contains__(self, name: object) -> bool:
-        return isinstance(name, str) and bool(self._matches(name)) and not self.is_excluded(name)
+        return isinstance(name, str) and self._matches(name) and not self.is_excluded(name)
+
+
+def _in_any_style(patterns: Iterable[str]) -> Callable[[str], bool]:
+    matches = name_matcher(patterns, ignore_case=True)
+    return lru_cache(256)(lambda name: bool(matches(name) or matches(_HUMP.sub("_", name))))
 
 
 class LinkRewriter:
     """One pass over a value and all that it holds.
 
     What changes is copied, because the spider may go on to use its own object, as in
-    ``follow(item["url"])``. With *in_place*, items are changed where they allow it, since
-    several requests may be filling one item.
+    ``follow(item["url"])``. Given *in_place_except*, items are changed where they allow it, since
+    several requests may be filling one item; those that it picks are not changed at all.
     """
 
     def __init__(
-        self, fields: LinkFields, replace: Replace, on_error: OnError, *, in_place: bool = False
+        self,
+        fields: LinkFields,
+        replace: Replace,
+        on_error: OnError,
+        *,
+        keep_positions: bool = False,
+        in_place_except: Callable[[object], bool] | None = None,
     ) -> None:
         self._fields = fields
         self._replace = replace
         self._on_error = on_error
-        self._in_place = in_place
+        self._keeps_positions = keep_positions
+        self._is_spared = in_place_except
         # Holds the original as well, so that its id cannot be used again.
         self._visited: dict[tuple[int, str | None], tuple[object, object]] = {}
 
@@ -56,6 +71,8 @@ class LinkRewriter:
             return value
         is_collection = isinstance(value, _COLLECTIONS)
         if not is_collection and (isinstance(value, type) or not is_item(value)):
+            return value
+        if self._is_spared and self._is_spared(value):
             return value
         key = (id(value), field if is_collection else None)
         if key not in self._visited:
@@ -72,7 +89,8 @@ class LinkRewriter:
             return old
         if hasattr(old, "_make"):  # a named tuple, which cannot shrink
             return old._make(after for _, after in pairs)
-        entries = [after for before, after in pairs if after is not None or before is None]
+        keeps_all = self._keeps_positions and isinstance(old, list | tuple)
+        entries = [new for was, new in pairs if keeps_all or new is not None or was is None]
         if isinstance(old, list):
             new = copy.copy(old)
             new[:] = entries
@@ -90,32 +108,11 @@ class LinkRewriter:
                 new = self.rewrite(old, None, depth)
             if new is not old:
                 changes[name] = new
-        is_ours = self._in_place
+        is_ours = self._is_spared is not None
         for name, new in changes.items():
             try:
-                item = _assign(item if is_ours else _shallow_copy(item), name, new)
+                item = assign(item if is_ours else shallow_copy(item), name, new)
                 is_ours = True
             except Exception as error:  # Item classes can raise anything; the item must go on.
                 self._on_error(str(name), error)
         return item
-
-
-def _assign(item: Any, name: Any, value: object) -> Any:
-    try:
-        ItemAdapter(item)[name] = value
-    except Exception:
-        # Frozen, or a validator refuses None.
-        item = _shallow_copy(item)
-        if isinstance(item, dict):
-            dict.__setitem__(item, name, value)
-        else:
-            object.__setattr__(item, name, value)
-    return item
-
-
-def _shallow_copy(item: Any) -> Any:
-    clone = copy.copy(item)
-    if isinstance(item, Item):
-        # Item.copy() would call a constructor that subclasses are free to change.
-        clone._values = dict(item._values)
-    return clone

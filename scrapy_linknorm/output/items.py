@@ -1,45 +1,78 @@
 """What happens to each item that a spider yields."""
 
+from collections.abc import Callable
 from typing import Any
 
 from scrapy.http import Response
 
 from ..context import Context
 from ..meta import is_opted_out
+from ..pages.page import Page
 from ..urls.escaping import escape_for_request
-from ..urls.keys import key_of
+from ..urls.keys import stored_key
+from ..urls.stored import Kind, kind_of, stored_absolute
 from .fields import LinkFields, LinkRewriter
+from .origins import Origins
 
 
 class Items:
     def __init__(self, context: Context) -> None:
-        config = context.config
         self._context = context
+        self._config = context.config
         self._reporter = context.reporter
-        self._fields = LinkFields(config.item_fields, config.excluded_item_fields)
+        self._origins = context.shared(Origins)
+        self.fields = LinkFields(self._config.item_fields, self._config.excluded_item_fields)
 
-    def process(self, item: Any, response: Response | None, *, in_place: bool = False) -> Any:
+    def process(
+        self, item: Any, response: Response | None, spare: Callable[[object], bool] | None = None
+    ) -> Any:
+        """Return *item* with its links resolved: in place but for what to *spare*, if given."""
         if response is None or (response.request and is_opted_out(response.meta)):
             return item
         rewriter = LinkRewriter(
-            self._fields,
-            lambda href, field: self._item_link(href, field, response),
+            self.fields,
+            lambda value, field: self._replace(value, field, response),
             self._reporter.unwritable_field,
-            in_place=in_place,
+            keep_positions=self._config.keep_item_positions,
+            in_place_except=spare,
         )
         return rewriter.rewrite(item)
 
-    def _item_link(self, href: str, field: str, response: Response) -> str | None:
+    def _replace(self, value: str, field: str, response: Response) -> str | None:
         self._reporter.item_field(field)
         page = self._context.page(response)
-        url, reason = page.resolver.resolve(href, to_fetch=False)
-        if reason or not url:
-            page.drop(href, url, reason or "", field)
-            return None
+        kind = kind_of(value)
+        if kind is Kind.ABSOLUTE:
+            url = stored_absolute(value, page.resolver)
+        elif kind is Kind.JUNK:
+            route, reason = page.resolver.resolve(value, to_fetch=False)
+            if reason or not route:
+                page.drop(value, route, reason or "", field)
+                return None
+            url = route
+        elif absolute := self._resolved(value, kind, field, page, response):
+            url = absolute
+        else:
+            return value
         if page.hrefs:
             page.hrefs.keep(escape_for_request(url) or url)
-        if self._context.config.canonical_items:
-            url = key_of(url, page.domains.for_url(url))
-        if url != href:
-            self._reporter.item_link(response.url, href, url, field)
+        if self._config.canonical_items:
+            url = stored_key(url, page.domains.for_url(url))
+        if url != value:
+            self._reporter.item_link(response.url, value, url, field)
         return url
+
+    def _resolved(
+        self, value: str, kind: Kind, field: str, page: Page, response: Response
+    ) -> str | None:
+        is_carried, url = self._origins.look_up(value, response)
+        if url:
+            return stored_absolute(url, page.resolver)
+        if kind is Kind.RELATIVE or page.has_link(value):
+            if is_carried:
+                self._reporter.origin_unknown(field, value)
+                return None
+            if url := page.resolver_for(value).resolve(value, to_fetch=False)[0]:
+                return url
+        self._reporter.no_link(field, value)
+        return None

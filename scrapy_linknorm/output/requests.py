@@ -6,11 +6,19 @@ from scrapy.http import Response
 
 from .. import compat
 from ..context import Context
-from ..meta import Exemption, disown_redirects, exemption
+from ..meta import Exemption, disown, exemption
 from ..pages.page import Page
-from ..request import PLACEHOLDER, LinkRequest
+from ..request import (
+    PLACEHOLDER,
+    LinkRequest,
+    RawHref,
+    carries_an_item,
+    is_deliberate,
+    is_unresolved,
+)
 from ..urls.whatwg import WEB_PREFIXES
-from .items import Items
+from .carried import CarriedItems
+from .origins import Origins, cargo
 
 
 class Requests:
@@ -18,7 +26,8 @@ class Requests:
         config = context.config
         self._context = context
         self._reporter = context.reporter
-        self._items = context.shared(Items)
+        self._origins = context.shared(Origins)
+        self._carried_items = CarriedItems(context)
         self._edits_urls = bool(config.domains.in_use & {"force_https", "max_segment_repeats"})
         handlers = context.crawler.settings.getwithbase("DOWNLOAD_HANDLERS")
         schemes = [*config.schemes, *(name for name, cls in handlers.items() if cls)]
@@ -26,24 +35,27 @@ class Requests:
         context.crawler.signals.connect(self._before_scheduling, signals.request_scheduled)
 
     def process(self, request: Request, response: Response | None) -> Request | None:
-        if request.url == PLACEHOLDER:
+        url, meta = request.url, request.meta
+        if url == PLACEHOLDER:
             return None
-        meta = request.meta
-        exempt = exemption(meta)
-        if isinstance(request, LinkRequest):
-            checked = _resolved(request, self._context.page(response))
-        elif not exempt and (self._edits_urls or not request.url.startswith(self._downloadable)):
+        exempt = exemption(meta) if meta else None
+        checked: Request | None = request
+        if is_unresolved(request):
+            checked = self._resolved(request, response)
+        elif not exempt and (self._edits_urls or not url.startswith(self._downloadable)):
             checked = self._checked(request, self._context.page(response))
-        else:
-            checked = request
-        if checked is None or exempt is Exemption.OPTED_OUT:
+        if checked is None:
+            if carries_an_item(request):
+                self._context.page(response).carrier_dropped(url)
+            return None
+        if exempt is Exemption.OPTED_OUT:
             return checked
         if meta:
-            disown_redirects(checked.meta)
+            disown(checked.meta)
         if response is not None:
             self._reporter.count("linknorm/resolved/requests")
-            if checked.cb_kwargs or "item" in meta:
-                self._resolve_carried_items(checked, response)
+            if cargo(checked):
+                self._send_cargo(checked, response)
             if link_log := self._reporter.link_log:
                 hrefs = self._context.page(response).hrefs
                 href = hrefs.use(checked.url) if hrefs else checked.url
@@ -60,10 +72,9 @@ class Requests:
 
     def before_download(self, request: Request) -> None:
         """Catch what inline downloads and stored queues bring past the other checks."""
-        if isinstance(request, LinkRequest):
-            if plain := _resolved(request, self._context.page(None)):
+        if is_unresolved(request):
+            if plain := self._resolved(request, None):
                 # In place, since a new request would be a duplicate of the queued one.
-                request.href = plain.url
                 compat.set_url(request, plain.url)
                 return
         elif request.url != PLACEHOLDER:
@@ -72,13 +83,36 @@ class Requests:
 
     def _before_scheduling(self, request: Request) -> None:
         # engine.crawl() and the errbacks of failed downloads bypass spider middlewares.
-        if isinstance(request, LinkRequest):
-            if plain := _resolved(request, self._context.page(None)):
+        if is_unresolved(request):
+            if plain := self._resolved(request, None):
                 assert self._context.crawler.engine
                 self._context.crawler.engine.crawl(plain)
-            raise IgnoreRequest("A LinkRequest is never downloaded itself")
+            raise IgnoreRequest("An unresolved request is never downloaded itself")
         if request.url == PLACEHOLDER:
             raise IgnoreRequest("This link was dropped")
+
+    def _resolved(self, request: Request, response: Response | None) -> Request | None:
+        """Return the request that an unresolved one stands for, or None if it is dropped."""
+        page = self._context.page(response)
+        href = request.href if isinstance(request, LinkRequest) else request.url[:]
+        if response is not None and isinstance(href, str):
+            href = self._origins.look_up(href, response)[1] or href
+        deliberate = is_deliberate(request.method, request.body, request.dont_filter)
+        if exemption(request.meta) is Exemption.VERBATIM:
+            url = page.verbatim_url(href, may_be_this_page=deliberate)
+        else:
+            encoding = request.encoding
+            resolver = (
+                page.resolver_for(href) if encoding == "utf-8" else page.resolver_in(encoding)
+            )
+            url = page.request_url(href, resolver, may_be_this_page=deliberate)
+        if url is None:
+            return None
+        if isinstance(request, LinkRequest):
+            return request.replace(cls=Request, url=url)
+        # In place, since not every subclass survives replace().
+        compat.set_url(request, url)
+        return request
 
     def _checked(self, request: Request, page: Page) -> Request | None:
         """Check a request that the spider may have built itself."""
@@ -97,20 +131,14 @@ class Requests:
             return None
         return request if url == request.url else request.replace(url=url)
 
-    def _resolve_carried_items(self, request: Request, response: Response) -> None:
-        for name, value in request.cb_kwargs.items():
-            request.cb_kwargs[name] = self._items.process(value, response, in_place=True)
-        if "item" in request.meta:
-            request.meta["item"] = self._items.process(
-                request.meta["item"], response, in_place=True
-            )
-
-
-def _resolved(request: LinkRequest, page: Page) -> Request | None:
-    """Return the plain request that *request* stands for, or None if it is dropped."""
-    if exemption(request.meta) is Exemption.VERBATIM:
-        url = page.verbatim_url(request.href)
-    else:
-        own_encoding = None if request.encoding == "utf-8" else request.encoding
-        url = page.request_url(request.href, own_encoding)
-    return request.replace(cls=Request, url=url) if url else None
+    def _send_cargo(self, request: Request, response: Response) -> None:
+        self._carried_items.resolve(request, response)
+        carried = cargo(request)
+        for _, value in carried:
+            # Requests that the spider keeps for later belong to this page too.
+            for waiting in value if isinstance(value, list) else (value,):
+                if not isinstance(waiting, Request):
+                    break
+                if type(waiting.url) is RawHref and not self._resolved(waiting, response):
+                    compat.set_url(waiting, PLACEHOLDER)
+        self._origins.send(request, carried, response)

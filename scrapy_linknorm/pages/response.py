@@ -15,12 +15,16 @@ from scrapy.link import Link
 
 from ..compat import request_for_escaped
 from ..meta import Exemption, exemption, is_opted_out
-from ..request import PLACEHOLDER
+from ..request import PLACEHOLDER, RawHref, carries_an_item, is_deliberate
 from ..settings import Config
+from ..urls.resolving import Resolver
+from .document import encoding_to_follow
 from .page import Page
 
 logger = logging.getLogger(__name__)
 
+# Stands for a missing href, which is dropped even where an empty one would be honoured.
+_NO_HREF = RawHref()
 _FOLLOW = {Response.follow, TextResponse.follow}
 _URLJOIN = {Response.urljoin, TextResponse.urljoin}
 
@@ -89,15 +93,17 @@ def _follow(
 ) -> Request:
     page = self._linknorm_page(self)
     href = url if type(url) is str else _href(url)
+    deliberate = href is not _NO_HREF and is_deliberate(method, body, dont_filter)
     make: Callable[..., Request] = request_for_escaped
-    exempt = exemption(meta)
+    exempt = exemption(meta) if meta else None
     if exempt is Exemption.OPTED_OUT:
         make, target = Request, self._linknorm_base.urljoin(self, href)
     elif exempt:
-        make, target = Request, page.verbatim_url(href)
+        make, target = Request, page.verbatim_url(href, may_be_this_page=deliberate)
     else:
-        target = page.request_url(href, encoding)
-    return make(
+        resolver = _resolver(self, page, href, encoding)
+        target = page.request_url(href, resolver, may_be_this_page=deliberate)
+    request = make(
         target or PLACEHOLDER,
         callback,
         method,
@@ -112,11 +118,28 @@ def _follow(
         flags,
         cb_kwargs,
     )
+    if target is None and (meta or cb_kwargs) and carries_an_item(request):
+        page.carrier_dropped(href)
+    return request
+
+
+def _resolver(response: Response, page: Page, href: object, encoding: str | None) -> Resolver:
+    if encoding:
+        return page.resolver_in(encoding)
+    if page.resolver.codec == "utf-8" or not isinstance(href, str) or href.isascii():
+        return page.resolver
+    return page.resolver_for(href, encoding_to_follow(response, href))
 
 
 def _follow_by_own_method(self: Any, url: object, *args: Any, **kwargs: Any) -> Any:
     if not is_opted_out(kwargs.get("meta")):
-        url = page_of(self).request_url(_href(url), kwargs.get("encoding"))
+        page, href = page_of(self), _href(url)
+        asked = (kwargs.get("method", "GET"), kwargs.get("body"), kwargs.get("dont_filter", False))
+        url = page.request_url(
+            href,
+            _resolver(self, page, href, kwargs.get("encoding")),
+            may_be_this_page=href is not _NO_HREF and is_deliberate(*asked),
+        )
     if url is None:
         return Request(PLACEHOLDER)
     return self._linknorm_base.follow(self, url, *args, **kwargs)
@@ -125,7 +148,7 @@ def _follow_by_own_method(self: Any, url: object, *args: Any, **kwargs: Any) -> 
 def _follow_all(self: Any, urls: Any = None, *args: Any, **kwargs: Any) -> Iterable[Request]:
     if isinstance(urls, Iterable) and not isinstance(urls, SelectorList):
         # One missing href must not end the rest, as follow(None) would.
-        urls = ("" if url is None else url for url in urls)
+        urls = (_NO_HREF if url is None else url for url in urls)
     requests = self._linknorm_base.follow_all(self, urls, *args, **kwargs)
     return (request for request in requests if request.url != PLACEHOLDER)
 
@@ -144,4 +167,4 @@ def _href(link: object) -> object:
     if getattr(link.root, "tag", None) not in {"a", "link"}:
         raise ValueError(f"Only <a> and <link> elements are supported; got {link!r}")
     # An <a> without an href is a fault of the page, and must not end the callback.
-    return link.root.get("href", "")
+    return link.root.get("href", _NO_HREF)

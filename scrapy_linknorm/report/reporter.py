@@ -59,7 +59,11 @@ class Reporter:
         field: str | None = None,
     ) -> None:
         self.count(f"linknorm/dropped/{reason}")
-        if reason in _UNRESOLVABLE:
+        if field:
+            self._warn_of_removal(field, href)
+        elif reason == resolving.ANCHOR_ONLY:
+            self._warn_of_route(source, str(href))
+        elif reason in _UNRESOLVABLE:
             self._log_unresolvable(base, href, reason)
         elif reason == resolving.SEGMENT_REPEATS and self._is_new(reason, host_of(url or "")):
             self.log(
@@ -99,6 +103,39 @@ class Reporter:
                 quoted(name),
             )
 
+    def no_link(self, field: str, value: str) -> None:
+        self.count("linknorm/item_values_kept")
+        if self._is_new("no link", field, limit=100):
+            self.log(
+                logging.INFO,
+                "Item field %s holds %s, which is no link and stays as it is. Later such values "
+                "of this field are only counted.",
+                quoted(field),
+                quoted(value),
+            )
+
+    def origin_unknown(self, field: str, value: str) -> None:
+        self.count("linknorm/item_links_unresolved")
+        if self._is_new("origin", field, limit=100):
+            self.log(
+                logging.WARNING,
+                "Item field %s keeps the relative link %s: a request carried it here, and its page "
+                "is not known for sure. Call response.urljoin() where you scrape it.",
+                quoted(field),
+                quoted(value),
+            )
+
+    def carrier_dropped(self, source: str | None, href: object) -> None:
+        self.count("linknorm/dropped_with_item")
+        if self._is_new("carrier", ""):
+            self.log(
+                logging.WARNING,
+                "The link %s on %s was dropped, and its request carried an item, which no callback "
+                "will get. Check the href with resolve_link() first. Later ones are only counted.",
+                quoted(href),
+                quoted(source),
+            )
+
     def unwritable_field(self, name: str, error: Exception) -> None:
         self.count("linknorm/unwritable_item_fields")
         if self._is_new("unwritable field", name, limit=100):
@@ -119,9 +156,11 @@ class Reporter:
         self.count("linknorm/aborted_callbacks")
         self.log(
             logging.ERROR,
-            "Request() refused a link on %s, so the later links of that page were lost. "
-            "Write response.follow(href) or LinkRequest(href) in place of Request(...).",
+            "Request() refused a link on %s, so the later links of that page were lost. %s.",
             quoted(page_url),
+            "If the URL starts with a host, add its scheme"
+            if self._config.lenient_requests
+            else "Write response.follow(href) or LinkRequest(href) in place of Request(...)",
         )
 
     def _warn_of_idle_settings(self) -> None:
@@ -155,6 +194,26 @@ class Reporter:
 
     def log(self, level: int, message: str, *args: object) -> None:
         logger.log(level, message, *args, extra={"spider": self._crawler.spider})
+
+    def _warn_of_removal(self, field: str, href: object) -> None:
+        if self._is_new("removal", field, limit=100):
+            self.log(
+                logging.WARNING,
+                "Removed %s from item field %s, as it leads to no document. To keep such values, "
+                "name the field in LINKNORM_ITEM_FIELDS_EXCLUDE. Later ones are only counted.",
+                quoted(href),
+                quoted(field),
+            )
+
+    def _warn_of_route(self, source: str | None, href: str) -> None:
+        if href.lstrip().startswith(resolving.HASH_ROUTES) and self._is_new("route", ""):
+            self.log(
+                logging.WARNING,
+                "Dropped the link %s on %s, which looks like a route of a single-page application. "
+                "To follow such links, set the keep_fragments flag. Later ones are only counted.",
+                quoted(href),
+                quoted(source),
+            )
 
     def _log_unresolvable(self, base: str | None, href: object, reason: str) -> None:
         if self._logged["unresolvable"] >= _MAX_UNRESOLVABLE_WARNINGS:

@@ -8,6 +8,7 @@ from zlib import crc32
 from .canonical import canonical_fragment, canonical_url
 from .flags import MERGING_FLAGS, Flags, checked_flags
 from .merging import can_split
+from .whatwg import WEB_PREFIXES, join
 
 
 class Step(NamedTuple):
@@ -41,6 +42,11 @@ _shared_flags = lru_cache(maxsize=64)(Flags)
 
 def key_of(url: str, flags: Flags) -> str:
     return key_with_steps(url, flags)[0]
+
+
+def stored_key(url: str, flags: Flags) -> str:
+    """Return the key to store in place of a link. Only a web URL has one."""
+    return key_of(url, flags) if (join(url) or "").startswith(WEB_PREFIXES) else url
 
 
 def exact_key(url: str, flags: Flags) -> str:

@@ -22,7 +22,9 @@ OTHER_SCHEME = "other_scheme"
 SEGMENT_REPEATS = "max_segment_repeats"
 # The rest share one reason, or pages could invent stats without end.
 _SCHEMES_THAT_ARE_REASONS = frozenset({"mailto", "tel", "javascript", "data"})
-_HASH_ROUTES = ("#/", "#!")
+HASH_ROUTES = ("#/", "#!")
+#: The reasons for hrefs that lead to the page that they are on.
+SAME_PAGE = frozenset({EMPTY, BLANK, ANCHOR_ONLY})
 
 #: The absolute URL if there is one, and the reason if the link is to be dropped.
 Resolution = tuple[str, None] | tuple[str | None, str]
@@ -49,7 +51,7 @@ class Resolver:
         if page and can_be_base(page):
             self._prefixes += (page[: page.index(":") + 1],)
         self._domains = domains
-        self._forces_https = may_force_https and "force_https" in domains.in_use
+        self.forces_https = may_force_https and "force_https" in domains.in_use
         self._limits_repeats = "max_segment_repeats" in domains.in_use
         self._has_routes = bool(self.base and domains.for_url(self.base).keep_fragments)
 
@@ -66,7 +68,7 @@ class Resolver:
         trimmed = href.strip(PADDING)
         if not trimmed:
             return None, BLANK if href else EMPTY
-        if trimmed[0] == "#" and not (self._has_routes and trimmed.startswith(_HASH_ROUTES)):
+        if trimmed[0] == "#" and not (self._has_routes and trimmed.startswith(HASH_ROUTES)):
             return None, ANCHOR_ONLY
         url = join(trimmed, self.base, self.codec)
         if url is None:
@@ -75,14 +77,14 @@ class Resolver:
         if not url.startswith(self._prefixes):
             scheme = url[: url.index(":")]
             return url, scheme if scheme in _SCHEMES_THAT_ARE_REASONS else OTHER_SCHEME
-        if self._forces_https or self._limits_repeats:
+        if self.forces_https or self._limits_repeats:
             return self.apply_flags(url, to_fetch=to_fetch)
         return url, None
 
     def apply_flags(self, url: str, *, to_fetch: bool = True) -> Resolution:
         """Apply the flags of its own host to an absolute URL."""
         flags = self._domains.for_url(url)
-        if self._forces_https and flags.force_https and url.startswith("http://"):
+        if self.forces_https and flags.force_https and url.startswith("http://"):
             authority, slash, rest = url[len("http://") :].partition("/")
             # As under HSTS, a port other than the default stays.
             url = f"https://{authority.removesuffix(':80').removesuffix(':443')}{slash}{rest}"

@@ -52,7 +52,23 @@ class Follower(Start):
         yield {"page": response.url}
         if isinstance(response, HtmlResponse):
             for href in response.css("a::attr(href)").getall():
-                yield response.follow(href)
+                yield self.request(response, href)
+
+    def request(self, response, href):
+        return response.follow(href)
+
+
+class Builder(Follower):
+    def request(self, response, href):
+        return Request(href)
+
+
+class Joiner(Follower):
+    def request(self, response, href):
+        return Request(response.urljoin(href))
+
+
+IDIOMS = {"follow": Follower, "href": Builder, "urljoin": Joiner}
 
 
 def once(callback, **attributes):

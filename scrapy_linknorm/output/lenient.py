@@ -1,0 +1,166 @@
+"""Letting ``Request`` take any href while a callback runs. This is the one patch to Scrapy.
+
+The request only keeps the raw href. It is resolved later, against the response in hand, so a scope
+that leaks into other code can never give a link the wrong base.
+"""
+
+import inspect
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import Any
+from weakref import WeakKeyDictionary
+
+from scrapy import Request, signals
+from scrapy.http import Response
+
+from .. import compat
+from ..context import Context
+from ..meta import is_opted_out
+from ..request import RawHref
+from ..urls.stored import lacks_scheme
+
+_current: ContextVar["Scope | None"] = ContextVar("linknorm_scope", default=None)
+
+
+class Scope:
+    """The time in which one callback runs.
+
+    Tasks inherit context variables, so a scope that has been left also says that it is closed.
+    """
+
+    def __init__(self, has_link: Callable[[str], bool]) -> None:
+        self._has_link = has_link
+        self._is_open = False
+
+    def accepts(self, href: str) -> bool:
+        # A forgotten scheme is the spider's mistake, and resolving it would hide that.
+        return self._is_open and (not lacks_scheme(href) or self._has_link(href))
+
+    def __enter__(self) -> None:
+        self._is_open = True
+        _current.set(self)
+
+    def __exit__(self, *error: object) -> None:
+        self._is_open = False
+        _current.set(None)
+
+    def steps(self, outputs: Iterable[Any]) -> Iterator[Any]:
+        iterator = iter(outputs)
+        while True:
+            with self:
+                try:
+                    output = next(iterator)
+                except StopIteration:
+                    return
+            yield output
+
+    async def async_steps(self, outputs: AsyncIterator[Any]) -> AsyncIterator[Any]:
+        iterator = aiter(outputs)
+        while True:
+            with self:
+                try:
+                    output = await anext(iterator)
+                except StopAsyncIteration:
+                    return
+            yield output
+
+    def call(self, callback: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+        """Call any kind of callback. What it returns still runs within this scope."""
+        with self:
+            result = callback(*args, **kwargs)
+        if inspect.iscoroutine(result):
+            return self._awaited(result)
+        if isinstance(result, AsyncIterator):
+            return self.async_steps(result)
+        return self.steps(result) if isinstance(result, Iterator) else result
+
+    async def _awaited(self, result: Awaitable[Any]) -> Any:
+        with self:
+            output = await result
+        return self.steps(output) if isinstance(output, Iterator) else output
+
+
+class _Patch:
+    """In place from the start of the first crawl that wants it to the end of the last."""
+
+    def __init__(self) -> None:
+        self._users = 0
+        self._undo: Callable[[], None] = lambda: None
+
+    def acquire(self) -> None:
+        self._users += 1
+        if self._users == 1:
+            self._undo = compat.on_refused_url(self._keep_href)
+
+    def release(self) -> None:
+        self._users -= 1
+        if self._users == 0:
+            self._undo()
+
+    @staticmethod
+    def _keep_href(href: str) -> str | None:
+        scope = _current.get()
+        return RawHref(href) if scope and scope.accepts(href) else None
+
+
+_PATCH = _Patch()
+
+
+class Leniency:
+    """Opens a scope around the callbacks and errbacks of one crawl."""
+
+    def __init__(self, context: Context) -> None:
+        self._context = context
+        self._is_patched = False
+        self._calls: WeakKeyDictionary[Response, Scope] = WeakKeyDictionary()
+        context.crawler.signals.connect(self._begin, signals.spider_opened)
+        context.crawler.signals.connect(self._end, signals.spider_closed)
+
+    @contextmanager
+    def outside_a_crawl(self) -> Iterator[None]:
+        self._begin()
+        try:
+            yield
+        finally:
+            self._end()
+
+    def before_callback(self, response: Response) -> None:
+        if response.request and (errback := getattr(response.request.errback, "lenient_for", None)):
+            response.request.errback = errback
+        if self._is_patched and not (response.request and is_opted_out(response.meta)):
+            scope = self._calls[response] = Scope(self._context.page(response).has_link)
+            scope.__enter__()
+
+    def after_callback(self, response: Response | None) -> Scope | None:
+        """End the scope of the call, and return a new one for the steps of its output."""
+        if response is None or (scope := self._calls.pop(response, None)) is None:
+            return None
+        scope.__exit__()
+        return Scope(self._context.page(response).has_link)
+
+    def cover_errback(self, request: Request) -> None:
+        """Scrapy calls an errback without asking the spider middleware first."""
+        errback = request.errback
+        if errback is None or not self._is_patched or is_opted_out(request.meta):
+            return
+
+        def lenient_errback(failure: Any) -> Any:
+            request.errback = errback
+            page = self._context.page(getattr(failure.value, "response", None))
+            return Scope(page.has_link).call(errback, failure)
+
+        vars(lenient_errback)["lenient_for"] = errback
+        request.errback = lenient_errback
+
+    def _begin(self) -> None:
+        # Without the spider middleware, nothing would resolve the hrefs.
+        is_wanted = "spider middleware" in self._context.reporter.roles
+        if is_wanted and self._context.config.lenient_requests and not self._is_patched:
+            self._is_patched = True
+            _PATCH.acquire()
+
+    def _end(self) -> None:
+        if self._is_patched:
+            self._is_patched = False
+            _PATCH.release()

@@ -1,0 +1,178 @@
+"""Remembering which page a carried string came from, so that no other page resolves it."""
+
+import re
+from collections import OrderedDict, deque
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import partial
+from html import escape
+from types import FunctionType, ModuleType
+from typing import Any
+from weakref import WeakKeyDictionary
+
+from itemadapter import ItemAdapter, is_item
+from parsel import Selector
+from scrapy import Request, Spider
+from scrapy.crawler import Crawler
+from scrapy.http import Response, TextResponse
+
+from ..context import Context
+from ..meta import CARRIED
+from ..urls.stored import Kind, kind_of
+from ..urls.whatwg import PADDING
+from .fields import LinkFields
+
+_NOT_THE_SPIDERS = re.compile(
+    r"_|(?:linknorm|download|redirect|retry|playwright|zyte|splash|handle_http|dont)"
+    r"|(?:depth|proxy|cookiejar|rule|link_text|is_start_request)\Z"
+)
+_INERT = (int, float, bytes, type(None), type, ModuleType, Spider, Crawler)
+# Sending is paid for each link, and receiving once for each page.
+_MAX_VALUES_SENT = 300
+_MAX_VALUES_RECEIVED = 100_000
+_MAX_SHARED_OBJECTS = 1000
+
+
+def cargo(request: Request) -> list[tuple[object, object]]:
+    """Return the name and value of all that the spider has put on *request*."""
+    found: list[tuple[object, object]] = [*request.cb_kwargs.items()]
+    for name, value in request.meta.items():
+        if not _NOT_THE_SPIDERS.match(str(name)):
+            found.append((name, value))
+    if isinstance(request.callback, FunctionType | partial):
+        found.append((None, request.callback))
+    return found
+
+
+def walk(values: Iterable[tuple[object, Any]], limit: int) -> Iterator[tuple[object, Any]]:
+    """Yield names and values, and then what those hold, breadth first."""
+    queue = deque([iter(values)])
+    # Holds the objects as well, so that their ids cannot be used again.
+    seen: dict[int, object] = {}
+    while queue:
+        for name, value in queue.popleft():
+            if (limit := limit - 1) < 0:
+                return
+            if isinstance(value, str):
+                yield name, value
+            elif not isinstance(value, _INERT) and id(value) not in seen:
+                seen[id(value)] = value
+                yield name, value
+                queue.append(_parts(name, value))
+
+
+def _parts(name: object, value: Any) -> Iterator[tuple[object, Any]]:
+    try:
+        if isinstance(value, Mapping):
+            yield from value.items()
+        elif isinstance(value, list | tuple | set | frozenset | deque):
+            yield from ((name, entry) for entry in value)
+        elif isinstance(value, Response | Selector | Request):
+            return
+        elif isinstance(value, partial):
+            yield from (*value.keywords.items(), (None, value.args))
+        elif isinstance(value, FunctionType):
+            yield None, value.__defaults__
+            yield from ((None, cell.cell_contents) for cell in value.__closure__ or ())
+        elif is_item(value):
+            yield from ItemAdapter(value).items()
+        elif not callable(value):
+            yield from getattr(value, "__dict__", {}).items()
+    except Exception:  # These are the spider's objects, and looking at them must not end its page.
+        return
+
+
+@dataclass
+class _Arrival:
+    """What a response's request carried, before the callback could add to it."""
+
+    holders: list[object]
+    urls: Mapping[str, str]
+    strings: set[str] = field(default_factory=set)
+    documents: list[TextResponse | Selector] = field(default_factory=list)
+
+
+class Origins:
+    def __init__(self, context: Context) -> None:
+        self._context = context
+        self._fields = LinkFields(context.config.item_fields, context.config.excluded_item_fields)
+        self._arrivals: WeakKeyDictionary[Response, _Arrival] = WeakKeyDictionary()
+        # What callbacks have added to objects that other requests may be carrying too.
+        self._added: OrderedDict[int, tuple[object, dict[str, str]]] = OrderedDict()
+
+    def receive(self, response: Response) -> None:
+        if response.request is None or not (carried := cargo(response.request)):
+            return
+        holders = [value for _, value in carried if not isinstance(value, (str, *_INERT))]
+        arrival = self._arrivals[response] = _Arrival(holders, response.meta.get(CARRIED, {}))
+        for _, value in walk(carried, _MAX_VALUES_RECEIVED):
+            if isinstance(value, str):
+                arrival.strings.add(value.strip(PADDING))
+            elif isinstance(value, TextResponse | Selector):
+                arrival.documents.append(value)
+
+    def look_up(self, href: str, response: Response) -> tuple[bool, str | None]:
+        """Return whether *href* came from another page, and if so its URL, where that is sure."""
+        if (arrival := self._arrivals.get(response)) is None:
+            return False, None
+        page = self._context.page(response)
+        href = href.strip(PADDING)
+        url = arrival.urls.get(href) or self._added_by_another(href, arrival)
+        if url is None and href not in arrival.strings:
+            is_foreign = any(_mentions(document, href) for document in arrival.documents)
+            return is_foreign and not page.has_link(href), None
+        # If both pages have the link, there is no telling which one the spider means.
+        is_ambiguous = page.has_link(href) and page.resolver.join(href) != url
+        return True, None if is_ambiguous else url
+
+    def send(self, request: Request, carried: list[tuple[object, Any]], response: Response) -> None:
+        """Note on *request* where the relative links that it carries lead."""
+        if urls := self._urls(walk(carried, _MAX_VALUES_SENT), response):
+            request.meta[CARRIED] = urls
+
+    def finish(self, response: Response) -> None:
+        if (arrival := self._arrivals.get(response)) is None:
+            return
+        for holder in arrival.holders:
+            added = (
+                (name, value)
+                for name, value in walk([(None, holder)], _MAX_VALUES_SENT)
+                if isinstance(value, str)
+                and value.strip(PADDING) not in arrival.strings
+                and _mentions(response, value)
+            )
+            if urls := self._urls(added, response):
+                self._added.setdefault(id(holder), (holder, {}))[1].update(urls)
+                if len(self._added) > _MAX_SHARED_OBJECTS:
+                    self._added.popitem(last=False)
+        del self._arrivals[response]
+
+    def _added_by_another(self, href: str, arrival: _Arrival) -> str | None:
+        known = (self._added.get(id(holder)) for holder in arrival.holders)
+        return next((entry[1][href] for entry in known if entry and href in entry[1]), None)
+
+    def _urls(self, values: Iterable[tuple[object, Any]], response: Response) -> dict[str, str]:
+        page = self._context.page(response)
+        urls = {}
+        for name, value in values:
+            if not isinstance(value, str):
+                continue
+            is_link_field = name in self._fields
+            if not (is_link_field or "/" in value or "." in value or "?" in value):
+                continue
+            kind = kind_of(value)
+            if kind is Kind.RELATIVE or (
+                kind is Kind.NO_LINK and is_link_field and page.has_link(value)
+            ):
+                is_carried, url = self.look_up(value, response)
+                if url := url if is_carried else page.resolver_for(value).join(value):
+                    urls[value.strip(PADDING)] = url
+        return urls
+
+
+def _mentions(document: object, href: str) -> bool:
+    if not isinstance(document, TextResponse | Selector):
+        return False
+    text = document.get() if isinstance(document, Selector) else document.text
+    forms = (href, escape(href, quote=False), href.replace("/", "\\/"))
+    return isinstance(text, str) and any(form in text for form in forms)

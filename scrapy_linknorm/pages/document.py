@@ -1,0 +1,82 @@
+"""Reading what a response says about its links: their base, their encoding, and which they are."""
+
+import re
+
+from scrapy.http import HtmlResponse, Response, TextResponse
+from w3lib.encoding import html_body_declared_encoding, http_content_type_encoding
+
+from ..urls.base import find_base
+from ..urls.whatwg import PADDING, query_codec
+
+_SCRAPY_BASE_WINDOW = 4096
+_MARKUP = re.compile(r"[\s\ufeff]*+<")
+# Not just any attribute: title="Read more" does not make that text a link.
+_LINK_ATTRIBUTE = re.compile(r"href|src|url|link|action|poster|original|background|\Adata\Z")
+
+
+def is_markup(response: Response | None) -> bool:
+    return isinstance(response, HtmlResponse) or (
+        isinstance(response, TextResponse) and bool(_MARKUP.match(response.text))
+    )
+
+
+def declared_base(response: Response, codec: str) -> str | None:
+    if not isinstance(response, TextResponse):
+        return None
+    # Scrapy honours a <base> near the start of any text, and spiders may rely on that.
+    text = response.text if is_markup(response) else response.text[:_SCRAPY_BASE_WINDOW]
+    return find_base(text, response.url, codec)
+
+
+def encodings(response: Response | None) -> tuple[str, str]:
+    """Return the codec of the page's queries, and the encoding of requests made from it."""
+    if not isinstance(response, TextResponse):
+        return "utf-8", "utf-8"
+    try:
+        codec = query_codec(response.encoding)
+    except LookupError:
+        return "utf-8", "utf-8"
+    # A UTF-16 request would have its query garbled by every replace().
+    if codec == "utf-8":
+        return codec, codec
+    if isinstance(response, HtmlResponse) or (is_markup(response) and _knows_encoding(response)):
+        return codec, response.encoding
+    return "utf-8", response.encoding
+
+
+def encoding_to_follow(response: Response, href: str) -> str:
+    """Return the encoding for a string of the spider's that is given to ``follow``.
+
+    Scrapy takes the page's, and a search on a legacy site depends on that. But it is no use where
+    it is a guess, or cannot write the string.
+    """
+    if not (isinstance(response, HtmlResponse) and _knows_encoding(response)):
+        return "utf-8"
+    try:
+        href.encode(query_codec(response.encoding))
+    except (UnicodeError, LookupError):
+        return "utf-8"
+    return response.encoding
+
+
+def link_values(response: Response | None) -> frozenset[str]:
+    if not isinstance(response, TextResponse) or not is_markup(response):
+        return frozenset()
+    root = response.selector.root
+    return frozenset(
+        value.strip(PADDING)
+        for element in (root.iter("*") if hasattr(root, "iter") else ())
+        for name, value in element.items()
+        if name == "href" or (name != "class" and _LINK_ATTRIBUTE.search(name))
+    )
+
+
+def _knows_encoding(response: TextResponse) -> bool:
+    """Scrapy takes any ASCII body without a declaration for Windows-1252."""
+    content_type = (response.headers.get("Content-Type") or b"").decode("latin-1")
+    return bool(
+        query_codec(response.encoding) != "cp1252"
+        or not response.body.isascii()
+        or http_content_type_encoding(content_type)
+        or html_body_declared_encoding(response.body)
+    )

@@ -1,0 +1,123 @@
+"""The plugin beside other people's packages. Run by ``tox -e companions``."""
+
+import json
+import shutil
+import threading
+from base64 import b64encode
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+import attrs
+import pytest
+from scrapy import Request
+from web_poet import HttpClient, WebPage, field
+from zyte_common_items import Image, Product
+
+from .support import cases
+from .support.crawling import ADDON, EX, IDIOMS, Start, flags, once
+from .support.server import links
+
+SLASH = flags(strip_trailing_slash=True)
+PAGE = links("mailto:a@example.com", "a", "a/", "b")
+
+
+def addons(**others):
+    return {"ADDONS": ADDON["ADDONS"] | {f"{name}.Addon": n for name, n in others.items()}}
+
+
+@pytest.mark.parametrize("idiom", IDIOMS)
+def test_playwright(crawl, idiom):
+    cases.require(shutil.which("chromium"), "chromium")
+
+    class Rendered(IDIOMS[idiom]):
+        async def start(self):
+            yield Request(f"{crawl.server.url}/app/", meta={"playwright": True})
+
+    script = f"<body><script>document.body.innerHTML = {json.dumps(PAGE)}</script>"
+    quiet = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
+    settings = SLASH | {
+        "DOWNLOAD_HANDLERS": {"http": "scrapy_playwright.handler.ScrapyPlaywrightDownloadHandler"},
+        "PLAYWRIGHT_LAUNCH_OPTIONS": {"executable_path": shutil.which("chromium"), "args": quiet},
+    }
+    result = crawl(Rendered, {f"{crawl.server.url}/app/": script}, settings)
+    assert result.pages == [f"{crawl.server.url}/app/{name}" for name in ("", "a", "b")]
+    assert result.group("dropped") == {"mailto": 1}
+
+
+class ZyteApi(BaseHTTPRequestHandler):
+    def do_POST(self):
+        query = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        self.server.asked.append((query["url"].removeprefix(EX), "browserHtml" in query))
+        html = PAGE if query["url"] == f"{EX}/" else "<p>page"
+        answer = {"url": query["url"], "statusCode": 200}
+        if "browserHtml" in query:
+            answer["browserHtml"] = html
+        else:
+            answer["httpResponseBody"] = b64encode(html.encode()).decode()
+            answer["httpResponseHeaders"] = [{"name": "Content-Type", "value": "text/html"}]
+        body = json.dumps(answer).encode()
+        self.send_response(200)
+        self.send_header("Content-Type", "application/json")
+        self.send_header("Content-Length", str(len(body)))
+        self.end_headers()
+        self.wfile.write(body)
+
+    def log_message(self, *args):
+        pass
+
+
+@pytest.mark.parametrize("idiom", IDIOMS)
+def test_zyte_api(crawl, idiom):
+    class Spider(IDIOMS[idiom]):
+        def parse(self, response):
+            assert response.raw_api_response
+            yield from super().parse(response)
+            if response.url == f"{EX}/":
+                yield response.follow("a/", meta={"zyte_api_automap": {"browserHtml": True}})
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), ZyteApi) as api:
+        api.asked = []
+        threading.Thread(target=api.serve_forever, daemon=True).start()
+        account = {"ZYTE_API_KEY": "a", "ZYTE_API_URL": f"http://127.0.0.1:{api.server_port}/"}
+        crawl(Spider, {}, SLASH | account | addons(scrapy_zyte_api=500))
+        api.shutdown()
+    assert sorted(api.asked) == [("/", False), ("/a", False), ("/a/", True), ("/b", False)]
+
+
+@attrs.define
+class ProductPage(WebPage):
+    http: HttpClient
+
+    @field
+    async def image_url(self):
+        return (await self.http.get(f"{EX}/stock")).css("img::attr(src)").get()
+
+
+def test_poet(crawl):
+    class Spider(Start):
+        def parse(self, response):
+            for href in response.css("a::attr(href)").getall():
+                yield Request(href, self.product)
+
+        async def product(self, response, page: ProductPage):
+            yield await page.to_item()
+
+    site = {f"{EX}/": PAGE, f"{EX}/stock": '<img src="/a.png">'}
+    result = crawl(Spider, site, SLASH | addons(scrapy_poet=300))
+    assert result.paths == ["/", "/a", "/b", "/stock", "/stock"]
+    assert result.items == [{"image_url": f"{EX}/a.png"}] * 2
+
+
+def test_zyte_common_items(crawl, tmp_path):
+    product = Product.from_dict({"url": "/p/1", "name": "A", "canonicalUrl": "c", "own_url": "o"})
+    product.mainImage = Image(url="a.png")
+    feed = {"FEEDS": {str(tmp_path / "feed.json"): {"format": "json"}}}
+    crawl(once(lambda response: [product]), {}, feed | addons(zyte_common_items=400))
+    (row,) = json.loads((tmp_path / "feed.json").read_text())
+    assert row == {
+        "url": f"{EX}/p/1",
+        "name": "A",
+        "canonicalUrl": f"{EX}/c",
+        "own_url": f"{EX}/o",
+        "mainImage": {"url": f"{EX}/a.png"},
+    }
+    assert (product.url, product._unknown_fields_dict) == ("/p/1", {"own_url": "o"})

@@ -2,6 +2,7 @@
 
 import logging
 
+from scrapy.downloadermiddlewares import redirect
 from scrapy.dupefilters import RFPDupeFilter
 from scrapy.exceptions import NotConfigured
 from scrapy.settings import SETTINGS_PRIORITIES, BaseSettings
@@ -22,6 +23,8 @@ class Addon:
         downloader, spider = settings["DOWNLOADER_MIDDLEWARES"], settings["SPIDER_MIDDLEWARES"]
         _add(downloader, "scrapy_linknorm.LinkNormDownloaderMiddleware", 10)
         _add(spider, "scrapy_linknorm.LinkNormSpiderMiddleware", 1100)
+        for name in ("RedirectMiddleware", "MetaRefreshMiddleware"):
+            _stand_in(settings, getattr(redirect, name), f"scrapy_linknorm.redirects.{name}")
         if settings.get("LINKNORM_ADVICE"):
             _add(downloader, "scrapy_linknorm.advice.AdviceMiddleware", 20)
 
@@ -44,6 +47,23 @@ def _add(components: BaseSettings, component: str, order: int) -> None:
         components[component] = order
 
 
+def _stand_in(settings: BaseSettings, stock: type, subclass: str) -> None:
+    """Put a subclass in the place of one of Scrapy's downloader middlewares, if that is enabled."""
+    path = f"{stock.__module__}.{stock.__name__}"
+    own = settings["DOWNLOADER_MIDDLEWARES"]
+    listed = [*settings["DOWNLOADER_MIDDLEWARES_BASE"].items(), *own.items()]
+    entries = [(name, order) for name, order in listed if name in (stock, path)]
+    if (
+        entries
+        and entries[-1][1] is not None
+        and not any(_is_a(c, load_object(subclass)) for c in own)
+    ):
+        for name, _ in entries:
+            own.pop(name, None)
+            own[name] = None
+        own[subclass] = entries[-1][1]
+
+
 def _override(settings: BaseSettings, name: str, class_name: str) -> None:
     # At the add-on's own priority, a project setting would win without a word.
     priority = max(settings.getpriority(name) or 0, SETTINGS_PRIORITIES["addon"])
@@ -51,8 +71,11 @@ def _override(settings: BaseSettings, name: str, class_name: str) -> None:
 
 
 def _is_a(component: object, cls: type) -> bool:
+    return isinstance(loaded := _loaded(component), type) and issubclass(loaded, cls)
+
+
+def _loaded(component: object) -> object:
     try:
-        loaded = load_object(component) if isinstance(component, str) else component
+        return load_object(component) if isinstance(component, str) else component
     except (ImportError, NameError, ValueError):
-        return False  # Scrapy reports it later, unless the entry only disables something.
-    return isinstance(loaded, type) and issubclass(loaded, cls)
+        return None  # Scrapy reports it later, unless the entry only disables something.

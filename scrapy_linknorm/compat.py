@@ -24,7 +24,7 @@ from traceback import walk_tb
 from typing import Any
 
 from pydispatch import dispatcher
-from scrapy import Request
+from scrapy import Request, version_info
 from scrapy.crawler import Crawler
 from scrapy.dupefilters import RFPDupeFilter
 from scrapy.http import Response
@@ -77,6 +77,11 @@ def is_refused_url(error: Exception) -> bool:
     return isinstance(error, ValueError) and any(
         frame.f_code is Request._set_url.__code__ for frame, _ in walk_tb(error.__traceback__)
     )
+
+
+def call_hook(method: Callable[..., Any], crawler: Crawler, *args: Any) -> Any:
+    """Call a hook of one of Scrapy's middlewares, which need the spider before 2.14."""
+    return method(*args, crawler.spider) if version_info < (2, 14) else method(*args)
 
 
 def listeners(crawler: Crawler, signal: object) -> list[Callable[..., Any]]:

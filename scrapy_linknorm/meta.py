@@ -1,13 +1,29 @@
-"""What the meta of a request tells the plugin."""
+"""What the meta of a request tells the plugin.
+
+The keys below are stored in disk queues and in Redis, so their values are plain JSON types.
+"""
 
 from collections.abc import Sequence
 from enum import Enum, auto
 from typing import Any
 
-# Stored in disk queues and Redis along with the rest of the meta.
-_INHERITED = "linknorm_inherited_redirects"
 #: The URL of each relative link that the request carries.
 CARRIED = "linknorm_carried"
+#: The records that depend on how this request ends, as [key in hex, number of hops before].
+AWAITED = "linknorm_awaited"
+#: For the link log: the source and the href of a request that is held.
+LINK = "linknorm_link"
+#: Set while Scrapy may retry a request that the dupefilter was meant to see.
+FILTERED = "linknorm_filtered"
+#: The URL of a redirect as the site wants it escaped.
+SEND_AS = "linknorm_send_as"
+#: How many of Scrapy's redirect_urls came with copied meta.
+_INHERITED = "linknorm_inherited_redirects"
+#: The redirects that the spider followed itself, as [URL, status].
+_BY_HAND = "linknorm_hops"
+
+_OF_ONE_REQUEST = frozenset({CARRIED, AWAITED, LINK, FILTERED, SEND_AS, _INHERITED, _BY_HAND})
+_PERMANENT = (301, 308)
 
 
 class Exemption(Enum):
@@ -33,14 +49,35 @@ def is_opted_out(meta: dict[str, Any] | None) -> bool:
 
 def disown(meta: dict[str, Any]) -> None:
     """Spiders copy ``response.meta``, but what it says of one request is not true of the next."""
-    meta.pop(CARRIED, None)
+    for key in _OF_ONE_REQUEST.intersection(meta):
+        del meta[key]
     if urls := meta.get("redirect_urls"):
         meta[_INHERITED] = len(urls)
-    else:
-        meta.pop(_INHERITED, None)
+
+
+def make_hop(meta: dict[str, Any], earlier: dict[str, Any], url: str, status: int) -> None:
+    """Note that the spider is following the redirect that *url* answered with."""
+    hops = zip(own_chain(earlier), _reasons(earlier), strict=True)
+    meta[_BY_HAND] = [*map(list, hops), [url, status]]
+    if AWAITED in earlier:
+        meta[AWAITED] = earlier[AWAITED]
 
 
 def own_chain(meta: dict[str, Any]) -> Sequence[str]:
     """Return the URLs that redirected to this request, which is empty unless it is a hop."""
-    urls: Sequence[str] = meta.get("redirect_urls") or ()
-    return urls and urls[meta.get(_INHERITED, 0) :]
+    if "redirect_urls" not in meta and _BY_HAND not in meta:
+        return ()
+    by_scrapy = (meta.get("redirect_urls") or ())[meta.get(_INHERITED, 0) :]
+    return [*(url for url, _ in meta.get(_BY_HAND, ())), *by_scrapy]
+
+
+def permanence(meta: dict[str, Any]) -> list[bool]:
+    """Say of each redirect of :func:`own_chain` whether the site called it permanent."""
+    return [reason in _PERMANENT for reason in _reasons(meta)]
+
+
+def _reasons(meta: dict[str, Any]) -> list[object]:
+    by_hand = [status for _, status in meta.get(_BY_HAND, ())]
+    count = len(own_chain(meta)) - len(by_hand)
+    known = [None] * count + list(meta.get("redirect_reasons") or ())
+    return by_hand + known[len(known) - count :]

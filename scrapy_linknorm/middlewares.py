@@ -12,6 +12,8 @@ from scrapy.spidermiddlewares.base import BaseSpiderMiddleware
 from . import compat
 from .context import Context
 from .dedupe.early import EarlyDrop
+from .dedupe.waiting import download_failed
+from .meta import AWAITED, FILTERED
 from .output.contracts import count_as_a_crawl_would
 from .output.items import Items
 from .output.lenient import Leniency
@@ -46,12 +48,16 @@ class LinkNormDownloaderMiddleware:
     ) -> Response:
         self._context.link_methods.equip(response, request)
         if not 200 <= response.status < 300:
+            request.meta.pop(FILTERED, None)
             self._leniency.cover_errback(request)
         return response
 
     def process_exception(
         self, request: Request, exception: Exception, spider: Spider | None = None
     ) -> None:
+        request.meta.pop(FILTERED, None)
+        if AWAITED in request.meta:
+            self._context.crawler.signals.send_catch_log(download_failed, request=request)
         self._leniency.cover_errback(request)
 
 

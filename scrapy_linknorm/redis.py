@@ -1,73 +1,57 @@
 """The dupefilter for many machines, under the scheduler of scrapy-redis."""
 
-import logging
-from itertools import count
+from contextlib import suppress
 from typing import Any, Self
-from uuid import uuid4
 
-from scrapy import Request, Spider
+from scrapy import Request, Spider, signals
+from scrapy.core.scheduler import Scheduler
 from scrapy.crawler import Crawler
-from scrapy.dupefilters import BaseDupeFilter, RFPDupeFilter
+from scrapy.dupefilters import RFPDupeFilter
+from scrapy.exceptions import DontCloseSpider
 
 try:
-    from redis import RedisError
     from scrapy_redis import defaults
     from scrapy_redis.connection import get_redis_from_settings
 except ImportError as error:
     raise ImportError("RedisDupeFilter needs the extra scrapy-linknorm[redis]") from error
 
+from . import compat
 from .context import Context
-from .dedupe.aliasfile import warn_of_stale_aliases
-from .dedupe.rule import DuplicateRule
-from .dedupe.store import Alias, Known
+from .dedupe.dupefilter import Deduplicating
+from .dedupe.outage import Outage, PatientQueue
+from .dedupe.own_queue import OwnQueueMark
+from .dedupe.redis_store import CannotHold, RedisStore
+from .dedupe.store import Unavailable
 from .settings import is_enabled
-from .urls.masking import quoted
-
-logger = logging.getLogger(__name__)
-
-# Store.claim, run by Redis. The answer is 0, 1 or a trace.
-_CLAIM = """
-local seen, aliases, receipt = KEYS[1], KEYS[2], KEYS[3]
-local call, fingerprint, alias, trace, decides = unpack(ARGV)
--- The client repeats a call whose answer got lost, which must not look like a duplicate.
-if redis.call('GET', receipt) == call then return 0 end
--- People delete the set to crawl everything again.
-if redis.call('EXISTS', seen) == 0 then redis.call('DEL', aliases) end
-if alias then
-    local first = redis.call('HGET', aliases, alias)
-    if first and decides == '1' then
-        return redis.call('SISMEMBER', seen, fingerprint) == 1 and 1 or first
-    end
-    redis.call('HSETNX', aliases, alias, trace)
-end
-if redis.call('SADD', seen, fingerprint) == 0 then return 1 end
-redis.call('SET', receipt, call, 'EX', 3600)
-return 0
-"""
 
 
-class RedisDupeFilter(BaseDupeFilter):
-    """Shares fingerprints and aliases between workers, at one round trip for each request."""
+class RedisDupeFilter(Deduplicating):
+    """Shares fingerprints, aliases and held requests between workers."""
 
     def __init__(self, crawler: Crawler, server: Any, key: str) -> None:
         assert crawler.request_fingerprinter
         self.server = server
         self.key = key
-        self._fingerprinter = crawler.request_fingerprinter
+        self._crawler = crawler
         self._persists = crawler.settings.getbool("SCHEDULER_PERSIST")
         self._logger = RFPDupeFilter(debug=crawler.settings.getbool("DUPEFILTER_DEBUG"))
-        self._keys = [key, f"{key}:linknorm:1:aliases", f"{key}:linknorm:1:receipt:{uuid4().hex}"]
-        self._flags_key = f"{key}:linknorm:1:flags"
-        self._calls = count()
-        self._script = server.register_script(_CLAIM)
-        server.script_load(_CLAIM)
-        self._rule: DuplicateRule | None = None
-        self._signature = ""
-        if is_enabled(crawler.settings):
-            context = Context.of(crawler, "dupefilter")
-            self._rule = DuplicateRule(context, self._fingerprinter)
-            self._signature = context.config.domains.signature
-            self._discard_stale_aliases()
+        self._outage = Outage(crawler, server)
+        self._mark: OwnQueueMark | None = None
+        #: The last request that had to wait, and one that Redis claimed as it went away.
+        self._delayed: Request | None = None
+        self._claimed: Request | None = None
+        context = Context.of(crawler, "dupefilter") if is_enabled(crawler.settings) else None
+        signature = context.config.domains.signature if context else ""
+        fingerprinter = crawler.request_fingerprinter
+        self._redis = RedisStore(
+            server, key, signature, fingerprinter.fingerprint, crawler.spider, self._outage
+        )
+        if context:
+            self._join_crawl(context, fingerprinter, self._redis)
+            self._redis.discard_stale_aliases()
+        crawler.signals.connect(self._shield_the_queue, signals.spider_opened)
+        crawler.signals.connect(self._wait_for_redis, signals.spider_idle)
+        crawler.signals.connect(self._give_up_waiting, signals.spider_closed)
 
     @classmethod
     def from_spider(cls, spider: Spider) -> Self:
@@ -83,42 +67,67 @@ class RedisDupeFilter(BaseDupeFilter):
         key = settings.get("SCHEDULER_DUPEFILTER_KEY", defaults.SCHEDULER_DUPEFILTER_KEY)
         return cls(crawler, get_redis_from_settings(settings), key % {"spider": spider_name})
 
-    def request_seen(self, request: Request) -> bool:
-        if self._rule is None:
-            return self.claim(request, None) is not None
-        return self._rule.is_duplicate(request, self.claim)
+    def open(self) -> None:
+        if isinstance(compat.scheduler(self._crawler), Scheduler):
+            mark = OwnQueueMark(self.server, self.key)
+            mark.open(self._persists, self.clear)
+            self._mark = mark
 
-    def claim(self, request: Request, alias: Alias | None) -> Known | None:
-        arguments = [next(self._calls), self._fingerprinter.fingerprint(request).hex()]
-        if alias:
-            # With the signature, a worker that has other flags cannot hide pages from this one.
-            name = f"{self._signature}:{alias.fingerprint.hex()}"
-            arguments += [name, alias.trace, int(alias.decides)]
+    def request_seen(self, request: Request) -> bool:
+        if request is self._claimed:
+            return False
+        was_up = not self._outage.is_on
         try:
-            answer = self._script(keys=self._keys, args=arguments)
-        except RedisError as error:
-            # Scrapy may not show the exception until the crawl ends.
-            logger.error("Redis failed, and %s was not scheduled: %r", quoted(request.url), error)
-            raise
-        if isinstance(answer, int):
-            return Known() if answer else None
-        return Known(_text(answer))
+            if self._deduplicator:
+                return self._deduplicator.is_duplicate(request)
+            return self._redis.add(request)
+        except CannotHold:
+            return False
+        except Unavailable:
+            self._delayed = request
+            if self._deduplicator:
+                self._context.reporter.delayed(request)
+            self._outage.keep(request, self._schedule_first if was_up else self._schedule)
+            return True
 
     def log(self, request: Request, spider: Spider) -> None:
-        self._logger.log(request, spider)
+        if request is self._delayed:
+            self._delayed = None
+        else:
+            self._logger.log(request, spider)
 
     def clear(self) -> None:
-        self.server.delete(*self._keys, self._flags_key)
+        self._redis.clear()
 
     def close(self, reason: str = "") -> None:
+        self._outage.close()
+        if self._mark:
+            self._mark.close()
         if not self._persists:
             self.clear()
 
-    def _discard_stale_aliases(self) -> None:
-        previous = self.server.getset(self._flags_key, self._signature)
-        if previous and _text(previous) != self._signature and self.server.delete(self._keys[1]):
-            warn_of_stale_aliases(f"the Redis key {self._keys[1]}")
+    def _schedule(self, request: Request) -> None:
+        if (engine := self._crawler.engine) and engine.spider:
+            engine.crawl(request)
 
+    def _schedule_first(self, request: Request) -> None:
+        """For the request at which Redis failed, and which it may have claimed all the same."""
+        with suppress(Unavailable), self._outage.guard():
+            self._claimed = request if self._redis.last_call_took_effect() else None
+            return self._schedule(request)
+        return self._outage.keep(request, self._schedule_first)
 
-def _text(reply: bytes | str) -> str:
-    return reply.decode() if isinstance(reply, bytes) else reply
+    def _shield_the_queue(self) -> None:
+        scheduler: Any = compat.scheduler(self._crawler)
+        if compat.dupefilter(self._crawler) is self and hasattr(scheduler, "queue"):
+            scheduler.queue = PatientQueue(scheduler.queue, self._outage, self._redis.note_work)
+
+    def _wait_for_redis(self) -> None:
+        if self._outage.is_on:
+            self._outage.try_to_end()
+            raise DontCloseSpider
+
+    def _give_up_waiting(self) -> None:
+        self._outage.close()
+        with suppress(Unavailable):
+            self._redis.others_are_busy()

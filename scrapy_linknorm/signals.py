@@ -5,3 +5,9 @@ link_dropped = object()
 
 #: A request is for a page that is already known. Arguments: request, reason, spider.
 link_merged = object()
+
+#: A request waits to see whether another one brings its page. Arguments: request, spider.
+link_held = object()
+
+#: A held request is scheduled after all. Arguments: request, spider.
+link_released = object()

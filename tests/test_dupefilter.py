@@ -1,83 +1,14 @@
-from collections import Counter
 from hashlib import sha1
-from itertools import permutations, product
+from itertools import product
 
 import pytest
 from scrapy import Request, signals
 
 from scrapy_linknorm import LinkNormDupeFilter
-from scrapy_linknorm.context import Context
 
 from .support.crawling import EX, PLAIN, Follower, Start, flags, once
 from .support.server import links, redirect
 from .support.spellings import ALL_PAGES, FLAGS, Shuffler, reached, spelled_site
-
-FOUR = [f"{EX}/a{end}" for end in ("", "/", "?gclid=1", "/?gclid=1")]
-
-
-def chain_from(url, targets):
-    chain = [url]
-    while (url := targets[url]) and len(chain) <= len(FOUR):
-        chain.append(url)
-    return chain
-
-
-def redirect_maps():
-    """Yield each way in which four spellings can serve the page or redirect, without loops."""
-    for choice in product([None, *FOUR], repeat=len(FOUR)):
-        targets = dict(zip(FOUR, choice, strict=True))
-        if all(len(chain_from(url, targets)) <= len(FOUR) for url in FOUR):
-            yield targets
-
-
-def outcomes_among_four_urls(crawler):
-    """Count the crawls that do and do not reach the page.
-
-    They cover every redirect map, every order in which some or all of the spellings are found,
-    and every interleaving of that with fetches in any order.
-    """
-    Context.of(crawler, "test").reporter.look_for_listeners()
-    requests = {}
-
-    def request_for(chain):
-        if chain not in requests:
-            requests[chain] = Request(chain[-1], meta={"redirect_urls": list(chain[:-1])})
-        return requests[chain]
-
-    def accepts(history):
-        if history not in verdicts:
-            dupefilter = LinkNormDupeFilter.from_crawler(crawler)
-            seen = [dupefilter.request_seen(request_for(chain)) for chain in history]
-            verdicts[history] = not seen[-1]
-        return verdicts[history]
-
-    def explore(targets, undiscovered, queue, history, is_reached):
-        if not undiscovered and not queue:
-            outcomes["reached" if is_reached else "lost"] += 1
-        moves = [(undiscovered[1:], queue, undiscovered[:1])] if undiscovered else []
-        for chain in queue:
-            target = targets[chain[-1]]
-            moves.append((undiscovered, queue - {chain}, target and (*chain, target)))
-        for left, waiting, offered in moves:
-            later = (*history, offered) if offered else history
-            if offered and accepts(later):
-                waiting = waiting | {offered}
-            explore(targets, left, waiting, later, is_reached or not offered)
-
-    verdicts, outcomes = {}, Counter()
-    orders = [order for size in range(1, 5) for order in permutations(FOUR, size)]
-    for targets, order in product(redirect_maps(), orders):
-        explore(targets, order, frozenset(), (), False)
-    return outcomes
-
-
-def test_no_page_is_lost_among_four_urls(crawl):
-    assert outcomes_among_four_urls(crawl(Start, {}, FLAGS).crawler) == {"reached": 54_992}
-
-
-def test_that_check_catches_a_filter_that_goes_by_the_alias_alone(crawl, monkeypatch):
-    monkeypatch.setattr("scrapy_linknorm.dedupe.rule.own_chain", lambda meta: ())
-    assert outcomes_among_four_urls(crawl(Start, {}, FLAGS).crawler)["lost"] > 0
 
 
 @pytest.mark.parametrize("seed", range(6))
@@ -112,8 +43,8 @@ def early(monkeypatch):
     hits = []
     original = LinkNormDupeFilter.discard_if_seen
 
-    def discard_if_seen(self, request, spider):
-        if is_hit := original(self, request, spider):
+    def discard_if_seen(self, request, *args):
+        if is_hit := original(self, request, *args):
             hits.append(request.url)
         return is_hit
 

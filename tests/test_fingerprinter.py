@@ -85,8 +85,8 @@ def test_redirect_is_no_duplicate_of_its_own_chain(crawl, tmp_path, chain, cache
 
 
 def test_real_loop_still_ends(crawl):
-    result = crawl(Follower, lambda url: redirect("/"), {"REDIRECT_MAX_TIMES": 5})
-    assert (len(result.asked), result.items) == (6, [])
+    result = crawl(Follower, lambda url: redirect("/"))
+    assert (len(result.asked), result.items) == (3, [])
 
 
 def test_copied_meta_does_not_make_a_request_a_hop(crawl):

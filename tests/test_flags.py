@@ -102,6 +102,7 @@ def test_each_merge_is_counted_under_its_flag(crawl):
             4,
             2,
         ),
+        ("keep_escapes", ["/a%2Bb", "/a+b", "/x?a", "/x?a=", "/x?a#b"], 2, 4),
         ("ignore_www", ["/a", "https://www.example.com/a", "https://shop.example.com/a"], 3, 2),
         ("ignore_scheme", ["/a", "http://example.com/a"], 2, 1),
     ],

@@ -1,9 +1,15 @@
-import pytest
+import json
+import pickle
+from base64 import b64encode
 
-from scrapy_linknorm.dedupe.aliasfile import AliasFile
+import pytest
+from scrapy import Request
+from scrapy.exceptions import CloseSpider
+
+from scrapy_linknorm.dedupe.jobfiles import JobFiles
 
 from .support.crawling import EX, PLAIN, Follower, flags
-from .support.server import links
+from .support.server import NOT_FOUND, links
 from .support.spellings import ALL_PAGES, FLAGS, Shuffler, reached, spelled_site
 
 PAUSE = {"CLOSESPIDER_PAGECOUNT": 6, "CONCURRENT_REQUESTS": 2}
@@ -70,12 +76,59 @@ def test_deleting_scrapys_fingerprints_starts_afresh(crawl, job, aliases):
 
 
 def test_interrupted_write_leaves_the_old_file(aliases):
-    class Interrupted(dict):
-        def items(self):
-            yield from ((bytes(20), "") for _ in range(10_000))
-            assert aliases.read_text() == FORMAT_1
+    def entries():
+        yield from ((bytes(20), "") for _ in range(10_000))
+        if len(list(aliases.parent.glob(".linknorm.aliases*"))) == 1:
             raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):
-        AliasFile(aliases.parent, "other").save(Interrupted(a=1))
+        JobFiles(aliases.parent, "other").save(entries, [])
     assert aliases.read_text() == FORMAT_1
+
+
+class Pauser(Follower):
+    """Stops while /a/?gclid=1 is queued and /a is held for it."""
+
+    def parse(self, response):
+        self.crawler.engine.pause()
+        yield response.follow("/a/?gclid=1")
+        yield response.follow("/a", self.second, cb_kwargs={"note": "held"})
+        raise CloseSpider
+
+    def second(self, response, note):
+        yield {"page": note}
+
+
+ALIAS = "295872306680fe2427f31444361e3fc012bcbe4a"
+HELD_1 = (
+    f"scrapy-linknorm held 1 1277d787182aacac\nrecord {ALIAS} 1:3319d95c,6:79d3d2d4 pu 0 2\n"
+    f"request {ALIAS} {ALIAS} 0 "
+)
+BROKEN = {f"{EX}/a/?gclid=1": NOT_FOUND}
+
+
+@pytest.mark.parametrize("later_flags", [FLAGS, flags(ignore_www=True), {}])
+def test_held_request_survives_a_pause_and_a_change_of_flags(crawl, job, tmp_path, later_flags):
+    log = {"LINKNORM_LINK_LOG": tmp_path / "log"}
+    crawl(Pauser, {}, FLAGS | job | log)
+    assert (tmp_path / "linknorm.held").read_text().startswith(HELD_1)
+    result = crawl(Pauser, BROKEN, later_flags | job | log, start_urls=[])
+    assert (result.pages, (tmp_path / "linknorm.held").exists()) == (["held"], False)
+    last = json.loads((tmp_path / "log").read_text().splitlines()[-1])
+    assert (last["source"], last["href"], last["reason"]) == (f"{EX}/", "/a", "released")
+
+
+def test_held_format_1_is_read(crawl, job, tmp_path):
+    crawl(Follower, {}, FLAGS | job)
+    request = b64encode(pickle.dumps(Request(f"{EX}/a").to_dict())).decode()
+    (tmp_path / "linknorm.held").write_text(f"{HELD_1}{request}\n")
+    assert crawl(Follower, {}, FLAGS | job).paths == ["/a"]
+    (tmp_path / "linknorm.held").write_text(HELD_1.replace("held 1", "held 2"))
+    with pytest.raises(ValueError, match="from a later release"):
+        crawl(Follower, {}, FLAGS | job)
+
+
+def test_without_a_job_what_is_held_at_close_is_reported(crawl, tmp_path):
+    result = crawl(Pauser, {}, FLAGS | {"LINKNORM_LINK_LOG": tmp_path / "log"})
+    assert result.group("dropped") == {"crawl_closed": 1}
+    assert '"outcome": "dropped", "reason": "crawl_closed"' in (tmp_path / "log").read_text()

@@ -1,16 +1,17 @@
 import asyncio
+import pickle
 
 import pytest
-import redis
-from scrapy import Request, signals
-from scrapy.exceptions import DontCloseSpider
+from scrapy import Request
+from scrapy.core.engine import ExecutionEngine
+from scrapy.core.scheduler import Scheduler
 
-from scrapy_linknorm import compat
+from scrapy_linknorm.dedupe import outage
 from scrapy_linknorm.redis import RedisDupeFilter
 
 from .support.crawling import EX, Follower, Start, flags
-from .support.server import links
-from .support.spellings import ALL_PAGES, Shuffler, reached, spelled_site
+from .support.server import NOT_FOUND, links
+from .support.spellings import ALL_PAGES, reached, spelled_site, two_workers
 
 SET = "test:dupefilter"
 ALIASES = f"{SET}:linknorm:1:aliases"
@@ -24,21 +25,7 @@ def dupefilter(crawl, store):
 
 @pytest.mark.parametrize("seed", range(4))
 def test_two_workers_reach_every_page_and_fetch_nothing_twice(crawl, store, seed):
-    engines = []
-
-    class Worker(Shuffler):
-        async def start(self):
-            engines.append(self.crawler.engine)
-            self.crawler.signals.connect(self.wait_for_work, signals.spider_idle)
-            yield Request(f"{EX}/")
-
-        def wait_for_work(self):
-            if any(engine.downloader.active or engine.scraper.slot.active for engine in engines):
-                asyncio.get_running_loop().call_later(0.001, compat.wake_engine, self.crawler)
-                raise DontCloseSpider
-
-    job = (Worker, store.settings | {"CONCURRENT_REQUESTS": 1}, {"seed": seed})
-    one, other = crawl.together(spelled_site(seed), job, job)
+    one, other = two_workers(crawl, spelled_site(seed), store.settings, seed)
     assert one.items and other.items
     assert reached(one, other) == ALL_PAGES
     assert len(set(one.asked)) == len(one.asked) < 3 * len(ALL_PAGES)
@@ -73,18 +60,72 @@ def test_one_round_trip_for_each_request(dupefilter, monkeypatch):
     monkeypatch.setattr(
         dupefilter.server, "execute_command", lambda *args: sent.append(args) or original(*args)
     )
-    verdicts = [dupefilter.request_seen(Request(EX + path)) for path in ("/a", "/a/", "/b")]
-    assert (verdicts, len(sent)) == ([False, True, False], 3)
-    # The client sends a command again if its answer is lost.
-    assert original(*sent[-1]) == 0
+    verdicts = [dupefilter.request_seen(Request(EX + path)) for path in ("/a", "/a/", "/a", "/b")]
+    assert (verdicts, len(sent)) == ([False, True, True, False], 4)
+    # The client sends a command again if its answer is lost, and must not hear of a duplicate.
+    assert original(*sent[-1])[0] == b"0|-|-"
 
 
-def test_outage_is_loud_and_makes_no_duplicate(dupefilter, store, caplog):
-    store.process.kill()
-    store.process.wait()
-    with pytest.raises(redis.ConnectionError):
-        dupefilter.request_seen(Request(EX))
-    assert f"Redis failed, and '{EX}/' was not scheduled" in caplog.text
+def test_format_2_is_written(dupefilter, store):
+    for path in ("/a/?gclid=1", "/a"):
+        dupefilter.request_seen(Request(EX + path))
+    alias = "295872306680fe2427f31444361e3fc012bcbe4a"
+    assert store.client.hgetall(f"{SET}:linknorm:2:records") == {
+        f"1277d787182aacac:{alias}": "1:3319d95c,6:79d3d2d4 pu 0 2"
+    }
+    assert store.client.smembers(f"{SET}:linknorm:2:held") == {alias}
+    depth, _, request = store.client.hget(f"{SET}:linknorm:2:held:{alias}", alias).split()
+    assert (depth, pickle.loads(bytes.fromhex(request))["url"]) == ("0", f"{EX}/a")
+    store.client.delete(SET)
+    dupefilter.request_seen(Request(EX))
+    assert not store.client.keys("*:held*")
+
+
+@pytest.mark.parametrize("scheduler", ["scrapy_redis", "scrapy.core"])
+def test_outage_loses_no_request(crawl, store, monkeypatch, scheduler):
+    monkeypatch.setattr(ExecutionEngine, "_SLOT_HEARTBEAT_INTERVAL", 0.2)
+
+    class Spider(Follower):
+        def parse(self, response):
+            if response.url == f"{EX}/b":
+                store.client.save()
+                store.stop()
+                asyncio.get_running_loop().call_later(1, store.start)
+                yield Request(f"{EX}/unfiltered", dont_filter=True)
+            yield from super().parse(response)
+
+    site = {f"{EX}/": links("/a", "/b"), f"{EX}/b": links("/c", "/c/", "/a", "/d")}
+    site[f"{EX}/c"] = NOT_FOUND
+    settings = store.settings | {"SCHEDULER": f"{scheduler}.scheduler.Scheduler"}
+    result = crawl(Spider, site, settings)
+    assert result.pages == ["/", "/a", "/b", "/c/", "/d", "/unfiltered"]
+    assert result.stats["linknorm/redis/delayed"] >= 4
+    assert ["Redis failed" in warning for warning in result.logged("WARNING")] == [True]
+
+
+def test_requests_past_the_bound_or_at_close_are_logged(dupefilter, store, caplog, monkeypatch):
+    monkeypatch.setattr(outage, "MAX_WAITING", 1)
+    store.stop()
+    for path in ("/a", "/b"):
+        dupefilter.request_seen(Request(EX + path))
+    assert f"'{EX}/b' was not scheduled" in caplog.text and f"{EX}/a" not in caplog.text
+    dupefilter.close()
+    assert f"'{EX}/a' was not scheduled: the crawl closed" in caplog.text
+    assert dupefilter._crawler.stats.get_value("linknorm/redis/lost") == 2
+
+
+@pytest.mark.parametrize("persists", [False, True])
+def test_killed_run_under_scrapys_scheduler_hides_no_page(crawl, store, monkeypatch, persists):
+    settings = store.settings | {"SCHEDULER": Scheduler, "SCHEDULER_PERSIST": persists}
+    site = {f"{EX}/": links("/a")}
+    with monkeypatch.context() as killed:
+        killed.setattr(RedisDupeFilter, "close", lambda self, _: self._mark._subscription.close())
+        crawl(Follower, site, settings)
+    if persists:
+        with pytest.raises(ValueError, match=f"{SET} was killed"):
+            crawl(Follower, site, settings)
+        store.client.delete(SET)
+    assert crawl(Follower, site, settings).paths == ["/", "/a"]
 
 
 def test_stock_dupefilter_cannot_apply_flags_and_that_is_said(crawl, store):

@@ -3,9 +3,9 @@
 import json
 
 from ..settings import Config
-from ..urls.canonical import canonical_fragment, canonical_url
+from ..urls.canonical import canonical_fragment
 from ..urls.escaping import escape_for_request
-from ..urls.keys import exact_key, key_with_steps, merging_flags, trace_of
+from ..urls.keys import canonical_form, exact_key, key_with_steps, merging_flags, trace_of
 from ..urls.masking import mask_passwords, quoted
 from ..urls.merging import can_split, split_url
 from ..urls.resolving import MALFORMED, NO_BASE, Resolver
@@ -41,7 +41,7 @@ def _explain(href: str, resolver: Resolver, config: Config) -> str | None:
         _line("flag", f"{flag} = {value}, from {source}[{json.dumps(domain)}]")
     if not provenance:
         _line("flags", "none")
-    _line("canonical form", canonical_url(request_url, flags.keep_query_order))
+    _line("canonical form", canonical_form(request_url, flags))
     key, steps = key_with_steps(request_url, flags)
     for step in steps:
         _line(step.flag, step.result)

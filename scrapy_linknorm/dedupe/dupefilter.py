@@ -1,66 +1,102 @@
-"""The dupefilter for one machine: Scrapy's, plus aliases on hosts with merging flags."""
+"""The dupefilter for one machine: Scrapy's, plus the rule for flags and redirects."""
 
+from collections.abc import Callable
 from types import SimpleNamespace
 from typing import Any, Self
 
 from scrapy import Request, Spider
 from scrapy.crawler import Crawler
-from scrapy.dupefilters import RFPDupeFilter
+from scrapy.dupefilters import BaseDupeFilter, RFPDupeFilter
 from scrapy.utils.job import job_dir
 
 from .. import compat
 from ..context import Context
 from ..settings import is_enabled
-from .aliasfile import AliasFile
+from .deduplicator import Deduplicator
 from .fingerprinter import LinkNormFingerprinter
-from .memory import MemoryStore
-from .rule import DuplicateRule
+from .jobfiles import JobFiles
+from .local import LocalStore, MemoryShelf, PackedTable
+from .store import Hold, Store, Unavailable
 
 
-class LinkNormDupeFilter(RFPDupeFilter):
+class Deduplicating(BaseDupeFilter):
+    """What the plugin's dupefilters share."""
+
+    _deduplicator: Deduplicator | None = None
+    _can_tell_early = False
+
+    def _join_crawl(self, context: Context, fingerprinter: Any, store: Store) -> None:
+        self._context = context
+        self._store = store
+        self._deduplicator = Deduplicator(context, fingerprinter, store)
+        # Other fingerprinters may read headers and meta that later middlewares add.
+        self._can_tell_early = (
+            type(fingerprinter) is LinkNormFingerprinter and fingerprinter.hashes_like_scrapy
+        )
+
+    def begin_page(self) -> None:
+        if self._can_tell_early:
+            self._store.begin_page()
+
+    def discard_if_seen(self, request: Request, spider: Spider, depth: int | None = None) -> bool:
+        """Do for a sure duplicate what the scheduler would, and nothing for any other request."""
+        if not (self._deduplicator and self._can_tell_early):
+            return False
+        try:
+            is_duplicate = self._deduplicator.is_sure_duplicate(request, depth)
+        except Unavailable:
+            return False
+        if is_duplicate:
+            self.log(request, spider)
+        return is_duplicate
+
+
+class LinkNormDupeFilter(RFPDupeFilter, Deduplicating):
     """Filters duplicates as Scrapy does, and applies the flags that merge URLs."""
 
-    _rule: DuplicateRule | None = None
-    _alias_file: AliasFile | None = None
+    #: Stores what is to outlast the crawl, and returns the held requests that will not.
+    _save: Callable[[str], list[Hold]]
+    _refusal: ValueError | None = None
 
     @classmethod
     def from_crawler(cls, crawler: Crawler) -> Self:
+        if not is_enabled(crawler.settings):
+            return super().from_crawler(crawler)
+        context = Context.of(crawler, "dupefilter")
+        directory = job_dir(crawler.settings)
         dupefilter = super().from_crawler(crawler)
-        if is_enabled(crawler.settings):
-            dupefilter._join_crawl(Context.of(crawler, "dupefilter"))
+        try:
+            dupefilter._keep_in_memory(context, directory)
+        except ValueError as error:
+            # Raised from here, Scrapy would bury it under an error of its own.
+            dupefilter._refusal = error
         return dupefilter
 
-    def _join_crawl(self, context: Context) -> None:
-        if directory := job_dir(context.crawler.settings):
-            self._alias_file = AliasFile(directory, context.config.domains.signature)
-        aliases = self._alias_file.load() if self._alias_file else {}
-        own = compat.own_fingerprint(self)
-        fingerprinter: Any = SimpleNamespace(fingerprint=own) if own else self.fingerprinter
-        self._rule = DuplicateRule(context, fingerprinter)
-        self._store = MemoryStore(self, super().request_seen, aliases)
-        # Other fingerprinters may read headers and meta that later middlewares add.
-        self._can_tell_early = (
-            type(self.fingerprinter) is LinkNormFingerprinter
-            and self.fingerprinter.hashes_like_scrapy
-        )
+    def open(self) -> None:
+        if self._refusal:
+            raise self._refusal
 
     def request_seen(self, request: Request) -> bool:
-        if self._rule is None:
+        if self._deduplicator is None:
             return super().request_seen(request)
-        return self._rule.is_duplicate(request, self._store.claim)
-
-    def discard_if_seen(self, request: Request, spider: Spider) -> bool:
-        """Do for a sure duplicate what the scheduler would, and nothing for any other request."""
-        if (
-            self._rule
-            and self._can_tell_early
-            and self._rule.is_duplicate(request, self._store.look)
-        ):
-            self.log(request, spider)
-            return True
-        return False
+        return self._deduplicator.is_duplicate(request)
 
     def close(self, reason: str) -> None:
         super().close(reason)
-        if self._alias_file:
-            self._alias_file.save(self._store.aliases)
+        if self._deduplicator:
+            self._context.reporter.never_released([hold.request for hold in self._save(reason)])
+
+    def _own_fingerprinter(self) -> Any:
+        own = compat.own_fingerprint(self)
+        return SimpleNamespace(fingerprint=own) if own else self.fingerprinter
+
+    def _keep_in_memory(self, context: Context, directory: str | None) -> None:
+        records, shelf = PackedTable(), MemoryShelf()
+        if directory:
+            files = JobFiles(directory, context.config.domains.signature, context.crawler.spider)
+            files.load(records.put, shelf.put)
+            self._save = lambda reason: files.save(records.items, shelf)
+        else:
+            self._save = lambda reason: list(shelf)
+        store = LocalStore(compat.fingerprint_lookup(self), super().request_seen, records, shelf)
+        self._join_crawl(context, self._own_fingerprinter(), store)

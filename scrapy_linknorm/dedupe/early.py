@@ -5,15 +5,16 @@ before the dupefilter discards it. That is skipped, but only where no other code
 """
 
 from collections.abc import Callable
+from typing import cast
 
 from scrapy import Request, signals
-from scrapy.core.scheduler import Scheduler
 from scrapy.http import Response
 
 from .. import compat
 from ..context import Context
-from ..output.requests import Requests
-from .dupefilter import LinkNormDupeFilter
+from .dupefilter import Deduplicating
+
+_PLAIN_SCHEDULERS = ("scrapy.core.scheduler", "scrapy_redis.scheduler")
 
 
 def _never(request: Request) -> bool:
@@ -24,12 +25,16 @@ def _is_stock(component: object) -> bool:
     return type(component).__module__.startswith("scrapy.")
 
 
+def _is_ours(component: object) -> bool:
+    return type(component).__module__.startswith("scrapy_linknorm.")
+
+
 class EarlyDrop:
     def __init__(self, context: Context, middleware: object) -> None:
         self._context = context
         self._crawler = context.crawler
         self._middleware = middleware
-        self._dupefilter: LinkNormDupeFilter | None = None
+        self._dupefilter: Deduplicating | None = None
         self._depth_limit = self._crawler.settings.getint("DEPTH_LIMIT")
         self._length_limit = self._crawler.settings.getint("URLLENGTH_LIMIT") or float("inf")
         self._crawler.signals.connect(self._find_dupefilter, signals.spider_opened)
@@ -39,7 +44,8 @@ class EarlyDrop:
         dupefilter, spider = self._dupefilter, self._crawler.spider
         if not (dupefilter and spider and response and response.request):
             return _never
-        if 0 < self._depth_limit <= response.meta.get("depth", 0):
+        depth = response.meta.get("depth", 0) + 1
+        if 0 < self._depth_limit < depth:
             return _never
         is_first, is_watched = True, False
 
@@ -48,17 +54,22 @@ class EarlyDrop:
             if is_first:
                 # Goes the long way, to set request_depth_max.
                 is_first, is_watched = False, self._is_watched()
+                dupefilter.begin_page()
                 return False
             if is_watched or request.dont_filter or len(request.url) > self._length_limit:
                 return False
-            return dupefilter.discard_if_seen(request, spider)
+            if not self._depth_limit:
+                return dupefilter.discard_if_seen(request, spider)
+            # Its depth is yet to be set, and the least that it can get has to count.
+            least = 0 if "depth_reset" in request.meta else request.meta.get("depth", depth)
+            return dupefilter.discard_if_seen(request, spider, min(least, depth))
 
         return drops
 
     def _find_dupefilter(self) -> None:
         settings = self._crawler.settings
         scheduler, dupefilter = compat.scheduler(self._crawler), compat.dupefilter(self._crawler)
-        if type(scheduler) is not Scheduler or type(dupefilter) is not LinkNormDupeFilter:
+        if type(scheduler).__module__ not in _PLAIN_SCHEDULERS or not _is_ours(dupefilter):
             return
         if settings.getbool("DUPEFILTER_DEBUG") or settings.getbool("DEPTH_STATS_VERBOSE"):
             return
@@ -67,12 +78,12 @@ class EarlyDrop:
         if self._middleware in middlewares and all(
             _is_stock(later) for later in middlewares[: middlewares.index(self._middleware)]
         ):
-            self._dupefilter = dupefilter
+            self._dupefilter = cast("Deduplicating", dupefilter)
 
     def _is_watched(self) -> bool:
         for signal in (signals.request_scheduled, signals.request_dropped):
             for listener in compat.listeners(self._crawler, signal):
                 owner = getattr(listener, "__self__", None)
-                if not isinstance(owner, Requests) and not _is_stock(owner):
+                if not _is_ours(owner) and not _is_stock(owner):
                     return True
         return False

@@ -51,7 +51,7 @@ class LinkNormFingerprinter:
             return self._wrapped.fingerprint(request)
         fingerprint = self._at(request.url, request, exempt)
         # A hop back to a URL of its own chain must get past the dupefilter and the cached redirect.
-        if "redirect_urls" in meta and (
+        if meta and (
             visits := sum(self._at(url, request, exempt) == fingerprint for url in own_chain(meta))
         ):
             return sha1(b"%b visit %d" % (fingerprint, visits + 1)).digest()

@@ -11,7 +11,7 @@ from ..urls.canonical import canonical_fragment, canonical_url
 from ..urls.domains import Domains
 from ..urls.escaping import escape_for_request
 from ..urls.flags import SPLITTING_FLAGS, Flags
-from ..urls.keys import Step, exact_key, key_with_steps, merged
+from ..urls.keys import Step, canonical_form, exact_key, key_with_steps, merged
 from ..urls.whatwg import WEB_PREFIXES, join
 
 _MAX_CACHED_URL_LENGTH = 2083
@@ -55,7 +55,7 @@ class WrappedHash:
 
     def alias(self, request: Request, flags: Flags) -> tuple[bytes, list[Step]]:
         # Query order and fragment are left for the wrapped fingerprinter to judge.
-        url, steps = merged(canonical_url(request.url, keep_query_order=True), flags)
+        url, steps = merged(canonical_form(request.url, flags, keep_query_order=True), flags)
         url += canonical_fragment(request.url)
         # rewrite_key need not give a URL, and a request needs one.
         if not (join(url) or "").startswith(WEB_PREFIXES):

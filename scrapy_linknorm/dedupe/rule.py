@@ -1,52 +1,106 @@
-"""The rule by which both dupefilters apply merging flags without losing a page.
+"""The rule by which requests are merged without losing a page, as pure functions.
 
-    A request that is not a redirect hop, and whose alias is known, is a duplicate.
-    Otherwise remember its alias, and let its exact fingerprint decide.
+    A request is a duplicate if its fingerprint is known, or if its page has arrived.
+    While another spelling of its page is underway, it is held.
+    A hop is never merged, because the spelling that was fetched may only redirect to it.
+    A hop to a URL that itself redirects for now is let through, because that may be a gate.
 
-A hop is exempt because the spelling that was fetched first may only redirect to it.
+Under DEPTH_LIMIT, only what is known at the request's depth or nearer the start counts.
 """
 
-from collections.abc import Callable
+from typing import NamedTuple
+from uuid import uuid4
 
 from scrapy import Request
-from scrapy.utils.request import RequestFingerprinterProtocol
 
-from ..context import Context
-from ..meta import exemption, own_chain
-from ..urls.flags import MERGING_FLAGS
-from ..urls.keys import merging_flags, trace_of
-from .fingerprinter import LinkNormFingerprinter
-from .store import Alias, Known
+from .store import ARRIVED, OPEN, UNDERWAY, Decision, Hold, Known, Outcome, Question, Record
+
+#: How many spellings of one page are tried, at most.
+MAX_SPELLINGS = 20
+#: Parameters can have endless values, which must not crowd out the plain URL.
+MAX_SPELLINGS_WITH_PARAMS = 16
+
+_REPEAT = Decision(Outcome.DUPLICATE)
 
 
-class DuplicateRule:
-    def __init__(self, context: Context, fingerprinter: RequestFingerprinterProtocol) -> None:
-        self._reporter = context.reporter
-        self._domains = context.config.domains
-        self.merges = not self._domains.in_use.isdisjoint(MERGING_FLAGS)
-        if not isinstance(fingerprinter, LinkNormFingerprinter):
-            fingerprinter = LinkNormFingerprinter(fingerprinter, self._domains)
-        self._fingerprinter = fingerprinter
+class Candidate(NamedTuple):
+    """A request, and the keys of the records that bear on it. An empty key stands for none."""
 
-    def is_duplicate(
-        self, request: Request, ask: Callable[[Request, Alias | None], Known | None]
-    ) -> bool:
-        alias = self._alias(request) if self.merges else None
-        known = ask(request, alias)
-        if known is None:
-            return False
-        if "redirect_urls" in request.meta and own_chain(request.meta):
-            self._reporter.count("linknorm/duplicate_redirects")
-        elif alias and known.first_trace is not None:
-            self._reporter.duplicate(request, merging_flags(known.first_trace, alias.trace))
-        else:
-            self._reporter.duplicate(request, [])
-        return True
+    request: Request
+    fingerprint: bytes
+    alias: bytes = b""
+    trace: str = ""
+    has_params_removed: bool = False
+    depth: int = 0
+    #: The key of the least depth at which this fingerprint was accepted.
+    depth_key: bytes = b""
+    #: For a hop: the key of its URL.
+    url_key: bytes = b""
+    #: Whether it is held already, and is getting its turn.
+    is_released: bool = False
+    #: For a hop: whether its chain has been at this URL before, and what depends on the chain.
+    is_revisit: bool = False
+    awaited: frozenset[bytes] = frozenset()
 
-    def _alias(self, request: Request) -> Alias | None:
-        meta = request.meta
-        flags = self._domains.for_url(request.url)
-        if not flags.edits or exemption(meta):
-            return None
-        fingerprint, steps = self._fingerprinter.alias(request, flags)
-        return Alias(fingerprint, trace_of(steps), not (meta and own_chain(meta)))
+    def question(self) -> Question:
+        keys = tuple(filter(None, (self.alias, self.depth_key, self.url_key)))
+        return Question(keys, self.request, self.fingerprint, self.alias)
+
+
+def judge(candidate: Candidate, known: Known) -> Decision:
+    nearest = known.records.get(candidate.depth_key)
+    is_repeat = known.is_seen and not (nearest and nearest.depth > candidate.depth)
+    page = known.records.get(candidate.alias)
+    if candidate.url_key:
+        return _judge_hop(candidate, page, known.records.get(candidate.url_key), is_repeat)
+    if is_repeat:
+        return _REPEAT
+    if page is None or page.depth > candidate.depth:
+        return _accept(candidate, page)
+    if page.state == ARRIVED:
+        return Decision(Outcome.DUPLICATE, page=page)
+    return _judge_other_spelling(candidate, page, known.held_at_depth)
+
+
+def _judge_other_spelling(candidate: Candidate, page: Record, held_at: int | None) -> Decision:
+    if held_at is None and not candidate.is_released:
+        limit = MAX_SPELLINGS_WITH_PARAMS if candidate.has_params_removed else MAX_SPELLINGS
+        if page.spellings >= limit:
+            full = page._replace(is_over_limit=True)
+            changes = {} if page.is_over_limit else {candidate.alias: full}
+            return Decision(Outcome.DUPLICATE, changes, page=full)
+        page = page._replace(spellings=page.spellings + 1)
+    if page.state == OPEN:
+        return _accept(candidate, page)
+    if held_at is not None and held_at <= candidate.depth and not candidate.is_released:
+        return Decision(Outcome.DUPLICATE, page=page)
+    hold = Hold(candidate.alias, candidate.fingerprint, candidate.request, candidate.depth)
+    return Decision(Outcome.HELD, {candidate.alias: page}, hold, page)
+
+
+def _judge_hop(
+    candidate: Candidate, page: Record | None, url: Record | None, is_repeat: bool
+) -> Decision:
+    is_gate = url is not None and url.state == OPEN and not candidate.is_revisit
+    if is_gate or not is_repeat:
+        records = dict(_accept(candidate, page).records)
+        if url is None:
+            records[candidate.url_key] = Record(state=UNDERWAY, is_page=False)
+        return Decision(Outcome.NEW, records)
+    # The URL may yet turn out to be a gate; and a page that has moved here arrives with this one.
+    for key, record in ((candidate.url_key, url), (candidate.alias, page)):
+        matters = key == candidate.url_key or candidate.awaited
+        if record and record.state == UNDERWAY and matters and key not in candidate.awaited:
+            return Decision(Outcome.HELD, hold=Hold(key, uuid4().bytes, candidate.request))
+    return Decision(Outcome.DUPLICATE, page=page or url)
+
+
+def _accept(candidate: Candidate, page: Record | None) -> Decision:
+    records = {}
+    if candidate.depth_key:
+        records[candidate.depth_key] = Record(depth=candidate.depth, is_page=False)
+    if candidate.alias and page is None:
+        records[candidate.alias] = Record(candidate.trace, UNDERWAY, candidate.depth, 1)
+    elif page and (page.state == OPEN or page.depth > candidate.depth):
+        records[candidate.alias] = page._replace(state=UNDERWAY, depth=candidate.depth)
+    return Decision(Outcome.NEW, records)

@@ -1,25 +1,133 @@
 """What the rule asks of the place where a crawl remembers its requests."""
 
-from typing import NamedTuple, Protocol
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping
+from enum import Enum, auto
+from typing import NamedTuple
 
 from scrapy import Request
 
+#: The page has come.
+ARRIVED = "a"
+#: A request for it is queued or being fetched.
+UNDERWAY = "u"
+#: It has not come and nobody is trying, so the next request may. Of a URL: it redirects for now.
+OPEN = "o"
+#: Of a URL alone: it was fetched, and gave an error.
+FAILED = "f"
 
-class Alias(NamedTuple):
-    fingerprint: bytes
-    #: What the flags removed from this request's URL. Kept only to name the flag behind a merge.
-    trace: str
-    #: Whether a known alias makes this request a duplicate.
-    decides: bool
+
+class Unavailable(Exception):
+    """The store cannot be reached or written for now."""
+
+
+class Record(NamedTuple):
+    """What is known of a page, under its alias; or of one URL, under a key of its own."""
+
+    #: Of a page: what the flags removed from its first spelling, to name the flag behind a merge.
+    #: Of a URL: a checksum of where it redirects to.
+    trace: str = ""
+    state: str = ARRIVED
+    #: Counts only under DEPTH_LIMIT.
+    depth: int = 0
+    #: How many were tried or are held.
+    spellings: int = 0
+    is_over_limit: bool = False
+    is_page: bool = True
+
+    def encode(self) -> str:
+        """A page that has simply arrived is its trace alone, which is all that 0.1 stored."""
+        trace, state, depth, spellings, is_over_limit, is_page = self
+        if is_page and state == ARRIVED and not depth:
+            return trace
+        return f"{trace} {'p' if is_page else 'u'}{state} {depth} {spellings}{'+' * is_over_limit}"
+
+    @classmethod
+    def decode(cls, text: str) -> "Record":
+        if " " not in text:
+            return cls(text)
+        trace, marks, depth, count = text.split(" ")
+        spellings = int(count.rstrip("+"))
+        return cls(trace, marks[1], int(depth), spellings, count[-1] == "+", marks[0] == "p")
+
+
+class Question(NamedTuple):
+    """Asks for the records under *keys*, and whether a request is seen or held under *alias*."""
+
+    keys: tuple[bytes, ...]
+    request: Request | None = None
+    fingerprint: bytes = b""
+    alias: bytes = b""
 
 
 class Known(NamedTuple):
-    """Why a request is a duplicate."""
+    records: Mapping[bytes, Record] = {}
+    is_seen: bool = False
+    held_at_depth: int | None = None
 
-    #: The trace of the first spelling, or None if this very fingerprint is known.
-    first_trace: str | None = None
+
+class Outcome(Enum):
+    #: The request is scheduled, and its fingerprint recorded.
+    NEW = auto()
+    DUPLICATE = auto()
+    HELD = auto()
 
 
-class Store(Protocol):
-    def claim(self, request: Request, alias: Alias | None) -> Known | None:
-        """In one atomic step, stop at a known alias that decides, or else record both."""
+class Hold(NamedTuple):
+    key: bytes
+    #: Tells the requests under one key apart.
+    slot: bytes
+    request: Request
+    depth: int = 0
+
+
+class Decision(NamedTuple):
+    outcome: Outcome | None = None
+    records: Mapping[bytes, Record] = {}
+    hold: Hold | None = None
+    #: For a duplicate: the record of the page that it is merged with or redirects to.
+    page: Record | None = None
+
+
+Judge = Callable[[Known], Decision]
+
+
+class Store(ABC):
+    """Fingerprints, records and held requests. Any method may raise :class:`Unavailable`."""
+
+    @abstractmethod
+    def has(self, fingerprint: bytes) -> bool:
+        """Look for a fingerprint. Like :meth:`look`, this may go by what was lately true."""
+
+    @abstractmethod
+    def add(self, request: Request) -> bool:
+        """Claim the fingerprint of *request*, and return whether it was there already."""
+
+    @abstractmethod
+    def look(self, question: Question) -> Known:
+        """Return what is cheap to know, which holds for the links of the page that has begun."""
+
+    @abstractmethod
+    def ask(self, question: Question) -> Known:
+        """Return all that is known now, and record nothing."""
+
+    @abstractmethod
+    def claim(self, question: Question, judge: Judge) -> Decision:
+        """In one atomic step, have *judge* decide on all that is known, and record its decision."""
+
+    @abstractmethod
+    def held(self, key: bytes) -> list[Hold]:
+        """Return the requests under *key*, oldest first. They stay until they are let go."""
+
+    @abstractmethod
+    def let_go(self, hold: Hold) -> None: ...
+
+    @abstractmethod
+    def keys_with_held(self) -> list[bytes]: ...
+
+    def others_are_busy(self) -> bool:
+        """Whether another worker may still bring a page."""
+        return False
+
+    def begin_page(self) -> None:  # noqa: B027
+        """Called before the links of each page are looked at."""

@@ -63,7 +63,7 @@ class LinkExtractor(LxmlLinkExtractor):
         return links
 
     def _without_repeats(self, links: list[Link], page: Page) -> list[Link]:
-        if "keep_query_order" in page.domains.in_use:
+        if not page.domains.in_use.isdisjoint(("keep_query_order", "keep_escapes")):
             # Older versions of Scrapy would sort the query to compare links.
             return unique_list(links, key=attrgetter("url"))
         return unique_list(links, key=self.link_extractor.link_key)
@@ -126,7 +126,7 @@ class LinkExtractor(LxmlLinkExtractor):
     def _canonicalize(self, links: list[Link], page: Page) -> None:
         for link in links:
             flags = page.domains.for_url(link.url)
-            if flags.keep_query_order:
+            if flags.keep_query_order or flags.keep_escapes:
                 link.url = exact_key(link.url, flags)
             else:
                 link.url = canonicalize_url(link.url, keep_fragments=flags.keep_fragments)

@@ -6,7 +6,7 @@ from scrapy.http import Response
 
 from .. import compat
 from ..context import Context
-from ..meta import Exemption, disown, exemption
+from ..meta import Exemption, disown, exemption, make_hop
 from ..pages.page import Page
 from ..request import (
     PLACEHOLDER,
@@ -16,6 +16,8 @@ from ..request import (
     is_deliberate,
     is_unresolved,
 )
+from ..urls.canonical import canonical_url
+from ..urls.redirects import location_target
 from ..urls.whatwg import WEB_PREFIXES
 from .carried import CarriedItems
 from .origins import Origins, cargo
@@ -54,6 +56,8 @@ class Requests:
             disown(checked.meta)
         if response is not None:
             self._reporter.count("linknorm/resolved/requests")
+            if 300 <= response.status < 400 and response.request and _follows(checked, response):
+                make_hop(checked.meta, response.meta, response.url, response.status)
             if cargo(checked):
                 self._send_cargo(checked, response)
             if link_log := self._reporter.link_log:
@@ -69,6 +73,7 @@ class Requests:
         if link_log and response and (page := self._context.existing_page(response)) and page.hrefs:
             for url, href in page.hrefs.take_unused():
                 link_log.write(page.url, href, url, "dropped", "not_followed")
+            link_log.finish_page(response.url)
 
     def before_download(self, request: Request) -> None:
         """Catch what inline downloads and stored queues bring past the other checks."""
@@ -142,3 +147,9 @@ class Requests:
                 if type(waiting.url) is RawHref and not self._resolved(waiting, response):
                     compat.set_url(waiting, PLACEHOLDER)
         self._origins.send(request, carried, response)
+
+
+def _follows(request: Request, redirect: Response) -> bool:
+    header = redirect.headers.get("Location")
+    target = header and location_target(header, redirect.url)
+    return bool(target) and canonical_url(str(target)) == canonical_url(request.url)

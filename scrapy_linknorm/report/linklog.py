@@ -1,19 +1,18 @@
 """The link log: one JSON line for each link, written once its fate is known."""
 
-import json
 import logging
 import os
-import weakref
-from collections import deque
-from dataclasses import dataclass
+from functools import lru_cache
+from itertools import count, islice
+from json.encoder import encode_basestring_ascii as json_string
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, NamedTuple
 
 from scrapy import Request, signals
 from scrapy.crawler import Crawler
 from scrapy.downloadermiddlewares.offsite import OffsiteMiddleware
 
-from ..meta import own_chain
+from ..meta import LINK, own_chain
 from ..urls.domains import Domains
 from ..urls.keys import key_of
 from ..urls.masking import as_text
@@ -22,23 +21,20 @@ from ..urls.whatwg import can_be_base
 
 logger = logging.getLogger(__name__)
 
+# Travels in a request's meta as far as the scheduler, so that copies keep it.
 _TICKET = "_linknorm_ticket"
 _LINE_START = b'{"source": '
+_MAX_UNDERWAY = 20_000
+_MAX_LINES_BUFFERED = 500
+_MAX_CACHED_LENGTH = 2083
 
 
-@dataclass(frozen=True)
-class _Link:
+class _Link(NamedTuple):
     source: str | None
     href: object
     url: str
     depth: int = 0
-
-
-class _Ticket:
-    """Travels in a request's meta as far as the scheduler, so that copies keep it."""
-
-    def __init__(self, number: int) -> None:
-        self.number = number
+    was_held: bool = False
 
 
 class LinkLog:
@@ -49,29 +45,62 @@ class LinkLog:
             raise ValueError(f"LINKNORM_LINK_LOG: cannot write to {path}: {error}") from None
         self._crawler = crawler
         self._domains = domains
-        self._tickets_issued = 0
+        self._depth_limit = crawler.settings.getint("DEPTH_LIMIT")
+        self._length_limit = crawler.settings.getint("URLLENGTH_LIMIT")
+        self._lines: list[str] = []
+        self._tickets = count(1)
+        #: The links between the spider and the scheduler.
         self._underway: dict[int, _Link] = {}
-        self._abandoned: deque[int] = deque()
+        self._over_a_limit: dict[str, list[int]] = {}
         # Scrapy signals a refused request but not an accepted one, so the last one waits here.
         self._scheduled: _Link | None = None
-        self._duplicate_reason: str | None = None
+        self._in_scheduler: Request | None = None
+        self._is_accounted_for = False
         self._offsite: OffsiteMiddleware | None = None
+        self._cached_url_and_key = lru_cache(maxsize=1024)(self._url_and_key)
         crawler.signals.connect(self._find_offsite_middleware, signals.spider_opened)
         crawler.signals.connect(self._request_scheduled, signals.request_scheduled)
         crawler.signals.connect(self._request_dropped, signals.request_dropped)
-        crawler.signals.connect(self._catch_up, signals.request_reached_downloader)
+        crawler.signals.connect(self._flush, signals.response_received)
         crawler.signals.connect(self._catch_up, signals.spider_idle)
-        crawler.signals.connect(self._close, signals.spider_closed)
+        crawler.signals.connect(self._catch_up, signals.spider_closed)
+        crawler.signals.connect(self._close, signals.engine_stopped)
 
     def track(self, request: Request, source: str, href: object, depth: int) -> None:
-        """Follow *request* from the spider's output to the scheduler's verdict."""
-        self._tickets_issued += 1
-        ticket = request.meta[_TICKET] = _Ticket(self._tickets_issued)
-        self._underway[ticket.number] = _Link(source, href, request.url, depth)
-        weakref.finalize(ticket, self._abandoned.append, ticket.number)
+        """Follow *request* from the spider's output to the scheduler's decision."""
+        ticket = request.meta[_TICKET] = next(self._tickets)
+        link = self._underway[ticket] = _Link(source, href, request.url, depth)
+        if self._limit_exceeded(link):
+            self._over_a_limit.setdefault(source, []).append(ticket)
 
-    def explain_duplicate(self, reason: str) -> None:
-        self._duplicate_reason = reason
+    def finish_page(self, source: str) -> None:
+        """The other middlewares have seen all the links of a page, and said nothing of theirs."""
+        given_up = self._over_a_limit.pop(source, [])
+        given_up += islice(self._underway, max(len(self._underway) - _MAX_UNDERWAY, 0))
+        self._never_scheduled(given_up)
+        self._flush()
+
+    def duplicate(self, request: Request, reason: str) -> None:
+        self.settle(request, "duplicate", reason)
+
+    def settle(self, request: Request, outcome: str, reason: str) -> None:
+        """Write the line of *request*, wherever it is: with the spider, the scheduler, or held."""
+        link = self._take(request)
+        if request is self._in_scheduler and not self._is_accounted_for:
+            link = link or self._scheduled or _Link(None, request.url, request.url)
+            self.postpone()
+        if link and not own_chain(request.meta):
+            self.write(link.source, link.href, link.url, outcome, reason)
+
+    def attach(self, request: Request) -> None:
+        """Put on a request what its line will need, as another process may have to write it."""
+        if not own_chain(request.meta):
+            link = self._scheduled or _Link(None, request.url, request.url)
+            request.meta[LINK] = [link.source, str(link.href)]
+
+    def postpone(self) -> None:
+        """The request that is in the scheduler gets no line from there."""
+        self._scheduled, self._is_accounted_for = None, True
 
     def write(
         self,
@@ -82,38 +111,40 @@ class LinkLog:
         reason: str | None,
         field: str | None = None,
     ) -> None:
-        if self._file is None:
-            return
-        key = key_of(url, self._domains.for_url(url)) if url and can_be_base(url) else None
-        line = {
-            "source": _masked(source),
-            "href": as_text(href) if reason == TOO_LONG else _masked(href),
-            "url": _masked(url),
-            "key": _masked(key),
-            "outcome": outcome,
-            "reason": reason,
-            "field": field,
-        }
-        try:
-            self._file.write(json.dumps(line).encode() + b"\n")
-        except OSError:
-            logger.exception("The link log cannot be written, and ends here")
-            self._file.close()
-            self._file = None
+        if url is None:
+            url_and_key = 'null, "key": null'
+        elif len(url) <= _MAX_CACHED_LENGTH:
+            url_and_key = self._cached_url_and_key(url)
+        else:
+            url_and_key = self._url_and_key(url)
+        shown = json_string(as_text(href)) if reason == TOO_LONG else _masked(href)
+        self._lines.append(
+            f'{{"source": {_masked_source(source)}, "href": {shown}, "url": {url_and_key}, '
+            f'"outcome": "{outcome}", "reason": {json_string(reason) if reason else "null"}, '
+            f'"field": {"null" if field is None else json_string(field)}}}\n'
+        )
+        if len(self._lines) >= _MAX_LINES_BUFFERED:
+            self._write_lines()
 
-    def _write_link(self, link: _Link, outcome: str, reason: str | None) -> None:
-        self.write(link.source, link.href, link.url, outcome, reason)
+    def _url_and_key(self, url: str) -> str:
+        key = key_of(url, self._domains.for_url(url)) if can_be_base(url) else None
+        return f'{_masked(url)}, "key": {_masked(key)}'
+
+    def _take(self, request: Request) -> _Link | None:
+        if link := self._underway.pop(request.meta.pop(_TICKET, 0), None):
+            return link
+        source, href = request.meta.pop(LINK, None) or (None, None)
+        return None if href is None else _Link(source, href, request.url, was_held=True)
 
     def _find_offsite_middleware(self) -> None:
         self._offsite = self._crawler.get_downloader_middleware(OffsiteMiddleware)
 
     def _request_scheduled(self, request: Request) -> None:
-        self._catch_up()
-        self._duplicate_reason = None
-        ticket = request.meta.pop(_TICKET, None)
-        link = ticket and self._underway.pop(ticket.number, None)
+        self._accept()
+        self._in_scheduler, self._is_accounted_for = request, False
+        link = self._take(request)
         if link and self._is_offsite(request):
-            self._write_link(link, "dropped", "offsite")
+            self.write(link.source, link.href, link.url, "dropped", "offsite")
         else:
             self._scheduled = link
 
@@ -124,45 +155,69 @@ class LinkLog:
         return self._offsite is not None and not self._offsite.should_follow(request, spider)
 
     def _request_dropped(self, request: Request) -> None:
-        link, self._scheduled = self._scheduled, None
-        if link or not own_chain(request.meta):
-            link = link or _Link(None, request.url, request.url)
-            self._write_link(link, "duplicate", self._duplicate_reason or "scheduler")
+        if not self._is_accounted_for:
+            self.duplicate(request, "scheduler")
+        self._in_scheduler = None
+
+    def _accept(self) -> None:
+        link, self._scheduled, self._in_scheduler = self._scheduled, None, None
+        if link:
+            reason = "released" if link.was_held else None
+            self.write(link.source, link.href, link.url, "kept", reason)
+
+    def _limit_exceeded(self, link: _Link) -> str | None:
+        if 0 < self._depth_limit < link.depth:
+            return "depth_limit"
+        return "urllength_limit" if 0 < self._length_limit < len(link.url) else None
+
+    def _never_scheduled(self, tickets: list[int]) -> None:
+        for ticket in tickets:
+            if link := self._underway.pop(ticket, None):
+                reason = self._limit_exceeded(link) or "spider_middleware"
+                self.write(link.source, link.href, link.url, "dropped", reason)
 
     def _catch_up(self) -> None:
-        if self._scheduled:
-            self._write_link(self._scheduled, "kept", None)
-            self._scheduled = None
-        while self._abandoned:
-            if link := self._underway.pop(self._abandoned.popleft(), None):
-                self._write_link(link, "dropped", self._why_never_scheduled(link))
+        self._over_a_limit.clear()
+        self._never_scheduled(list(self._underway))
+        self._flush()
 
-    def _why_never_scheduled(self, link: _Link) -> str:
-        settings = self._crawler.settings
-        if 0 < settings.getint("DEPTH_LIMIT") < link.depth:
-            return "depth_limit"
-        if 0 < settings.getint("URLLENGTH_LIMIT") < len(link.url):
-            return "urllength_limit"
-        return "spider_middleware"
+    def _flush(self) -> None:
+        self._accept()
+        self._write_lines()
+
+    def _write_lines(self) -> None:
+        lines, self._lines = self._lines, []
+        if self._file is None or not lines:
+            return
+        try:
+            data = memoryview("".join(lines).encode())
+            while data:
+                data = data[self._file.write(data) :]
+        except OSError:
+            logger.exception("The link log cannot be written, and ends here")
+            self._file.close()
+            self._file = None
 
     def _close(self) -> None:
-        self._abandoned.extend(self._underway)
         self._catch_up()
         if self._file:
             self._file.close()
             self._file = None
 
 
-def _masked(value: object) -> str | None:
+def _masked(value: object) -> str:
     # An href within the limit can triple in length when it is escaped.
-    return None if value is None else as_text(value, limit=4 * MAX_HREF_BYTES)
+    return "null" if value is None else json_string(as_text(value, limit=4 * MAX_HREF_BYTES))
+
+
+_masked_source = lru_cache(maxsize=64)(_masked)
 
 
 def _open_for_appending(path: Path) -> BinaryIO:
     path.parent.mkdir(parents=True, exist_ok=True)
     if path.is_file():
         _mend_last_line(path)
-    # Unbuffered: each line is one write, so crawls that share a file do not mix their lines.
+    # Unbuffered: a write holds whole lines, so crawls that share a file do not mix their lines.
     return path.open("ab", buffering=0)
 
 

@@ -86,9 +86,62 @@ class Reporter:
             self.count(f"linknorm/merged/{flag}")
         reason = ",".join(flags) or SAME_KEY
         if self.link_log:
-            self.link_log.explain_duplicate(reason)
+            self.link_log.duplicate(request, reason)
         if self._signals_merges:
             self._send(signals.link_merged, request=request, reason=reason)
+
+    def duplicate_redirect(self, request: Request) -> None:
+        self.count("linknorm/duplicate_redirects")
+
+    def before_holding(self, request: Request) -> None:
+        if self.link_log:
+            self.link_log.attach(request)
+
+    def delayed(self, request: Request) -> None:
+        if self.link_log:
+            self.link_log.attach(request)
+            self.link_log.postpone()
+
+    def held(self, request: Request, is_new: bool) -> None:
+        if self.link_log:
+            self.link_log.postpone()
+        if is_new:
+            self.count("linknorm/held")
+            self._send(signals.link_held, request=request)
+
+    def released(self, request: Request) -> None:
+        self.count("linknorm/released")
+        self._send(signals.link_released, request=request)
+
+    def never_released(self, requests: list[Request]) -> None:
+        """Report the requests that are still held at close, and are stored nowhere."""
+        if requests:
+            self.count("linknorm/dropped/crawl_closed", len(requests))
+        for request in requests if self.link_log else ():
+            assert self.link_log
+            self.link_log.settle(request, "dropped", "crawl_closed")
+
+    def too_many_spellings(self, url: str, tried: int) -> None:
+        self.count("linknorm/spelling_limit_reached")
+        if self._is_new("spellings", host_of(url)):
+            self.log(
+                logging.WARNING,
+                "Gave up on the page at %s: %d spellings of it have failed, which is the limit, "
+                "and further ones are skipped. Later pages of this host are only counted.",
+                quoted(url),
+                tried,
+            )
+
+    def redirect_loop(self, start: str, url: str) -> None:
+        self.count("linknorm/redirect_loops")
+        if self._is_new("loop", host_of(url)):
+            self.log(
+                logging.WARNING,
+                "The redirects from %s go round in a loop through %s, and are not followed "
+                "further. Later loops on this host are only counted.",
+                quoted(start),
+                quoted(url),
+            )
 
     def item_link(self, source: str, href: str, url: str, field: str) -> None:
         self.count("linknorm/resolved/items")
@@ -183,13 +236,14 @@ class Reporter:
         resolved, dropped = details("resolved"), details("dropped")
         self.log(
             logging.INFO,
-            "Links: %d resolved%s, %d dropped%s, %d merged as duplicates%s",
+            "Links: %d resolved%s, %d dropped%s, %d merged as duplicates%s%s",
             sum(resolved.values()),
             listed(resolved),
             sum(dropped.values()),
             listed(dropped),
             int(stats.get("linknorm/duplicates", 0)),
             listed(details("merged")),
+            f", {n} released after being held" if (n := stats.get("linknorm/released")) else "",
         )
 
     def log(self, level: int, message: str, *args: object) -> None:

@@ -10,6 +10,7 @@ from urllib.parse import quote_plus, unquote_to_bytes
 
 from w3lib.url import canonicalize_url, safe_url_string
 
+from .escaping import escape_for_request
 from .whatwg import WEB_PREFIXES, join
 
 # The characters that neither the URL parser nor w3lib changes in a path.
@@ -56,6 +57,20 @@ def canonical_url(url: str, keep_query_order: bool = False) -> str:
     if query and (query := _canonical_query(query, keep_query_order)):
         return f"{head}?{query}"
     return head
+
+
+def url_as_escaped(url: str, keep_query_order: bool = False) -> str:
+    """Like :func:`canonical_url`, but with the escapes that a request for *url* sends.
+
+    >>> url_as_escaped("HTTP://Example.com/a%2bb?y&x=%41#top")
+    'http://example.com/a%2bb?x=%41&y'
+    """
+    sent = escape_for_request(join(url) or "")
+    if not sent or not sent.startswith(WEB_PREFIXES):
+        return canonical_url(url, keep_query_order)
+    head, _, query = sent.partition("#")[0].partition("?")
+    fields = query.split("&")
+    return f"{head}?{'&'.join(fields if keep_query_order else sorted(fields))}" if query else head
 
 
 def canonical_fragment(url: str) -> str:

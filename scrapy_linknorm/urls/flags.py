@@ -43,6 +43,7 @@ class Flags:
 
     keep_fragments: bool = _flag("splitting")
     keep_query_order: bool = _flag("splitting")
+    keep_escapes: bool = _flag("splitting")
 
     force_https: bool = _flag("resolving")
     ignore_base: bool = _flag("resolving")

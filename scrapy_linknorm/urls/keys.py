@@ -5,7 +5,7 @@ from functools import lru_cache
 from typing import NamedTuple
 from zlib import crc32
 
-from .canonical import canonical_fragment, canonical_url
+from .canonical import canonical_fragment, canonical_url, url_as_escaped
 from .flags import MERGING_FLAGS, Flags, checked_flags
 from .merging import can_split
 from .whatwg import WEB_PREFIXES, join
@@ -49,14 +49,20 @@ def stored_key(url: str, flags: Flags) -> str:
     return key_of(url, flags) if (join(url) or "").startswith(WEB_PREFIXES) else url
 
 
+def canonical_form(url: str, flags: Flags, keep_query_order: bool = False) -> str:
+    """Return *url* in the canonical form that the splitting flags ask for, less its fragment."""
+    form = url_as_escaped if flags.keep_escapes else canonical_url
+    return form(url, keep_query_order or flags.keep_query_order)
+
+
 def exact_key(url: str, flags: Flags) -> str:
     """Return the key before any merging flag, which is the one that fingerprints stand for."""
-    key = canonical_url(url, flags.keep_query_order)
+    key = canonical_form(url, flags)
     return key + canonical_fragment(url) if flags.keep_fragments else key
 
 
 def key_with_steps(url: str, flags: Flags) -> tuple[str, list[Step]]:
-    key, steps = merged(canonical_url(url, flags.keep_query_order), flags)
+    key, steps = merged(canonical_form(url, flags), flags)
     return key + canonical_fragment(url) if flags.keep_fragments else key, steps
 
 

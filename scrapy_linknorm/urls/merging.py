@@ -19,22 +19,42 @@ _TRACKING_PARAMS = """
     gclid gclsrc gbraid wbraid dclid gad_source gad_campaignid srsltid _ga _gl fbclid igshid
     msclkid twclid ttclid yclid ysclid li_fat_id epik irclickid mc_cid mc_eid mkt_tok _hsenc _hsmi
     __hstc __hssc __hsfp hsctatracking vero_id vero_conv oly_anon_id oly_enc_id s_kwcid ef_id
-    _openstat _kx
+    _openstat _kx s_cid sc_cid itm_source itm_medium itm_campaign itm_content itm_term
+    wt_mc wt_zmc wt.mc_id wt_mc_id wtrid cmpid mc_tc ml_subscriber
+    ml_subscriber_hash rb_clickid wickedid _bhlid __s piwik_campaign piwik_kwd piwik_keyword
+    matomo_campaign matomo_keyword ga_source ga_medium ga_term ga_content ga_campaign ga_place
+    fb_action_ids fb_action_types fb_source fb_ref mibextid _branch_match_id
 """
 _SESSION_PARAMS = """
     jsessionid phpsessid aspsessionid* asp.net_sessionid sessionid session_id sessid oscsid zenid
     cfid cftoken
 """
-is_tracking_param = name_matcher(_TRACKING_PARAMS.split(), ignore_case=True)
+# Universal Transverse Mercator, which maps had before Urchin's tracking module.
+_MAP_PARAMS = """
+    utm_x* utm_y* utm_z utm_zone* utm_e utm_n utm_east* utm_north* utm_band utm_hemi* utm_coord*
+    utm_grid utm_datum utm_lat* utm_lon* mtm_x mtm_y
+    mtm_zone
+"""
+_looks_like_tracking = name_matcher(_TRACKING_PARAMS.split(), ignore_case=True)
+_is_map_param = name_matcher(_MAP_PARAMS.split(), ignore_case=True)
 is_session_param = name_matcher(_SESSION_PARAMS.split(), ignore_case=True)
 
-_SESSION_IN_PATH = re.compile(r";(?:jsessionid|phpsessid|sessionid)=[^/;]*", re.IGNORECASE)
+_SESSION_IN_PATH = re.compile(
+    r";(?i:jsessionid|phpsessid|sessionid)=[^/;]*"
+    # ASP.NET without cookies: a segment of session, anonymous id and ticket, as in /(S(id)F(id))/.
+    r"|/\((?:[A-Z]\([\w-]*+\))*?S\([\w-]++\)(?:[A-Z]\([\w-]*+\))*+\)(?=/)"
+)
 _INDEX_PAGE = re.compile(
     r"(?:index\.(?:[sx]?html?|php|aspx?|jsp|cfm)|default\.(?:html?|aspx?))", re.IGNORECASE
 )
 _WWW = re.compile(r"(https?://(?:[^/@]*@)?)www\.(?=[^/:])")
 _ESCAPES = re.compile(r"((?:%[89A-F][0-9A-F])+)|%[0-9A-F]{2}|([A-Z]+)")
 _unescaped = lru_cache(maxsize=1024)(unquote_plus)
+
+
+@lru_cache(maxsize=1024)
+def is_tracking_param(name: str) -> bool:
+    return bool(_looks_like_tracking(name)) and not _is_map_param(name)
 
 
 def can_split(key: str) -> bool:
@@ -82,7 +102,7 @@ def strip_tracking_params(url: str) -> Edited:
 
 def strip_path_session(url: str) -> Edited:
     origin, path, query = split_url(url)
-    if ";" not in path or not (found := _SESSION_IN_PATH.findall(path)):
+    if (";" not in path and "(" not in path) or not (found := _SESSION_IN_PATH.findall(path)):
         return None
     return origin + _SESSION_IN_PATH.sub("", path) + query, "".join(found)
 

@@ -1,10 +1,16 @@
 """Generated sites on which each page has four spellings, and the flags are true."""
 
+import asyncio
 import random
 import re
 
+from scrapy import Request, signals
+from scrapy.exceptions import DontCloseSpider
+
+from scrapy_linknorm import compat
+
 from .crawling import EX, Start, flags
-from .server import links, redirect
+from .server import HANG_UP, NOT_FOUND, Reply, links, redirect
 
 FLAGS = flags(strip_trailing_slash=True, strip_tracking_params=True)
 PAGES = 24
@@ -28,6 +34,25 @@ def spelled_site(seed, redirect_share=0.6):
     return site | {f"{EX}/": links(*rng.sample(spellings[0], 4))}
 
 
+def failing_site(seed):
+    """Any spelling may fail in any way, and pages link to only some of the spellings."""
+    rng = random.Random(seed)
+    failures = [NOT_FOUND, Reply(status=503), HANG_UP, redirect("/login", 302)]
+    failures.append(redirect("https://other.example/"))
+    endings = ("", "/", "?gclid=1", "/?utm_id=2")
+    site = {
+        f"{EX}/robots.txt": Reply("User-agent: *\nDisallow: /*?utm_", content_type="text/plain")
+    }
+    for number in range(PAGES):
+        targets = [(2 * number + 1) % PAGES, (2 * number + 2) % PAGES, rng.randrange(PAGES)]
+        hrefs = [f"/p{target}{end}" for target in targets for end in rng.sample(endings, 3)]
+        page = links(*rng.sample(hrefs, len(hrefs)))
+        for end in endings:
+            onward = redirect(f"/p{number}{rng.choice(endings)}", rng.choice([301, 302]))
+            site[f"{EX}/p{number}{end}"] = rng.choice([page, page, onward, rng.choice(failures)])
+    return site | {f"{EX}/": links(*(f"/p{number}{end}" for number in (0, 1) for end in endings))}
+
+
 class Shuffler(Start):
     """Random priorities vary the order of the queue."""
 
@@ -38,6 +63,25 @@ class Shuffler(Start):
         rng = random.Random(f"{self.seed} {response.url}")
         for href in response.css("a::attr(href)").getall():
             yield response.follow(href, priority=rng.randrange(6))
+
+
+def two_workers(crawl, site, settings, seed, **arguments):
+    engines = []
+
+    class Worker(Shuffler):
+        async def start(self):
+            engines.append(self.crawler.engine)
+            self.crawler.signals.connect(self.wait_for_work, signals.spider_idle)
+            yield Request(f"{EX}/")
+
+        def wait_for_work(self):
+            # Sooner than the engine's heartbeat, which would make the tests slow.
+            asyncio.get_running_loop().call_later(0.005, compat.wake_engine, self.crawler)
+            if any(engine.downloader.active or engine.scraper.slot.active for engine in engines):
+                raise DontCloseSpider
+
+    job = (Worker, settings | {"CONCURRENT_REQUESTS": 1}, {"seed": seed, **arguments})
+    return crawl.together(site, job, job, errors=bool(arguments))
 
 
 def reached(*results):

@@ -1,0 +1,144 @@
+"""Applying the rule to each request that is scheduled, for every kind of dupefilter."""
+
+from collections import deque
+from zlib import crc32
+
+from scrapy import Request
+from scrapy.utils.request import RequestFingerprinterProtocol
+
+from ..context import Context
+from ..meta import AWAITED, is_opted_out, own_chain, permanence
+from ..urls.keys import merging_flags
+from ..urls.redirects import is_loop
+from .candidates import Candidates
+from .rule import Candidate, judge
+from .store import ARRIVED, OPEN, Decision, Known, Outcome, Question, Record, Store
+from .waiting import WaitingRoom
+
+_MAX_RECENT_HOPS = 1000
+
+
+class Deduplicator:
+    def __init__(
+        self, context: Context, fingerprinter: RequestFingerprinterProtocol, store: Store
+    ) -> None:
+        self._reporter = context.reporter
+        self._store = store
+        self._candidates = Candidates(context, fingerprinter)
+        self._waiting = WaitingRoom(context, store, self._candidates, self._report_duplicate)
+        # Hops to a URL that was linked directly, of which it is not known whether it has answered.
+        self._recent_hops: deque[Candidate] = deque(maxlen=_MAX_RECENT_HOPS)
+
+    def is_duplicate(self, request: Request) -> bool:
+        """Claim *request*, and return whether it is not to be scheduled now."""
+        meta, candidates = request.meta, self._candidates
+        if meta and own_chain(meta) and not is_opted_out(meta):
+            return self._is_duplicate_hop(request)
+        if not candidates.merges:
+            if is_known := self._store.add(request):
+                self._reporter.duplicate(request, [])
+            return is_known
+        if meta:
+            meta.pop(AWAITED, None)
+        return (
+            self._claim(candidates.of(request, candidates.fingerprint(request))).outcome
+            is not Outcome.NEW
+        )
+
+    def is_sure_duplicate(self, request: Request, depth: int | None) -> bool:
+        """Only look. If this is true, :meth:`is_duplicate` would have done no more than report."""
+        candidates = self._candidates
+        fingerprint = candidates.fingerprint(request)
+        is_known = not candidates.minds_depth and self._store.has(fingerprint)
+        if (not is_known and not candidates.merges) or own_chain(request.meta):
+            return False
+        if is_known:
+            self._reporter.duplicate(request, [])
+            return True
+        candidate = candidates.of(request, fingerprint, depth)
+        known = self._store.look(candidate.question())
+        if not known.records and not known.is_seen:
+            return False
+        decision = judge(candidate, known)
+        if decision.outcome is not Outcome.DUPLICATE or decision.records:
+            return False
+        self._report_duplicate(candidate, decision)
+        return True
+
+    def _claim(self, candidate: Candidate) -> Decision:
+        request = candidate.request
+        if request is self._waiting.releasing:
+            candidate = candidate._replace(is_released=True)
+
+        def decide(known: Known) -> Decision:
+            decision = judge(candidate, known)
+            if decision.hold:
+                self._reporter.before_holding(request)
+            return decision
+
+        decision = self._store.claim(candidate.question(), decide)
+        if decision.outcome is Outcome.NEW:
+            self._waiting.await_outcome(candidate)
+        elif decision.hold:
+            self._waiting.note_held(candidate, decision.hold)
+        else:
+            self._report_duplicate(candidate, decision)
+        return decision
+
+    def _is_duplicate_hop(self, request: Request) -> bool:
+        chain, is_permanent = own_chain(request.meta), permanence(request.meta)
+        if is_loop([*chain, request.url]):
+            self._reporter.redirect_loop(chain[0], request.url)
+            self._waiting.settle(request, has_page=False)
+            return True
+        candidate = self._candidates.of(request, self._candidates.fingerprint(request))
+        if not is_permanent[-1]:
+            # Each URL since the last temporary redirect leads here only for now.
+            earlier = [hop for hop, stays in enumerate(is_permanent[:-1]) if not stays]
+            for url in chain[earlier[-1] + 1 if earlier else 0 :]:
+                self._open_gate(self._candidates.url_key(url), _checksum(candidate.url_key))
+            if earlier and self._is_sent_to_anothers_page(candidate):
+                self._waiting.schedule_soon(request.replace(url=chain[0]))
+                return True
+        decision = self._claim(candidate)
+        if decision.outcome is Outcome.DUPLICATE and not all(is_permanent):
+            self._recent_hops.append(candidate)
+        return decision.outcome is not Outcome.NEW
+
+    def _open_gate(self, key: bytes, leads_to: str) -> None:
+        def reopen(known: Known) -> Decision:
+            # Once a URL has brought a page, hops to it are duplicates for good.
+            if (record := known.records.get(key)) and record.state in (ARRIVED, OPEN):
+                return Decision()
+            return Decision(records={key: Record(leads_to, OPEN, is_page=False)})
+
+        if self._store.claim(Question((key,)), reopen).records:
+            self._waiting.look_again(key)
+            for hop in [hop for hop in self._recent_hops if hop.url_key == key]:
+                self._recent_hops.remove(hop)
+                self._waiting.schedule_soon(hop.request)
+
+    def _is_sent_to_anothers_page(self, hop: Candidate) -> bool:
+        """A gate that keeps one return address sends all who wait at it to the last one's page."""
+        chain = own_chain(hop.request.meta)
+        is_same_origin = chain[0].split("/")[:3] == hop.request.url.split("/")[:3]
+        if hop.is_revisit or chain.count(chain[0]) > 1 or not is_same_origin:
+            return False
+        target = self._store.ask(Question((hop.url_key,))).records.get(hop.url_key)
+        return target is not None and target.trace == _checksum(self._candidates.url_key(chain[1]))
+
+    def _report_duplicate(self, candidate: Candidate, decision: Decision) -> None:
+        request, page = candidate.request, decision.page
+        if candidate.url_key:
+            self._reporter.duplicate_redirect(request)
+            self._waiting.settle(request, page is None or page.state == ARRIVED, candidate.alias)
+            return
+        self._reporter.duplicate(
+            request, merging_flags(page.trace, candidate.trace) if page else []
+        )
+        if page and page.state == OPEN:
+            self._reporter.too_many_spellings(request.url, page.spellings)
+
+
+def _checksum(key: bytes) -> str:
+    return f"{crc32(key):x}"

@@ -1,0 +1,246 @@
+"""The store that workers share. Its keys are described in docs/stored-state.md."""
+
+import time
+from collections.abc import Callable
+from itertools import count
+from typing import Any
+from uuid import uuid4
+
+from scrapy import Request, Spider
+
+from .jobfiles import pickled, unpickled, warn_of_stale_aliases
+from .outage import Outage
+from .store import Decision, Hold, Judge, Known, Outcome, Question, Record, Store
+
+# The rule runs in Python, on a guess at what Redis holds. This records its decision if the guess
+# was right, and otherwise answers with the truth. Most guesses are right.
+_CLAIM = """
+local seen, aliases, records, held, epoch, receipt = unpack(KEYS)
+local call, guess, fingerprint, alias, is_new, hold_key, slot, request, asked = unpack(ARGV)
+-- People delete the set to crawl everything again.
+if redis.call('EXISTS', seen) == 0 then
+    for _, key in ipairs(redis.call('SMEMBERS', held)) do redis.call('DEL', held .. ':' .. key) end
+    redis.call('DEL', aliases, records, held, epoch)
+end
+local function answer(truth) return {truth, redis.call('GET', epoch) or ''} end
+-- The client repeats a call whose answer got lost, which must not look like a duplicate.
+if redis.call('GET', receipt) == call then return answer(guess) end
+local waiting = alias ~= '' and redis.call('HGET', held .. ':' .. alias, fingerprint)
+local truth = redis.call('SISMEMBER', seen, fingerprint) .. '|'
+truth = truth .. (waiting and string.match(waiting, '^%d+') or '-')
+for i = 10, 9 + asked do
+    local text = redis.call('HGET', records, ARGV[i]) or redis.call('HGET', aliases, ARGV[i])
+    truth = truth .. '|' .. (text or '-')
+end
+if truth ~= guess then return answer(truth) end
+if is_new == '1' then redis.call('SADD', seen, fingerprint) end
+if hold_key ~= '' then
+    redis.call('HSET', held .. ':' .. hold_key, slot, request)
+    redis.call('SADD', held, hold_key)
+end
+for i = 10 + asked, #ARGV, 2 do
+    local name, text = ARGV[i], ARGV[i + 1]
+    local trace, kind = string.match(text, '^(%S*) ?(.?)')
+    if kind ~= 'u' then redis.call('HSET', aliases, name, trace) end
+    if kind == '' then redis.call('HDEL', records, name)
+    else redis.call('HSET', records, name, text) end
+end
+if is_new == '1' or hold_key ~= '' then redis.call('SET', receipt, call, 'EX', 3600) end
+redis.call('SETNX', epoch, receipt .. call)
+return answer(truth)
+"""
+_LET_GO = """
+local requests = KEYS[1] .. ':' .. ARGV[1]
+redis.call('HDEL', requests, ARGV[2])
+if redis.call('EXISTS', requests) == 0 then redis.call('SREM', KEYS[1], ARGV[1]) end
+"""
+_MAX_REMEMBERED = 50_000
+_MAX_SECONDS_REMEMBERED = 300
+#: For how long a worker that has stopped reporting still counts as busy.
+_BUSY_SECONDS = 30
+_NEW, _REPEAT = Decision(Outcome.NEW), Decision(Outcome.DUPLICATE)
+
+
+class RedisStore(Store):
+    def __init__(
+        self,
+        server: Any,
+        key: str,
+        signature: str,
+        fingerprint: Callable[[Request], bytes],
+        spider: Spider | None,
+        outage: Outage,
+    ) -> None:
+        self._server = server
+        self._signature = signature
+        self._fingerprint = fingerprint
+        self._spider = spider
+        self._outage = outage
+        self._worker = uuid4().hex
+        self._seen = key
+        self._aliases, self._flags, self._receipt = (
+            f"{key}:linknorm:1:{name}" for name in ("aliases", "flags", f"receipt:{self._worker}")
+        )
+        self._records, self._held, self._epoch, self._busy = (
+            f"{key}:linknorm:2:{name}" for name in ("records", "held", "epoch", "busy")
+        )
+        self._keys = [key, self._aliases, self._records, self._held, self._epoch, self._receipt]
+        self._calls = count()
+        self._last_call = ""
+        self._claim = server.register_script(_CLAIM)
+        self._let_go = server.register_script(_LET_GO)
+        server.script_load(_CLAIM)
+        self._busy_until = 0.0
+        # Recent answers. They hold for as long as the set has not been deleted.
+        self._known_fingerprints: set[bytes] = set()
+        self._known_records: dict[bytes, Record] = {}
+        self._known_epoch = ""
+        self._forget_at = 0.0
+        self._is_verified = False
+
+    def add(self, request: Request) -> bool:
+        question = Question((), request, self._fingerprint(request))
+        return self.claim(question, lambda known: _REPEAT if known.is_seen else _NEW) is _REPEAT
+
+    def begin_page(self) -> None:
+        self._is_verified = False
+
+    def has(self, fingerprint: bytes) -> bool:
+        if fingerprint in self._known_fingerprints:
+            self._verify()
+        return fingerprint in self._known_fingerprints
+
+    def look(self, question: Question) -> Known:
+        self._verify()
+        known = self._guess(question)
+        # Without all the records, a request that is nearer the start would pass for a repeat.
+        if question.fingerprint in self._known_fingerprints:
+            return known._replace(is_seen=len(known.records) == len(question.keys))
+        return known
+
+    def ask(self, question: Question) -> Known:
+        return self._known(question, self._call(question, "?", Decision()))
+
+    def claim(self, question: Question, judge: Judge) -> Decision:
+        known = self._guess(question)
+        while True:
+            decision, guess = judge(known), _encoded(question, known)
+            if (truth := self._call(question, guess, decision)) == guess:
+                break
+            known = self._known(question, truth)
+            # Most wrong guesses are repeats, for which there is nothing to record.
+            decision = judge(known)
+            if not (decision.records or decision.hold or decision.outcome is Outcome.NEW):
+                break
+        self._known_records |= {**known.records, **decision.records}
+        if known.is_seen or decision.outcome is Outcome.NEW:
+            self._known_fingerprints.add(question.fingerprint)
+        return decision
+
+    def held(self, key: bytes) -> list[Hold]:
+        with self._outage.guard():
+            stored = self._server.hgetall(f"{self._held}:{key.hex()}")
+        entries = sorted((_text(value).split(" "), _text(slot)) for slot, value in stored.items())
+        return [
+            Hold(key, bytes.fromhex(slot), unpickled(bytes.fromhex(data), self._spider), int(depth))
+            for (depth, _, data), slot in entries
+        ]
+
+    def let_go(self, hold: Hold) -> None:
+        with self._outage.guard():
+            self._let_go(keys=[self._held], args=[hold.key.hex(), hold.slot.hex()])
+
+    def keys_with_held(self) -> list[bytes]:
+        with self._outage.guard():
+            return [bytes.fromhex(_text(key)) for key in self._server.smembers(self._held)]
+
+    def note_work(self, has_request: bool) -> None:
+        """Tell the other workers that this one has requests in hand, until it is idle again."""
+        now = time.monotonic()
+        if (has_request or self._busy_until) and now > self._busy_until - _BUSY_SECONDS * 0.8:
+            with self._outage.guard():
+                self._server.zadd(self._busy, {self._worker: self._server.time()[0]})
+            self._busy_until = now + _BUSY_SECONDS
+
+    def others_are_busy(self) -> bool:
+        self._busy_until = 0.0
+        with self._outage.guard():
+            self._server.zrem(self._busy, self._worker)
+            self._server.zremrangebyscore(self._busy, 0, self._server.time()[0] - _BUSY_SECONDS)
+            return bool(self._server.zcard(self._busy))
+
+    def last_call_took_effect(self) -> bool:
+        """After an outage: whether the call that failed had claimed its request all the same."""
+        return _text(self._server.get(self._receipt) or "") == self._last_call != ""
+
+    def discard_stale_aliases(self) -> None:
+        previous = self._server.getset(self._flags, self._signature)
+        is_stale = previous and _text(previous) != self._signature
+        if is_stale and self._server.delete(self._aliases, self._records):
+            warn_of_stale_aliases(f"the Redis key {self._aliases}")
+
+    def clear(self) -> None:
+        held = [f"{self._held}:{key.hex()}" for key in self.keys_with_held()]
+        self._server.delete(*self._keys, self._flags, self._busy, *held)
+        self._forget("")
+
+    def _guess(self, question: Question) -> Known:
+        known = self._known_records
+        return Known({key: known[key] for key in question.keys if key in known})
+
+    def _known(self, question: Question, truth: str) -> Known:
+        is_seen, held_at, *texts = truth.split("|")
+        found = zip(question.keys, texts, strict=True)
+        records = {key: Record.decode(text) for key, text in found if text != "-"}
+        return Known(records, is_seen == "1", None if held_at == "-" else int(held_at))
+
+    def _verify(self) -> None:
+        if not self._is_verified:
+            self.ask(Question(()))
+            self._is_verified = True
+
+    def _call(self, question: Question, guess: str, decision: Decision) -> str:
+        hold = ["", "", ""]
+        if decision.hold:
+            key, slot, request, depth = decision.hold
+            if (data := pickled(request, self._spider)) is None:
+                raise CannotHold
+            hold = [key.hex(), slot.hex(), f"{depth} {time.time_ns()} {data.hex()}"]
+        # With the signature, a worker that has other flags cannot hide pages from this one.
+        arguments = [f"{self._signature}:{key.hex()}" for key in question.keys]
+        for key, record in decision.records.items():
+            arguments += [f"{self._signature}:{key.hex()}", record.encode()]
+        with self._outage.guard():
+            self._last_call = str(next(self._calls))
+            asked = [self._last_call, guess, question.fingerprint.hex(), question.alias.hex()]
+            is_new = int(decision.outcome is Outcome.NEW)
+            arguments = [*asked, str(is_new), *hold, str(len(question.keys)), *arguments]
+            truth, epoch = map(_text, self._claim(keys=self._keys, args=arguments))
+        size = len(self._known_fingerprints) + len(self._known_records)
+        if (
+            epoch != self._known_epoch
+            or size > _MAX_REMEMBERED
+            or time.monotonic() > self._forget_at
+        ):
+            self._forget(epoch)
+        return truth
+
+    def _forget(self, epoch: str) -> None:
+        self._known_fingerprints.clear()
+        self._known_records.clear()
+        self._known_epoch = epoch
+        self._forget_at = time.monotonic() + _MAX_SECONDS_REMEMBERED
+
+
+class CannotHold(Exception):
+    """The request cannot be serialized, so it has to be scheduled instead."""
+
+
+def _encoded(question: Question, known: Known) -> str:
+    held_at = "-" if known.held_at_depth is None else known.held_at_depth
+    texts = (known.records[key].encode() if key in known.records else "-" for key in question.keys)
+    return "|".join([f"{known.is_seen:d}|{held_at}", *texts])
+
+
+def _text(reply: bytes | str) -> str:
+    return reply.decode() if isinstance(reply, bytes) else reply

@@ -32,6 +32,7 @@ _NAMES = (
     "LINKNORM_ITEM_FIELDS",
     "LINKNORM_ITEM_FIELDS_EXCLUDE",
     "LINKNORM_ITEM_KEEP_POSITIONS",
+    "LINKNORM_LEARN",
     "LINKNORM_LENIENT_REQUESTS",
     "LINKNORM_LINK_LOG",
     "LINKNORM_SCHEMES",
@@ -51,6 +52,7 @@ class Config:
     link_log: Path | None = None
     advice: Path | None = None
     advice_probes: int = 0
+    learns: bool = False
 
     @classmethod
     def read(cls, settings: BaseSettings, spider: object = None) -> Self:
@@ -73,6 +75,7 @@ class Config:
             link_log=_path(settings, "LINKNORM_LINK_LOG"),
             advice=_path(settings, "LINKNORM_ADVICE"),
             advice_probes=_count(settings, "LINKNORM_ADVICE_PROBES"),
+            learns=_boolean(settings, "LINKNORM_LEARN", default=False),
         )
 
 

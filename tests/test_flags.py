@@ -177,6 +177,7 @@ def test_force_https_spares_a_redirect_that_the_spider_follows(crawl):
 def test_stored_ids_never_change():
     released = "strip_session_ids strip_tracking_params strip_params keep_only_params "
     released += "ignore_path_case strip_index_page strip_trailing_slash ignore_www ignore_scheme "
-    released += "rewrite_key"
+    released += "rewrite_key split_on_semicolon collapse_repeated_params strip_params_at "
+    released += "strip_default_params replace_params replace_path_prefixes"
     assert sorted(MERGING_FLAGS, key=MERGING_FLAGS.get) == released.split()
     assert sorted(MERGING_FLAGS.values()) == list(range(len(MERGING_FLAGS)))

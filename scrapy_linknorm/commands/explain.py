@@ -5,6 +5,7 @@ import json
 from ..settings import Config
 from ..urls.canonical import canonical_fragment
 from ..urls.escaping import escape_for_request
+from ..urls.flags import as_written
 from ..urls.keys import canonical_form, exact_key, key_with_steps, merging_flags, trace_of
 from ..urls.masking import mask_passwords, quoted
 from ..urls.merging import can_split, split_url
@@ -37,7 +38,7 @@ def _explain(href: str, resolver: Resolver, config: Config) -> str | None:
     flags = config.domains.for_url(request_url)
     provenance = config.domains.provenance(request_url)
     for flag, (source, domain) in provenance.items():
-        value = json.dumps(getattr(flags, flag))
+        value = json.dumps(as_written(flag, getattr(flags, flag)))
         _line("flag", f"{flag} = {value}, from {source}[{json.dumps(domain)}]")
     if not provenance:
         _line("flags", "none")
@@ -52,7 +53,7 @@ def _explain(href: str, resolver: Resolver, config: Config) -> str | None:
 
 
 def _line(label: str, text: str) -> None:
-    print(f"  {label:<22} {mask_passwords(text)}")
+    print(f"  {label:<24} {mask_passwords(text)}")
 
 
 def _compare(one: str | None, other: str | None, config: Config) -> str:

@@ -11,6 +11,7 @@ from ..urls.flags import MERGING_FLAGS
 from ..urls.keys import exact_key, trace_of
 from .fingerprinter import LinkNormFingerprinter
 from .rule import Candidate
+from .usage import RuleUsage
 
 
 class Candidates:
@@ -23,6 +24,7 @@ class Candidates:
         if not isinstance(fingerprinter, LinkNormFingerprinter):
             fingerprinter = LinkNormFingerprinter(fingerprinter, self._domains)
         self._alias = fingerprinter.alias
+        self._note_usage = context.shared(RuleUsage).note
 
     def of(self, request: Request, fingerprint: bytes, depth: int | None = None) -> Candidate:
         meta = request.meta
@@ -31,6 +33,7 @@ class Candidates:
             candidate = Candidate(request, fingerprint)
         else:
             alias, steps = self._alias(request, flags)
+            self._note_usage(request.url, flags, steps)
             has_params = bool(steps) and any("=" in step.removed for step in steps)
             candidate = Candidate(request, fingerprint, alias, trace_of(steps), has_params)
             if self.minds_depth:

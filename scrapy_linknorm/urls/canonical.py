@@ -73,6 +73,12 @@ def url_as_escaped(url: str, keep_query_order: bool = False) -> str:
     return f"{head}?{'&'.join(fields if keep_query_order else sorted(fields))}" if query else head
 
 
+def with_sorted_query(url: str) -> str:
+    """Put the query of *url* back in the canonical order."""
+    head, question_mark, query = url.partition("?")
+    return head + question_mark + "&".join(sorted(query.split("&"), key=_decoded_field))
+
+
 def canonical_fragment(url: str) -> str:
     """Return the fragment of *url* with its ``#``, escaped as in a request, or nothing."""
     fragment = (join(url) or "").partition("#")[2] if "#" in url else ""

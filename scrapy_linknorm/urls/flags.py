@@ -6,9 +6,10 @@ from difflib import get_close_matches
 from functools import cached_property
 from typing import Any
 
-from . import merging, values
+from . import merging, narrow, values
 
 _Check = Callable[[object], object]
+_Pairs = tuple[tuple[str, str], ...]
 
 
 def _flag(kind: str, check: _Check = values.switch, off: object = False, **more: object) -> Any:
@@ -30,16 +31,26 @@ class Flags:
     Jobs and Redis store the id of a merging flag, so an id is never changed or used again.
     """
 
+    split_on_semicolon: bool = _merging_switch(10, narrow.split_on_semicolon)
     strip_session_ids: bool = _merging_switch(0, merging.strip_session_ids)
     strip_tracking_params: bool = _merging_switch(1, merging.strip_tracking_params)
     strip_params: tuple[str, ...] = _merging_list(2, values.names, merging.stripping)
     keep_only_params: tuple[str, ...] = _merging_list(3, values.names, merging.keeping_only)
+    collapse_repeated_params: bool = _merging_switch(11, narrow.collapse_repeated_params)
+    replace_params: _Pairs = _merging_list(14, values.param_pairs, narrow.replacing_params)
+    strip_params_at: tuple[tuple[str, tuple[str, ...]], ...] = _merging_list(
+        12, values.scopes, narrow.stripping_at
+    )
+    strip_default_params: tuple[str, ...] = _merging_list(
+        13, values.defaults, narrow.stripping_defaults
+    )
+    replace_path_prefixes: _Pairs = _merging_list(15, values.prefixes, narrow.replacing_prefixes)
     ignore_path_case: bool = _merging_switch(4, merging.ignore_path_case)
     strip_index_page: bool = _merging_switch(5, merging.strip_index_page)
     strip_trailing_slash: bool = _merging_switch(6, merging.strip_trailing_slash)
     ignore_www: bool = _merging_switch(7, merging.ignore_www)
     ignore_scheme: bool = _merging_switch(8, merging.ignore_scheme)
-    rewrite_key: tuple[tuple[str, str], ...] = _merging_list(9, values.rewrites, merging.rewriting)
+    rewrite_key: _Pairs = _merging_list(9, values.rewrites, merging.rewriting)
 
     keep_fragments: bool = _flag("splitting")
     keep_query_order: bool = _flag("splitting")
@@ -90,3 +101,9 @@ def _checked_value(name: object, value: object) -> object:
         return _TABLE[name].metadata["check"](value)
     except ValueError as error:
         raise ValueError(f"{name} {error}") from None
+
+
+def as_written(name: str, value: Any) -> object:
+    """Return the checked value of a flag in the form that users write it in."""
+    is_table = name in ("strip_params_at", "replace_params", "replace_path_prefixes")
+    return dict(value) if is_table else value

@@ -5,10 +5,12 @@ from functools import lru_cache
 from typing import NamedTuple
 from zlib import crc32
 
-from .canonical import canonical_fragment, canonical_url, url_as_escaped
+from .canonical import canonical_fragment, canonical_url, url_as_escaped, with_sorted_query
 from .flags import MERGING_FLAGS, Flags, checked_flags
 from .merging import can_split
 from .whatwg import WEB_PREFIXES, join
+
+_DISORDERING = ("split_on_semicolon", "replace_params")
 
 
 class Step(NamedTuple):
@@ -72,8 +74,10 @@ def merged(key: str, flags: Flags) -> tuple[str, list[Step]]:
     if can_split(key):
         for flag, edit in flags.edits:
             if edited := edit(key):
-                key = edited[0]
-                steps.append(Step(flag, *edited))
+                key, removed = edited
+                if flag in _DISORDERING and not flags.keep_query_order:
+                    key = with_sorted_query(key)
+                steps.append(Step(flag, key, removed))
     return key, steps
 
 

@@ -49,6 +49,10 @@ _INDEX_PAGE = re.compile(
 )
 _WWW = re.compile(r"(https?://(?:[^/@]*@)?)www\.(?=[^/:])")
 _ESCAPES = re.compile(r"((?:%[89A-F][0-9A-F])+)|%[0-9A-F]{2}|([A-Z]+)")
+# "^/" could never match a whole URL, so it stands for the start of the path. Inline flags and
+# opening groups may come before and between the two.
+_OPENERS = r"(?:\(\?[a-zA-Z]+\)|\((?:\?[a-zA-Z-]*:|\?P<\w+>)?)*"
+_AT_PATH = re.compile(rf"{_OPENERS}(?:\^|\\A){_OPENERS}\\?/")
 _unescaped = lru_cache(maxsize=1024)(unquote_plus)
 
 
@@ -156,7 +160,6 @@ def rewriting(pairs: Iterable[tuple[str, str]]) -> Edit:
 def _rewrite_key(url: str, rules: Iterable[tuple[re.Pattern[str], str]]) -> Edited:
     key = url
     for pattern, replacement in rules:
-        # "^/" could never match a whole URL, so it stands for the start of the path.
-        start = max(key.find("/", len("https://")), 0) if pattern.pattern.startswith("^/") else 0
+        start = max(key.find("/", len("https://")), 0) if _AT_PATH.match(pattern.pattern) else 0
         key = key[:start] + pattern.sub(replacement, key[start:])
     return (key, url) if key != url else None

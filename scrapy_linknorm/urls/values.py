@@ -5,6 +5,12 @@ Its error message goes on from the flag's name.
 """
 
 import re
+from collections.abc import Mapping
+from typing import Any
+
+_PARAM = re.compile(r"[^&=#]+=[^&#]*")
+_FOLDER = re.compile(r"/(?:[^?#*]*/)?")
+_SCOPE = re.compile(r"(?=.)(?:/[^?#*]*\*?)?(?:\?[^#]+)?")
 
 
 def switch(value: object) -> bool:
@@ -25,6 +31,42 @@ def names(value: object) -> tuple[str, ...]:
     ):
         raise _expected("a list of parameter names or patterns", value)
     return tuple(sorted(set(value)))
+
+
+def defaults(value: object) -> tuple[str, ...]:
+    entries = names(value)
+    if not all(_PARAM.fullmatch(field) for entry in entries for field in entry.split("&")):
+        raise _expected("a list of parameters with their values, like ['page=1', 'q=']", value)
+    return entries
+
+
+def scopes(value: object) -> tuple[tuple[str, tuple[str, ...]], ...]:
+    example = "a dict of places and parameters, like {'/index.php?do=login': ['id']}"
+    table = _table(value, example)
+    if not all(_SCOPE.fullmatch(scope) for scope in table):
+        raise _expected(f"{example}, where a place starts with / or ? and may end in *", value)
+    return tuple((scope, names(entries)) for scope, entries in sorted(table.items()))
+
+
+def param_pairs(value: object) -> tuple[tuple[str, str], ...]:
+    return _replacements(value, _PARAM, "a dict of parameters, like {'rev=HEAD': 'rev=main'}")
+
+
+def prefixes(value: object) -> tuple[tuple[str, str], ...]:
+    return _replacements(value, _FOLDER, "a dict of folders, like {'/sale/item/': '/item/'}")
+
+
+def _replacements(value: object, form: re.Pattern[str], what: str) -> tuple[tuple[str, str], ...]:
+    table = _table(value, what)
+    if not all(isinstance(t, str) and form.fullmatch(t) for t in (*table, *table.values())):
+        raise _expected(what, value)
+    return tuple(sorted(table.items()))
+
+
+def _table(value: object, what: str) -> Mapping[str, Any]:
+    if not isinstance(value, Mapping) or not all(isinstance(key, str) for key in value):
+        raise _expected(what, value)
+    return value
 
 
 def rewrites(value: object) -> tuple[tuple[str, str], ...]:

@@ -9,7 +9,7 @@ from scrapy.settings import SETTINGS_PRIORITIES, BaseSettings
 from scrapy.utils.misc import load_object
 
 from .dedupe.fingerprinter import LinkNormFingerprinter
-from .settings import WRAPPED_FINGERPRINTER, is_enabled
+from .settings import WRAPPED_FINGERPRINTER, is_enabled, needs_advice_middleware
 
 logger = logging.getLogger(__name__)
 
@@ -25,7 +25,7 @@ class Addon:
         _add(spider, "scrapy_linknorm.LinkNormSpiderMiddleware", 1100)
         for name in ("RedirectMiddleware", "MetaRefreshMiddleware"):
             _stand_in(settings, getattr(redirect, name), f"scrapy_linknorm.redirects.{name}")
-        if settings.get("LINKNORM_ADVICE"):
+        if needs_advice_middleware(settings):
             _add(downloader, "scrapy_linknorm.advice.AdviceMiddleware", 20)
 
         fingerprinter = settings["REQUEST_FINGERPRINTER_CLASS"]

@@ -18,6 +18,7 @@ Subclasses have to use these directly:
 tests/test_compat.py fails if a release of Scrapy changes any of them.
 """
 
+import asyncio
 from collections.abc import Callable
 from functools import partial
 from traceback import walk_tb
@@ -29,6 +30,7 @@ from scrapy.crawler import Crawler
 from scrapy.dupefilters import RFPDupeFilter
 from scrapy.http import Response
 from scrapy.utils.defer import maybe_deferred_to_future
+from twisted.internet.task import deferLater
 
 
 def set_url(request: Request, url: str) -> None:
@@ -147,3 +149,14 @@ async def download(crawler: Crawler, request: Request) -> Response:
     if hasattr(crawler.engine, "download_async"):  # since 2.14
         return await crawler.engine.download_async(request)
     return await maybe_deferred_to_future(crawler.engine.download(request))
+
+
+async def let_others_run() -> None:
+    try:
+        asyncio.current_task()
+    except RuntimeError:  # A reactor without asyncio is running.
+        from twisted.internet import reactor
+
+        await deferLater(reactor, 0)
+    else:
+        await asyncio.sleep(0)

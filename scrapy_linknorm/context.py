@@ -1,7 +1,7 @@
 """What the components of one crawl share: its config, its reporter and its pages."""
 
 from collections.abc import Callable
-from typing import Any, Self, TypeVar
+from typing import Any, Protocol, Self, TypeVar
 from weakref import WeakKeyDictionary
 
 from scrapy.crawler import Crawler
@@ -15,12 +15,20 @@ from .settings import Config
 _Part = TypeVar("_Part")
 
 
+class Witness(Protocol):
+    """Is shown what each callback yields, less what was dropped."""
+
+    def saw_output(self, response: Response, output: Any) -> None: ...
+    def saw_end(self, response: Response) -> None: ...
+
+
 class Context:
     def __init__(self, crawler: Crawler) -> None:
         self.crawler = crawler
         self.config = Config.read(crawler.settings, crawler.spider or crawler.spidercls)
         self.reporter = Reporter(crawler, self.config)
         self.link_methods = LinkMethods(self.page)
+        self.witness: Witness | None = None
         self._no_page = Page(None, self.config, self.reporter)
         self._pages: WeakKeyDictionary[Response, Page] = WeakKeyDictionary()
         self._parts: dict[object, Any] = {}

@@ -17,12 +17,18 @@ LINK = "linknorm_link"
 FILTERED = "linknorm_filtered"
 #: The URL of a redirect as the site wants it escaped.
 SEND_AS = "linknorm_send_as"
+#: With advice or learning: the URL of the page that the request came from.
+PARENT = "linknorm_parent"
+#: Set when learning queues a request a second time.
+LEARNED = "linknorm_learned"
 #: How many of Scrapy's redirect_urls came with copied meta.
 _INHERITED = "linknorm_inherited_redirects"
 #: The redirects that the spider followed itself, as [URL, status].
 _BY_HAND = "linknorm_hops"
 
-_OF_ONE_REQUEST = frozenset({CARRIED, AWAITED, LINK, FILTERED, SEND_AS, _INHERITED, _BY_HAND})
+_OF_ONE_REQUEST = frozenset(
+    {CARRIED, AWAITED, LINK, FILTERED, SEND_AS, PARENT, LEARNED, _INHERITED, _BY_HAND}
+)
 _PERMANENT = (301, 308)
 
 

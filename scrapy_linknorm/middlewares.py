@@ -123,9 +123,20 @@ class LinkNormSpiderMiddleware(BaseSpiderMiddleware):
             request = self.get_processed_request(output, response)
             return None if request is None or drops_early(request) else request
 
-        return process
+        if response is None or (witness := self._context.witness) is None:
+            return process
+
+        def process_in_view(output: Any) -> Any:
+            # An item is shown as it was scraped, and a request only if it goes on.
+            if not isinstance(output, Request) or (output := process(output)) is not None:
+                witness.saw_output(response, output)
+            return output if output is None or isinstance(output, Request) else process(output)
+
+        return process_in_view
 
     def _finish(self, response: Response | None) -> None:
         if response is not None:
             self._requests.finish(response)
             self._origins.finish(response)
+            if self._context.witness:
+                self._context.witness.saw_end(response)

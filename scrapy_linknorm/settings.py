@@ -17,6 +17,7 @@ from .urls.resolving import WEB_SCHEMES
 logger = logging.getLogger(__name__)
 
 WRAPPED_FINGERPRINTER = "LINKNORM_WRAPPED_FINGERPRINTER_CLASS"
+LEARNING_FILE = "linknorm.learned"
 DEFAULT_ITEM_FIELDS = tuple(
     f"{prefix}{word}{plural}"
     for word in ("url", "link", "href")
@@ -81,6 +82,16 @@ class Config:
 
 def is_enabled(settings: BaseSettings) -> bool:
     return _boolean(settings, "LINKNORM_ENABLED", default=True)
+
+
+def needs_advice_middleware(settings: BaseSettings) -> bool:
+    """A job that was learning needs it once more, to get back the requests that were skipped."""
+    job_dir = settings.get("JOBDIR")
+    return bool(
+        settings.get("LINKNORM_ADVICE")
+        or _boolean(settings, "LINKNORM_LEARN", default=False)
+        or (job_dir and Path(job_dir, LEARNING_FILE).exists())
+    )
 
 
 def _warn_of_unknown_names(settings: BaseSettings) -> None:

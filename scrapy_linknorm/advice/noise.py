@@ -1,84 +1,96 @@
-"""Recognizing what changes from one fetch of a page to the next: times, tokens and counters."""
+"""What a site has shown to change by itself, and what many of its pages have in common."""
 
-import re
+from collections import Counter
+from collections.abc import Collection
+from dataclasses import dataclass, field
 
-from .traits import pool_of
+from .comparing import Change, Comparison
+from .reading import Reading, Role
+from .traits import is_param, pool_of
 
-MASK = "\0"
-
-
-def _pattern(*options: str) -> re.Pattern[str]:
-    return re.compile("|".join(options), re.IGNORECASE)
-
-
-_MONTH = "(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}"
-_CLOCK = r"\d\d?:\d\d(?::\d\d(?:[.,]\d+)?)?(?: ?[ap]m\b)?"
-_DATE = _pattern(
-    r"\b\d{1,4}[-/.]\d\d?[-/.]\d{1,4}",
-    rf"\b(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]{{0,6}},? )?(?:\d\d? {_MONTH}|{_MONTH} \d\d?)\b",
-    r"\b20\d\d\b",
-    _CLOCK,
-)
-# A bare date or "10:30" may well be content, as in a timetable.
-_TIMESTAMP = _pattern(
-    r"\d:\d\d:\d\d",
-    r"\d[-/.]\d\d?[-/.]\d{1,4}(?:T|,? )\d\d?:\d\d",
-    r"\b(?:generated|rendered|served|server time|as of)\b.{0,40}\d:\d\d",
-)
-_COUNTER = _pattern(
-    r"\b\d[\d.,]{0,20} ?(?:ms|µs|milliseconds|queries|visitors|views|hits|users online)\b",
-    r"\b\d[\d.,]{0,20} (?:people|others|users) (?:are )?(?:viewing|looking|watching|online)\b",
-    r"\b\d+ (?:second|minute|hour)s? ago\b",
-    r"\b(?:generated|rendered|served|loaded|took)(?: (?:in|at|by))?\W{1,3}[^\s\d]{0,12}\d\S*",
-    r"\b(?:visitors?|views|hits|online)(?: (?:no|number|count|today|now))?\W{1,3}\d[\d.,]*",
-    r"\b(?:csrf|nonce|token|(?:request|trace|session|ray)[ -]?id)\W{1,3}[\w+/=-]{4,}",
-    r"\b(?:request|trace|session)(?:[:=] ?[\w-]{6,}| #?(?=[a-z-]*\d)[\w-]{6,})",
-)
-_BASE64 = r"[\w+/-]"
-_TOKEN = re.compile(
-    r"(?<![\w-])(?:[0-9a-f]{8,}(?:-[0-9a-f]{4,}){0,4}(?:\.\d+)?|0\.\d{6,}"
-    # Base64: mixed case with a digit, or with more capitals than camel case has.
-    rf"|(?-i:(?={_BASE64}*[a-z])(?={_BASE64}*[a-z\d][A-Z])"
-    rf"(?={_BASE64}*\d|(?:[a-z+/_-]*+[A-Z]){{5}})){_BASE64}{{16,}}=*"
-    r"|(?=[a-z_]*\d)(?=[\d_]*[a-z])\w{12,})(?![\w-])",
-    re.IGNORECASE | re.ASCII,
-)
-_IDENTIFIER = _pattern(r"\b(?:sku|isbn|ean|gtin|upc|mpn|order|invoice|product|item|model|phone)\b")
-_VARIABLE_WORD = re.compile(r"(?<!\S)(?:[^\s\d]*\d\S*|[a-f]{6,}\b|[A-Za-z]{16,}\b)")
-_UNMISTAKABLE = _pattern(
-    r"\b\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d(?:\.\d+)?", r"\b[0-9a-f]{8}(?:-?[0-9a-f]{4}){2,}\b"
-)
-_MONEY = _pattern(r"[$€£¥₹]", r"\b(?:price|total|usd|eur|gbp|stock)\b")
-_TOKEN_PARAM = _pattern("token|csrf|xsrf|nonce|signature|timestamp|cachebust|nocache")
-_MAYBE_CACHE_BUSTER = frozenset({"_", "t", "ts", "time", "v", "r", "rand", "rnd", "cb", "sig"})
+#: As many changes as a few counters and adverts make.
+FEW_CHANGES = 6
+_MAX_SLOTS = 200
+_MAX_SIGHTINGS = 40
+_MAX_TEXTS = 20_000
+_MAX_SHARED_LENGTH = 150
 
 
-def mask_text(text: str, url: str) -> str:
-    """Blank out the noise in one short run of the text of the page at *url*."""
-    if _TIMESTAMP.search(text):
-        text = _DATE.sub(MASK, text)
-    text = _COUNTER.sub(MASK, text)
-    if _IDENTIFIER.search(text):
-        return text
-    # A token that is in the URL may be what the page is about.
-    return _TOKEN.sub(lambda token: token[0] if token[0] in url else MASK, text)
+@dataclass
+class _Suspect:
+    """A slot that has changed between spellings which seldom select content."""
+
+    #: What it held at each URL.
+    texts: dict[str, int] = field(default_factory=dict)
+    traits: set[str] = field(default_factory=set)
+
+    @property
+    def is_noise(self) -> bool:
+        """Content comes up again under a page's other spellings, and a counter does not."""
+        share = len(set(self.texts.values())) / len(self.texts)
+        if any(map(pool_of, self.traits)):
+            return len(self.texts) >= 6 and share > 0.6
+        return len(self.traits) > 1 and len(self.texts) >= 12 and share > 0.9
 
 
-def mask_prose(text: str) -> str:
-    """Blank out only what is noise beyond doubt, since a long text is likely to be content."""
-    return _UNMISTAKABLE.sub(MASK, text)
+class Noise:
+    def __init__(self) -> None:
+        #: How many blocks of each slot may change.
+        self._slots: Counter[str] = Counter()
+        self._suspects: dict[str, _Suspect] = {}
+        self._texts: Counter[int] = Counter()
 
+    def explains(self, comparison: Comparison) -> bool:
+        return not comparison.is_final and not self.unexplained(comparison)
 
-def shape_of(text: str) -> str:
-    """Return *text* without its numbers, unless they are ones that shoppers care about."""
-    return text if _MONEY.search(text) else _VARIABLE_WORD.sub(MASK, text)
+    def unexplained(self, comparison: Comparison) -> list[Change]:
+        changes = comparison.changes + [
+            change
+            for change in comparison.echoed
+            if any(self._texts[hash(text)] < 2 for text in (change.one, change.other) if text)
+        ]
+        counts = Counter(change.slot for change in changes)
+        return [change for change in changes if counts[change.slot] > self._slots[change.slot]]
 
+    def has_echo(self, comparison: Comparison) -> bool:
+        """Whether the pages show their URL's values, and not just by chance in their noise."""
+        return any(change.slot not in self._slots for change in comparison.echoed)
 
-def is_token(value: str) -> bool:
-    return bool(_TOKEN.fullmatch(value))
+    def learn_from_second_fetch(self, comparison: Comparison) -> None:
+        if not comparison.is_final:
+            for slot, count in Counter(change.slot for change in comparison.changes).items():
+                # Two draws from one list of teasers may overlap.
+                self._accept(slot, count if count == 1 else 2 * count)
 
+    def learn_from_pair(
+        self, urls: tuple[str, str], traits: Collection[str], comparison: Comparison
+    ) -> None:
+        if any(is_param(trait) and not pool_of(trait) for trait in traits) or not traits:
+            return
+        if comparison.is_final or len(comparison.changes) > FEW_CHANGES:
+            return
+        counts = Counter(change.slot for change in comparison.changes)
+        for change in comparison.changes:
+            if change.role is not Role.TEXT or change.is_price or counts[change.slot] > 1:
+                continue
+            if change.slot in self._suspects or len(self._suspects) < _MAX_SLOTS:
+                suspect = self._suspects.setdefault(change.slot, _Suspect())
+                if len(suspect.texts) < _MAX_SIGHTINGS:
+                    suspect.texts |= zip(urls, (hash(change.one), hash(change.other)), strict=True)
+                    suspect.traits.update(traits)
+                if suspect.is_noise:
+                    self._accept(change.slot, 1)
 
-def is_noise_param(trait: str, value: str) -> bool:
-    if pool_of(trait) or _TOKEN_PARAM.search(trait):
-        return True
-    return trait[1:] in _MAYBE_CACHE_BUSTER and bool(re.fullmatch(r"[0-9a-f.]{5,}", value))
+    def note_page(self, reading: Reading) -> None:
+        """Count its short texts. To be called once for each visit."""
+        for text in {block.text for block in reading.blocks}:
+            digest = hash(text)
+            has_room = digest in self._texts or len(self._texts) < _MAX_TEXTS
+            if len(text) <= _MAX_SHARED_LENGTH and has_room:
+                self._texts[digest] += 1
+
+    def _accept(self, slot: str, count: int) -> None:
+        # Any paragraph of any page would be in a slot that has neither a name nor a word.
+        is_vague = slot.endswith(": ") and " " not in slot[:-2]
+        if count > self._slots[slot] and len(self._slots) < _MAX_SLOTS and not is_vague:
+            self._slots[slot] = count

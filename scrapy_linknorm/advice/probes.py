@@ -1,104 +1,146 @@
 """Choosing the extra requests that would tell most about a site."""
 
-from collections import Counter, defaultdict, deque
+from collections import defaultdict, deque
 from collections.abc import Iterable, Iterator
 from itertools import chain, islice
 from typing import TypeVar
 
-from ..urls.domains import Domains
+from ..urls.keys import exact_key
 from ..urls.merging import split_url
-from ..urls.whatwg import WEB_PREFIXES
-from .ledger import MIN_PAGES, RULED_OUT, UNKNOWN
-from .sites import Site
-from .traits import SCHEME, SLASH, WWW, bare_host, without
-from .visit import Visit
-from .weighing import Weighing
+from ..urls.whatwg import WEB_PREFIXES, host_of
+from .ledger import FOR_ADVICE, MIN_PAGES, section
+from .pairs import Pair
+from .rules import ANYWHERE, Rule
+from .site import Site
+from .traits import SCHEME, SLASH, WWW, is_param, without
+from .visit import End, Visit
 
 _MAX_TRIES_FOR_A_VERDICT = 3 * MIN_PAGES
+_MAX_SECOND_FETCHES_FOR_A_RULE = 2
 _T = TypeVar("_T")
 
 
-class Prober:
-    """Plans the probes of one site, a round at a time."""
+def worth_a_second_fetch(
+    site: Site, rules: Iterable[Rule], least: int, share: float = 0
+) -> Visit | None:
+    """Return a page whose noise may be all that stands in the way of *least* agreeing pairs.
 
-    def __init__(self, site: Site, domains: Domains, limit_per_host: int) -> None:
+    At least this *share* of the pairs must be in doubt.
+    """
+    tallies = [tally for rule in rules if (tally := site.ledger.tallies.get(rule))]
+    for tally in sorted(tallies, key=lambda tally: -tally.pairs - len(tally.doubts)):
+        if tally.refutations or tally.pairs + len(tally.doubts) < least:
+            continue
+        site.ledger.review(tally)
+        if len(tally.doubts) < share * (tally.pairs + len(tally.doubts)):
+            continue
+        if all(pair.may_be_noise for pair in tally.doubts) or _is_still_open(tally.doubts):
+            for pair in tally.doubts:
+                if pair.may_be_noise and pair.one.snapshot:
+                    return pair.one
+    return None
+
+
+def _is_still_open(doubts: list[Pair]) -> bool:
+    """A clock or a teaser may stand still for one fetch."""
+    asked = {v for pair in doubts for v in (pair.one, pair.other) if v.is_refetched}
+    return len(asked) < _MAX_SECOND_FETCHES_FOR_A_RULE and all(
+        pair.is_slight or not pair.may_be_noise for pair in doubts
+    )
+
+
+class Prober:
+    """Plans the probes of one site. Each step takes the answers so far into account."""
+
+    def __init__(self, site: Site, limit_per_host: int) -> None:
         self._site = site
-        self._domains = domains
         self._limit = limit_per_host
         self._asked: set[str] = set()
-        self._tries: Counter[tuple[str, str]] = Counter()
 
-    def next_round(self) -> list[str]:
-        """Return the URLs to fetch now, or none when the budget or the questions are spent."""
+    def urls(self) -> Iterator[str]:
+        """Yield URLs to fetch. One that the site has a visit for is a second fetch."""
         site = self._site
-        if not site.visits or all(site.probes_by_host[h] >= self._limit for h in site.ledgers):
-            return []
-        if targets := self._take(self._redirect_targets(), self._limit):
-            return targets
         merged = list(_interleave(site.merged.values()))
+        questions = self._questions()
         # Flags that are on may be losing pages right now, so they go first.
-        if not self._asked and (urls := self._take(merged, (self._limit + 1) // 2)):
-            return urls
-        weighing = site.weigh()
-        questions = self._questions(weighing)
-        for (host, trait), variants in questions.items():
-            tries = self._tries[host, trait]
-            if weighing.verdicts[host].of(trait) == UNKNOWN and tries < _MAX_TRIES_FOR_A_VERDICT:
-                tally = weighing.ledgers[host].tallies.get(trait)
-                # Most parameters select content, and one probe shows that.
-                wanted = max(MIN_PAGES - len(tally.pages), 1) if tally and tries else 1
-                if urls := self._take(variants, wanted):
-                    self._tries[host, trait] += len(urls)
-                    return urls
-        # What is left goes into looking for counter-examples.
-        return self._take(chain(merged, _interleave(questions.values())), self._limit)
+        yield from self._with_second_fetches(islice(self._new(merged), (self._limit + 1) // 2))
+        for trait, variants in questions.items():
+            yield from self._with_second_fetches(self._until_known(trait, variants))
+        # What is left looks for counter-examples to the rules that could save something.
+        hopeful = [v for t, v in questions.items() if self._is_open(t) and self._has_pairs(t)]
+        yield from self._with_second_fetches(self._new(chain(merged, _interleave(hopeful))))
 
-    def _redirect_targets(self) -> list[str]:
-        return [
-            visit.target.url
-            for visit in self._site.visits.values()
-            if visit.is_probe
-            and visit.target
-            and bare_host(visit.target.key) == bare_host(visit.key)
-        ]
+    def _with_second_fetches(self, urls: Iterator[str]) -> Iterator[str]:
+        while True:
+            visit = next(self._site.unconfirmed_losses(), None) or worth_a_second_fetch(
+                self._site, self._site.ledger.tallies, MIN_PAGES
+            )
+            if visit and self._book(visit.url):
+                visit.is_refetched = True
+                yield visit.url
+            elif url := next(urls, None):
+                yield url
+            else:
+                return
 
-    def _questions(self, weighing: Weighing) -> dict[tuple[str, str], Iterator[str]]:
-        """Map each host and trait that is not ruled out to variants, the commonest trait first."""
-        pages = [v for v in self._site.visits.values() if not v.is_probe and weighing.is_telling(v)]
-        origins = {split_url(visit.key)[0] for visit in self._site.visits.values()}
-        holders: dict[tuple[str, str], list[Visit]] = defaultdict(list)
-        for visit in _spread(pages):
-            for trait in {*visit.traits, SLASH}:
-                holders[visit.host, trait].append(visit)
-        ranked = sorted(holders, key=lambda entry: (entry[1] == SLASH, -len(holders[entry]), entry))
-        return {
-            (host, trait): _variants(holders[host, trait], trait, origins)
-            for host, trait in ranked
-            if weighing.verdicts[host].of(trait) != RULED_OUT
-            and (trait == SLASH or trait in weighing.ledgers[host].tallies)
-        }
+    def _until_known(self, trait: str, variants: Iterator[str]) -> Iterator[str]:
+        ledger, urls = self._site.ledger, self._new(variants)
+        for _ in range(_MAX_TRIES_FOR_A_VERDICT):
+            tally = ledger.tallies.get(_rule(trait))
+            is_enough = (
+                tally and max(len(ledger.pages(tally)), len(tally.doubts)) >= FOR_ADVICE.broad
+            )
+            if is_enough or not self._is_open(trait) or not (url := next(urls, None)):
+                return
+            yield url
 
-    def _take(self, urls: Iterable[str], count: int) -> list[str]:
-        return list(islice(filter(self._book, urls), count))
+    def _is_open(self, trait: str) -> bool:
+        tally = self._site.ledger.tallies.get(_rule(trait))
+        return not (tally and (tally.refutations or tally.counter_examples))
+
+    def _has_pairs(self, trait: str) -> bool:
+        tally = self._site.ledger.tallies.get(_rule(trait))
+        return bool(tally and tally.pairs)
+
+    def _questions(self) -> dict[str, Iterator[str]]:
+        """Map each trait to URLs that would test it, the trait that most pages have first."""
+        visits = self._site.visits.values()
+        origins = {split_url(visit.key)[0] for visit in visits}
+        holders: dict[str, list[Visit]] = defaultdict(list)
+        for visit in _spread([v for v in visits if not v.is_probe and v.end is End.PAGE]):
+            for trait in {*visit.spelling.traits, SLASH}:
+                holders[trait].append(visit)
+        ranked = sorted(holders, key=lambda trait: (trait == SLASH, -len(holders[trait]), trait))
+        return {trait: _variants(holders[trait], trait, origins) for trait in ranked}
+
+    def _new(self, urls: Iterable[str]) -> Iterator[str]:
+        site = self._site
+        for url in urls:
+            if all(site.probes[host] >= self._limit for host in site.hosts):
+                return
+            if not url.startswith(WEB_PREFIXES):
+                continue
+            key = exact_key(url, site.flags)
+            if key not in site.visits and key not in self._asked and self._book(url):
+                self._asked.add(key)
+                yield url
 
     def _book(self, url: str) -> bool:
-        if not url.startswith(WEB_PREFIXES):
-            return False
-        probe, site = Visit(url, self._domains), self._site
-        if probe.key in site.visits or probe.key in self._asked:
-            return False
-        if site.probes_by_host[probe.host] >= self._limit:
-            return False
-        self._asked.add(probe.key)
-        site.probes_by_host[probe.host] += 1
-        return True
+        host = host_of(url).removesuffix(".")
+        has_room = self._site.probes[host] < self._limit
+        self._site.probes[host] += has_room
+        return has_room
+
+
+def _rule(trait: str) -> Rule:
+    return Rule(ANYWHERE, trait[1:]) if is_param(trait) else Rule(trait)
 
 
 def _variants(visits: list[Visit], trait: str, origins: set[str]) -> Iterator[str]:
     for visit in visits:
         url = visit.url.partition("#")[0]
         origin, path, query = split_url(url)
-        if trait in visit.traits:
+        if trait in visit.spelling.traits:
             variant = without(url, trait)
             # A probe goes to no host or port that the crawl has not been to.
             if variant and (trait not in {WWW, SCHEME} or split_url(variant)[0] in origins):
@@ -111,7 +153,9 @@ def _spread(visits: list[Visit]) -> Iterator[Visit]:
     """Order visits so that each section of the site and each family gets its turn early."""
     sections: dict[str, dict[str, list[Visit]]] = defaultdict(lambda: defaultdict(list))
     for visit in visits:
-        sections[split_url(visit.family)[1].split("/")[1]][visit.family].append(visit)
+        sections[section(visit.spelling.path) or visit.spelling.path][visit.spelling.family].append(
+            visit
+        )
     return _interleave(_interleave(families.values()) for families in sections.values())
 
 

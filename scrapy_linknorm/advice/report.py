@@ -1,121 +1,162 @@
-"""The advice as a table of flags, as rows of evidence, and as text for the log."""
+"""The advice file: flags to paste, the evidence on each rule, and where fetches were wasted."""
 
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import asdict, replace
 from typing import Any
-from urllib.parse import quote_plus
 
 from ..urls.domains import Domains, inherited_flags, is_domain
-from ..urls.flags import Flags
-from ..urls.keys import merged
+from ..urls.flags import MERGING_FLAGS, NO_FLAGS, Flags, as_written
+from ..urls.keys import key_of
 from ..urls.masking import as_text, mask_passwords
-from ..urls.patterns import name_matcher
-from .ledger import ADVISED, Findings, Ledger, Pairs, Tally
-from .traits import PATH_SESSION, POOLS, REWRITE, URL_FLAGS, WWW, param_of, pool_of
+from .ledger import FOR_ADVICE, MIN_PAGES, Tally
+from .pairs import Pair
+from .rulebook import Rulebook
+from .rules import ANYWHERE, SCOPED, SEMICOLON, SYNONYM, Rule, with_rules
+from .site import Site
+from .traits import SWITCHES, analyze, differences, is_param
+from .visit import Visit
 
 FORMAT = 1
-_MAX_TABLE_ROWS = 30
+ADVISED, RULED_OUT, UNKNOWN = "advised", "ruled out", "not enough evidence"
+_MAX_NARROW_ROWS = 10
+_MAX_SHAPES = 20
+_MAX_PATHS_OF_A_QUERY = 3
+
+Row = dict[str, Any]
 
 
-def advised_domains(current: Domains, verdicts: dict[str, Findings]) -> dict[str, dict[str, Any]]:
-    """Return the flags in force, plus the advised ones, less those that are ruled out."""
+def advised_domains(current: Domains, books: dict[Site, Rulebook]) -> dict[str, dict[str, Any]]:
+    """Return the flags in force, plus the advised ones, less those that lose pages."""
+    wanted: dict[str, Flags] = {}
+    for site, book in books.items():
+        rules = [*book.rules, *[Rule(SEMICOLON)] * book.flags.split_on_semicolon]
+        for host in filter(is_domain, site.hosts):
+            flags = current.for_host(host)
+            for pair in site.losses():
+                flags = _parting(flags, pair.urls)
+            wanted[host] = with_rules(flags, rules)
     table = {domain: dict(flags) for domain, flags in current.entries.items()}
     # Parents first, so that each host can take back what it would inherit without evidence.
-    for host in sorted(verdicts, key=lambda name: (name.count("."), name)):
-        if not is_domain(host):
-            continue
-        wanted = asdict(_wanted(current.for_host(host), _shared_with_twin(host, verdicts)))
+    for host in sorted(wanted, key=lambda name: (name.count("."), name)):
         for flag, value in asdict(Flags(**inherited_flags(table, host))).items():
-            if wanted[flag] != value:
-                table.setdefault(host, {})[flag] = wanted[flag]
-    return table
-
-
-def _shared_with_twin(host: str, verdicts: dict[str, Findings]) -> Findings:
-    """Hosts that are shown to be one site need the same flags, or their keys would not meet."""
-    bare = host.removeprefix("www.")
-    twins = [verdicts.get(bare), verdicts.get(f"www.{bare}")]
-    one_site = [twin for twin in twins if twin and WWW in twin.advised]
-    if len(one_site) < 2:
-        return replace(verdicts[host], advised=verdicts[host].advised - {WWW})
-    against = one_site[0].against | one_site[1].against
-    return Findings((one_site[0].advised | one_site[1].advised).difference(against), against)
-
-
-def _wanted(flags: Flags, verdicts: Findings) -> Flags:
-    changes: dict[str, Any] = {}
-    for flag in (*URL_FLAGS, *POOLS, REWRITE):
-        if flag in verdicts.against:
-            changes[flag] = getattr(Flags, flag)
-        elif flag in verdicts.advised and flag != REWRITE:
-            changes[flag] = True
-    content = sorted(param for name in verdicts.against if (param := param_of(name)))
-    noise = {
-        param
-        for name in verdicts.advised
-        if (param := param_of(name)) and pool_of(name) not in verdicts.advised
+            if getattr(wanted[host], flag) != value:
+                table.setdefault(host, {})[flag] = getattr(wanted[host], flag)
+    return {
+        domain: {flag: as_written(flag, value) for flag, value in flags.items()}
+        for domain, flags in table.items()
     }
-    harmless = {p for p in flags.strip_params if not any(map(name_matcher([p]), content))}
-    changes["strip_params"] = tuple(sorted(harmless | noise))
-    if flags.keep_only_params:
-        is_kept = name_matcher(flags.keep_only_params, ignore_case=True)
-        lost = [param for param in content if not is_kept(param)]
-        changes["keep_only_params"] = tuple(sorted([*flags.keep_only_params, *lost]))
-    return replace(flags, **changes)
 
 
-def losses(flags: Flags, verdicts: Findings) -> Iterator[tuple[str, Pairs]]:
-    """Yield each flag that is on although it merges pages that differ."""
-    found: dict[str, Pairs] = {}
-    for name, pairs in verdicts.against.items():
-        if (param := param_of(name)) is not None:
-            steps = merged(f"http://host/?{quote_plus(param)}=", flags)[1]
-            found |= {step.flag: pairs for step in steps if step.flag.endswith("_params")}
-        elif getattr(flags, name, False):
-            found[name] = pairs
-    yield from found.items()
+def _parting(flags: Flags, urls: tuple[str, str]) -> Flags:
+    """Return *flags* with as little taken away as keeps two URLs apart."""
+
+    def merges(changed: Flags) -> bool:
+        return key_of(urls[0], changed) == key_of(urls[1], changed)
+
+    def without(name: str, value: Any) -> Iterator[Any]:
+        if name == "keep_only_params":
+            differing = differences(analyze(urls[0]).traits, analyze(urls[1]).traits)
+            yield tuple(sorted({*value, *(t[1:] for t in differing if is_param(t))}))
+        elif isinstance(value, tuple):
+            yield from (tuple(e for e in value if e != entry) for entry in value)
+        yield getattr(NO_FLAGS, name)
+
+    in_use = [name for name in reversed(MERGING_FLAGS) if getattr(flags, name)]
+    options = (replace(flags, **{n: v}) for n in in_use for v in without(n, getattr(flags, n)))
+    if not merges(flags):
+        return flags
+    bare = replace(flags, **{name: getattr(NO_FLAGS, name) for name in in_use})
+    return next((option for option in options if not merges(option)), bare)
 
 
-def evidence_rows(host: str, ledger: Ledger, verdicts: Findings) -> Iterator[dict[str, Any]]:
-    others = sorted(ledger.tallies.keys() - {*URL_FLAGS, *POOLS, PATH_SESSION})
-    for name in (*URL_FLAGS, *POOLS, *others):
-        tally = ledger.tallies.get(name, Tally())
-        against = verdicts.against.get(name, Pairs())
-        param = param_of(name)
-        yield {
-            "host": host,
-            "flag": name if param is None else "strip_params",
-            "param": param,
-            "verdict": verdicts.of(name),
-            "pairs_for": tally.same.count,
-            "pairs_against": against.count,
-            "pairs_unclear": tally.unclear,
-            "pairs_with_one_canonical": tally.agreeing_canonicals,
-            "distinct_pages": len(tally.pages),
-            "fetches_saved": tally.fetches_saved,
-            "examples_for": _masked(tally.same),
-            "examples_against": _masked(against),
+def evidence_rows(site: Site, book: Rulebook) -> Iterator[Row]:
+    tallies = site.ledger.tallies
+    # Of the many scopes and values of one parameter, the most promising stands for all.
+    narrow: dict[str, Rule] = {}
+    for rule in sorted(tallies, key=lambda rule: (-tallies[rule].pairs, len(rule.detail), rule)):
+        is_hopeless = tallies[rule].refutations and rule.flag in (SCOPED, SYNONYM)
+        if not (rule.is_broad or is_hopeless or tallies[rule].pairs < MIN_PAGES):
+            subject = rule.entry.partition("=")[0]
+            if subject not in narrow and rule not in book.rules and not book.covers(rule):
+                narrow[subject] = rule
+    others = list(narrow.values())[:_MAX_NARROW_ROWS]
+    broad = sorted(rule for rule in tallies if rule.is_broad)
+    for rule in dict.fromkeys([*map(Rule, SWITCHES), *broad, *book.rules, *others]):
+        yield _row(site, book, rule, tallies.get(rule, Tally()))
+
+
+def _row(site: Site, book: Rulebook, rule: Rule, tally: Tally) -> Row:
+    against = [tally.stranded] if tally.stranded else tally.counter_examples
+    missing = site.ledger.shortfall(rule, FOR_ADVICE) if rule in site.ledger.tallies else "pairs"
+    slight = [pair for pair in tally.doubts if pair.is_slight]
+    verdict = RULED_OUT if against else UNKNOWN if missing else ADVISED
+    saved = book.rules.get(rule)
+    return {
+        "host": min(site.hosts, key=len),
+        "flag": rule.flag,
+        "param": rule.entry or None if rule.flag == ANYWHERE else None,
+        "verdict": verdict,
+        "pairs_for": tally.pairs,
+        "pairs_against": tally.refutations + len(tally.doubts) - len(slight) + bool(tally.stranded),
+        "pairs_unclear": tally.unclear + len(slight),
+        "pairs_with_one_canonical": tally.with_one_canonical,
+        "distinct_pages": len(site.ledger.pages(tally)),
+        "fetches_saved": tally.pairs if saved is None or site.has_forgotten else saved,
+        "examples_for": [list(map(mask_passwords, urls)) for urls in list(tally.examples)[:3]],
+        "examples_against": [list(map(mask_passwords, pair.urls)) for pair in against[:3]],
+        "rule": rule.written(),
+        "difference": next((difference(site, pair) for pair in against + slight), None),
+        "missing": missing if verdict == UNKNOWN else None,
+    }
+
+
+def difference(site: Site, pair: Pair) -> Row:
+    change = pair.first_difference(site.noise)
+    kind = change.role.name.lower().replace("_", " ") if change.role else change.slot.strip(": ")
+    return {
+        "urls": list(map(mask_passwords, pair.urls)),
+        "kind": kind,
+        "texts": [as_text(change.one, 300), as_text(change.other, 300)],
+    }
+
+
+def waste_rows(site: Site, book: Rulebook) -> list[Row]:
+    """Rank the shapes of URL by the fetches that brought a page which the crawl had anyway."""
+    visits = [visit for visit in site.visits.values() if not visit.is_probe]
+    plainest: dict[Visit, Visit] = {}
+    repeats: list[tuple[Visit, Visit]] = []
+    for visit in visits:
+        if twin := book.twin_of(visit.url):
+            visit.join(twin)
+    for visit in sorted(visits, key=lambda visit: (len(visit.spelling.traits), len(visit.url))):
+        if plainest.setdefault(visit.page, visit) is not visit:
+            repeats.append((visit, plainest[visit.page]))
+    paths = Counter(shape.partition("?")[2] for shape in {v.spelling.shape for v, _ in repeats})
+    fetches: Counter[str] = Counter()
+    pages: dict[str, set[Visit]] = defaultdict(set)
+    examples: dict[str, list[tuple[str, str]]] = defaultdict(list)
+    for visit, page in repeats:
+        path, question_mark, names = visit.spelling.shape.partition("?")
+        if paths[names] > _MAX_PATHS_OF_A_QUERY:
+            path = "/*/" if path.endswith("/") and not names else "/*"
+        shape = path + question_mark + names
+        fetches[shape] += 1
+        pages[shape].add(page)
+        twin = book.twin_of(visit.url)
+        examples[shape].append((visit.url, (twin if twin and twin is not visit else page).url))
+    return [
+        {
+            "host": min(site.hosts, key=len),
+            "shape": as_text(shape),
+            "fetches": count,
+            "pages": len(pages[shape]),
+            "rules": [rule.written() for rule in _causes(book, examples[shape])],
         }
+        for shape, count in fetches.most_common(_MAX_SHAPES)
+    ]
 
 
-def _masked(pairs: Pairs) -> list[list[str]]:
-    return [[mask_passwords(url) for url in pair] for pair in pairs.examples]
-
-
-def table_for_log(rows: list[dict[str, Any]]) -> str:
-    rows = [row for row in rows if row["pairs_for"] or row["pairs_against"]]
-    if not rows:
-        return "The crawl met no page under two spellings: not enough evidence for any flag."
-    rows.sort(key=lambda row: (row["verdict"] != ADVISED, -row["fetches_saved"]))
-    lines = [("host", "flag", "verdict", "for", "against", "fetches saved")]
-    for row in rows[:_MAX_TABLE_ROWS]:
-        param = "" if row["param"] is None else f" {as_text(row['param'], 30)!r}"
-        # What a flag that is ruled out would "save" is lost pages.
-        saved = "-" if row["pairs_against"] else str(row["fetches_saved"])
-        counts = (str(row["pairs_for"]), str(row["pairs_against"]), saved)
-        lines.append((row["host"], row["flag"] + param, row["verdict"], *counts))
-    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-    text = ["  ".join(map(str.ljust, line, widths)).rstrip() for line in lines]
-    if len(rows) > _MAX_TABLE_ROWS:
-        text.append(f"... and {len(rows) - _MAX_TABLE_ROWS} more rows in the file")
-    return "\n".join(text)
+def _causes(book: Rulebook, examples: list[tuple[str, str]]) -> list[Rule]:
+    sample = examples[:: len(examples) // 8 + 1]
+    return sorted({rule for urls in sample if book.merges(urls) for rule in book.causes(urls)})

@@ -1,104 +1,85 @@
-"""The visits and ledgers of a crawl, within fixed bounds."""
+"""The sites of a crawl, within fixed bounds of memory."""
 
-from collections import Counter, OrderedDict
-from zlib import crc32
+from collections import OrderedDict
+from collections.abc import Callable
 
 from ..urls.domains import Domains
 from ..urls.keys import exact_key
-from .ledger import Ledger
+from ..urls.whatwg import host_of
+from .reading import Snapshot
+from .site import Site
 from .traits import bare_host
-from .visit import Visit
-from .weighing import Weighing
+from .visit import End, Visit
 
-MAX_SITES = 2_000
+MAX_SITES = 500
 MAX_VISITS = 20_000
 MAX_VISITS_PER_SITE = 4_000
-_MAX_MERGED_URLS_PER_FLAG = 50
-
-
-class Site:
-    """A host along with its ``www.`` twin, since pairs can span the two."""
-
-    def __init__(self) -> None:
-        self.visits: dict[str, Visit] = {}
-        self.ledgers: dict[str, Ledger] = {}
-        #: URLs that flags kept from being fetched, by those flags.
-        self.merged: dict[str, list[str]] = {}
-        self.probes_by_host: Counter[str] = Counter()
-
-    def weigh(self) -> Weighing:
-        return Weighing(self.visits, self.ledgers)
-
-    def note_merged(self, url: str, flags: str) -> None:
-        urls = self.merged.setdefault(flags, [])
-        if len(urls) < _MAX_MERGED_URLS_PER_FLAG and url not in urls:
-            urls.append(url)
-
-    def settle(self, keep: int) -> None:
-        """Move the evidence to the ledgers, and forget all but *keep* of the visits."""
-        self.ledgers = self.weigh().ledgers
-        for visit in self.visits.values():
-            visit.is_judged = visit.is_answered
-        # The same families stay each time, so that pairs far apart in the crawl are found too.
-        latest_first = reversed(self.visits.values())
-        ranked = sorted(latest_first, key=lambda v: (v.is_judged, crc32(v.family.encode())))
-        kept = set(ranked[:keep])
-        self.visits = {key: visit for key, visit in self.visits.items() if visit in kept}
+#: Of compressed pages.
+MAX_BYTES = 64_000_000
 
 
 class Sites:
     def __init__(self, domains: Domains) -> None:
-        self.by_name: dict[str, Site] = {}
+        self.by_name: OrderedDict[str, Site] = OrderedDict()
         self.pages_not_watched = 0
+        #: Told of each visit that is about to be forgotten.
+        self.on_forget: Callable[[Site, Visit], None] = lambda site, visit: None
         self._domains = domains
-        # The sites that hold visits, the one that was active longest ago first.
-        self._active: OrderedDict[str, Site] = OrderedDict()
-        self._visit_count = 0
+        self._visits: OrderedDict[Visit, Site] = OrderedDict()
+        self._bytes = 0
 
     def site_of(self, url: str) -> Site | None:
         return self.by_name.get(bare_host(url))
 
-    def find(self, url: str) -> Visit | None:
-        key = exact_key(url, self._domains.for_url(url))
-        site = self.site_of(key)
-        return site.visits.get(key) if site else None
+    def find(self, url: str) -> tuple[Site, Visit] | None:
+        site = self.site_of(url)
+        visit = site and site.find(url)
+        return (site, visit) if site and visit else None
 
-    def begin_visit(self, url: str, *, is_probe: bool) -> None:
-        visit = Visit(url, self._domains, is_probe=is_probe)
-        name = bare_host(visit.key)
-        if name not in self.by_name:
-            if len(self.by_name) >= MAX_SITES and len(self._active) > MAX_SITES // 10:
-                self._retire_stalest_site()
-            if len(self.by_name) >= MAX_SITES:
-                self.pages_not_watched += 1
-                return
-            self.by_name[name] = Site()
-        site = self._active[name] = self.by_name[name]
-        self._active.move_to_end(name)
-        if visit.key in site.visits:
-            return
-        if len(site.visits) >= MAX_VISITS_PER_SITE:
-            self._settle(site, keep=MAX_VISITS_PER_SITE // 2)
-        if self._visit_count >= MAX_VISITS and len(self._active) > 1:
-            self._retire_stalest_site()
-        site.visits[visit.key] = visit
-        self._visit_count += 1
-        if visit.host not in site.ledgers:
-            site.ledgers[visit.host] = Ledger()
-        site.ledgers[visit.host].note_traits(visit.traits)
+    def begin_visit(self, url: str, *, is_probe: bool = False) -> tuple[Site, Visit] | None:
+        """Return a new visit, or None if the URL has been answered or there is no room."""
+        site = self.site_of(url) or self._new_site(url)
+        if site is None:
+            self.pages_not_watched += 1
+            return None
+        self.by_name.move_to_end(bare_host(url))
+        if visit := site.find(url):
+            # After a cookie gate or a failure, the same URL may bring its page.
+            if visit.end not in (End.DETOUR, End.TRANSIENT):
+                return None
+            self._forget(visit)
+        visit = Visit(url, exact_key(url, site.flags), is_probe=is_probe)
+        site.visits[visit.key], self._visits[visit] = visit, site
+        site.hosts.add(host_of(visit.key).removesuffix("."))
+        if len(site.visits) > MAX_VISITS_PER_SITE:
+            self._forget(next(iter(site.visits.values())))
+        self._stay_in_bounds()
+        return site, visit
 
-    def note_redirect(self, url: str, target_url: str) -> None:
-        if visit := self.find(url):
-            visit.target = Visit(target_url, self._domains)
+    def keep(self, visit: Visit, snapshot: Snapshot) -> None:
+        visit.snapshot = snapshot
+        self._bytes += len(snapshot.packed)
+        self._stay_in_bounds()
 
-    def _settle(self, site: Site, keep: int) -> None:
-        self._visit_count -= len(site.visits)
-        site.settle(keep)
-        self._visit_count += len(site.visits)
+    def _stay_in_bounds(self) -> None:
+        while len(self._visits) > MAX_VISITS or self._bytes > MAX_BYTES:
+            self._forget(next(iter(self._visits)))
 
-    def _retire_stalest_site(self) -> None:
-        """Keep only its ledgers, and those only if they hold evidence."""
-        name, site = self._active.popitem(last=False)
-        self._settle(site, keep=0)
-        if not site.probes_by_host and not any(book.has_pairs for book in site.ledgers.values()):
-            del self.by_name[name]
+    def _forget(self, visit: Visit) -> None:
+        site = self._visits.pop(visit)
+        self._bytes -= len(visit.snapshot.packed) if visit.snapshot else 0
+        self.on_forget(site, visit)
+        site.forget(visit)
+
+    def _new_site(self, url: str) -> Site | None:
+        if len(self.by_name) >= MAX_SITES:
+            # The one that was active longest ago makes room, unless it holds evidence.
+            for name, stale in self.by_name.items():
+                if not any(tally.pairs > 1 for tally in stale.ledger.tallies.values()):
+                    for visit in list(stale.visits.values()):
+                        self._forget(visit)
+                    del self.by_name[name]
+                    break
+            else:
+                return None
+        return self.by_name.setdefault(bare_host(url), Site(self._domains.for_url(url)))

@@ -130,7 +130,7 @@ def main(folder: str, side: str, name: str, *options: str) -> None:
     def update(cls: type[Spider], settings: BaseSettings) -> None:
         update_settings(settings)
         changes: dict[str, Any] = {_FOLDER: folder, _SIDE: side, "LINKNORM_ENABLED": side == PLUGIN}
-        changes |= dict.fromkeys(["LINKNORM_LINK_LOG", "LINKNORM_ADVICE"])
+        changes |= dict.fromkeys(["LINKNORM_LINK_LOG", "LINKNORM_ADVICE", "LINKNORM_LEARN"])
         if "redis" in str(settings["SCHEDULER"]).lower():
             changes["SCHEDULER"] = default_settings.SCHEDULER
         if "redis" in str(settings["DUPEFILTER_CLASS"]).lower():

@@ -65,7 +65,7 @@ class Reporter:
             self._warn_of_route(source, str(href))
         elif reason in _UNRESOLVABLE:
             self._log_unresolvable(base, href, reason)
-        elif reason == resolving.SEGMENT_REPEATS and self._is_new(reason, host_of(url or "")):
+        elif reason == resolving.SEGMENT_REPEATS and self.is_new(reason, host_of(url or "")):
             self.log(
                 logging.WARNING,
                 "Dropped %s: its path repeats a segment more often than max_segment_repeats "
@@ -123,7 +123,7 @@ class Reporter:
 
     def too_many_spellings(self, url: str, tried: int) -> None:
         self.count("linknorm/spelling_limit_reached")
-        if self._is_new("spellings", host_of(url)):
+        if self.is_new("spellings", host_of(url)):
             self.log(
                 logging.WARNING,
                 "Gave up on the page at %s: %d spellings of it have failed, which is the limit, "
@@ -134,7 +134,7 @@ class Reporter:
 
     def redirect_loop(self, start: str, url: str) -> None:
         self.count("linknorm/redirect_loops")
-        if self._is_new("loop", host_of(url)):
+        if self.is_new("loop", host_of(url)):
             self.log(
                 logging.WARNING,
                 "The redirects from %s go round in a loop through %s, and are not followed "
@@ -149,7 +149,7 @@ class Reporter:
             self.link_log.write(source, href, url, "kept", None, field)
 
     def item_field(self, name: str) -> None:
-        if self._is_new("item field", name, limit=100):
+        if self.is_new("item field", name, limit=100):
             self.log(
                 logging.INFO,
                 "Item field %s is taken as a link (see LINKNORM_ITEM_FIELDS_EXCLUDE)",
@@ -158,7 +158,7 @@ class Reporter:
 
     def no_link(self, field: str, value: str) -> None:
         self.count("linknorm/item_values_kept")
-        if self._is_new("no link", field, limit=100):
+        if self.is_new("no link", field, limit=100):
             self.log(
                 logging.INFO,
                 "Item field %s holds %s, which is no link and stays as it is. Later such values "
@@ -169,7 +169,7 @@ class Reporter:
 
     def origin_unknown(self, field: str, value: str) -> None:
         self.count("linknorm/item_links_unresolved")
-        if self._is_new("origin", field, limit=100):
+        if self.is_new("origin", field, limit=100):
             self.log(
                 logging.WARNING,
                 "Item field %s keeps the relative link %s: a request carried it here, and its page "
@@ -180,7 +180,7 @@ class Reporter:
 
     def carrier_dropped(self, source: str | None, href: object) -> None:
         self.count("linknorm/dropped_with_item")
-        if self._is_new("carrier", ""):
+        if self.is_new("carrier", ""):
             self.log(
                 logging.WARNING,
                 "The link %s on %s was dropped, and its request carried an item, which no callback "
@@ -191,12 +191,12 @@ class Reporter:
 
     def unwritable_field(self, name: str, error: Exception) -> None:
         self.count("linknorm/unwritable_item_fields")
-        if self._is_new("unwritable field", name, limit=100):
+        if self.is_new("unwritable field", name, limit=100):
             self.log(logging.WARNING, "Item field %s stays unresolved: %r", quoted(name), error)
 
     def base_changed(self, page_url: str, base: str) -> None:
         self.count("linknorm/base_changed")
-        if self._is_new("base", host_of(page_url)):
+        if self.is_new("base", host_of(page_url)):
             self.log(
                 logging.WARNING,
                 "Links on %s resolve against its <base href>, %s. If that is wrong, set the "
@@ -250,7 +250,7 @@ class Reporter:
         logger.log(level, message, *args, extra={"spider": self._crawler.spider})
 
     def _warn_of_removal(self, field: str, href: object) -> None:
-        if self._is_new("removal", field, limit=100):
+        if self.is_new("removal", field, limit=100):
             self.log(
                 logging.WARNING,
                 "Removed %s from item field %s, as it leads to no document. To keep such values, "
@@ -260,7 +260,7 @@ class Reporter:
             )
 
     def _warn_of_route(self, source: str | None, href: str) -> None:
-        if href.lstrip().startswith(resolving.HASH_ROUTES) and self._is_new("route", ""):
+        if href.lstrip().startswith(resolving.HASH_ROUTES) and self.is_new("route", ""):
             self.log(
                 logging.WARNING,
                 "Dropped the link %s on %s, which looks like a route of a single-page application. "
@@ -272,7 +272,7 @@ class Reporter:
     def _log_unresolvable(self, base: str | None, href: object, reason: str) -> None:
         if self._logged["unresolvable"] >= _MAX_UNRESOLVABLE_WARNINGS:
             return
-        if self._is_new("unresolvable", shown := quoted(href)):
+        if self.is_new("unresolvable", shown := quoted(href)):
             is_last = self._logged["unresolvable"] == _MAX_UNRESOLVABLE_WARNINGS
             self.log(
                 logging.WARNING,
@@ -283,7 +283,7 @@ class Reporter:
                 " Later ones are only counted; LINKNORM_LINK_LOG lists all." if is_last else "",
             )
 
-    def _is_new(self, topic: str, subject: str, limit: int = _MAX_SUBJECTS_LOGGED) -> bool:
+    def is_new(self, topic: str, subject: str, limit: int = _MAX_SUBJECTS_LOGGED) -> bool:
         entry = (topic, subject[:256])
         if self._logged[topic] >= limit or entry in self._subjects:
             return False

@@ -33,3 +33,5 @@ def idle_settings(roles: set[str], config: Config, settings: BaseSettings) -> It
             yield "LINKNORM_LINK_LOG is incomplete without LinkNormSpiderMiddleware"
     if config.advice and "advisor" not in roles:
         yield "LINKNORM_ADVICE has no effect without the add-on or AdviceMiddleware"
+    if config.learns and "advisor" not in roles:
+        yield "LINKNORM_LEARN has no effect without the add-on or AdviceMiddleware"

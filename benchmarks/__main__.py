@@ -5,18 +5,25 @@ from importlib.metadata import version
 
 from scrapy.utils.reactor import install_reactor
 
-from . import crawls, links, scaling
+from . import crawls, links, projects, scaling
 from .sites import SITES
 
 ON_EACH_SITE = (links.verdict, links.extractor, links.fingerprint, links.key, crawls.crawl)
-OTHERS = (scaling.flatness, scaling.worst_cases, scaling.memory)
+OTHERS = (
+    projects.projects,
+    projects.redis,
+    scaling.disk,
+    scaling.flatness,
+    scaling.worst_cases,
+    scaling.memory,
+)
 
 
 def main() -> None:
     names = [benchmark.__name__ for benchmark in (*ON_EACH_SITE, *OTHERS)]
     parser = argparse.ArgumentParser(prog="python -m benchmarks")
     parser.add_argument("--only", nargs="+", choices=names, default=names)
-    parser.add_argument("--sites", nargs="+", choices=SITES, default=list(SITES))
+    parser.add_argument("--sites", nargs="+", choices=SITES, default=["docs", "shop"])
     parser.add_argument("--rounds", type=int, default=5)
     options = parser.parse_args()
 

@@ -4,9 +4,9 @@ import json
 import subprocess
 import sys
 import time
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator, Callable, Iterable, Iterator
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 from scrapy import Request, Spider, linkextractors
 from scrapy.crawler import CrawlerProcess
@@ -24,8 +24,10 @@ class FromMemory:
     """A download handler, so that requests still pass every part of Scrapy."""
 
     lazy = False
+    asked: list[str] = []
 
     async def download_request(self, request: Request) -> Response:
+        self.asked.append(request.url)
         body = self.site.body(request.url)
         return Response(request.url, 404) if body is None else response_for(request.url, body)
 
@@ -35,51 +37,97 @@ class FromMemory:
     site: Site
 
 
+class PassThrough:
+    """A spider middleware of the user's."""
+
+    def process_spider_output(self, response: Response, result: Any) -> Any:
+        yield from result
+
+    async def process_spider_output_async(self, response: Response, result: Any) -> Any:
+        async for output in result:
+            yield output
+
+
 class Crawl(Spider):
     name = "benchmark"
     site: Site
-    extractor: Any = None
+    way: str
+    extractor: Any
+    #: For the floor: the downloads of a whole crawl.
+    urls: list[str]
 
     async def start(self) -> AsyncIterator[Request]:
-        self.started = time.process_time()
-        yield Request(self.site.start_url)
+        self.started = time.process_time(), time.monotonic()
+        for url in self.urls or [self.site.start_url]:
+            yield Request(url)
 
-    def parse(self, response: Any) -> Iterator[Request]:
-        if self.extractor:
+    def parse(self, response: Any) -> Iterable[Request]:
+        if self.way == "extractor":
             return (Request(link.url) for link in self.extractor.extract_links(response))
-        return followed(response, response.xpath("//a/@href").getall())
+        hrefs = response.xpath("//a/@href").getall()
+        if self.way == "floor":
+            return ()
+        return followed(response, hrefs) if self.way == "follow" else _joined(response, hrefs)
 
     def closed(self, reason: str) -> None:
         assert self.crawler.stats
         stats = self.crawler.stats.get_stats()
         assert reason == "finished" and "log_count/ERROR" not in stats
-        pages = stats["downloader/response_status_count/200"]
-        print(json.dumps([time.process_time() - self.started, pages]))
+        times = time.process_time() - self.started[0], time.monotonic() - self.started[1]
+        print(json.dumps([*times, stats["downloader/response_status_count/200"], FromMemory.asked]))
+
+
+def _joined(response: Any, hrefs: list[str]) -> Iterator[Request]:
+    for href in hrefs:
+        try:
+            request = Request(response.urljoin(href))
+        except ValueError:
+            continue
+        yield request
+
+
+class Run(NamedTuple):
+    cpu: float
+    wall: float
+    pages: int
+    asked: list[str]
+
+
+def run(site: Site, way: str, setup: str, urls: Iterable[str] = (), **settings: Any) -> Run:
+    job = json.dumps([site.name, way, setup, list(urls), settings]).encode()
+    return Run(*json.loads(subprocess.check_output([sys.executable, "-m", __name__], input=job)))
+
+
+def side_by_side(
+    title: str, runs: dict[str, Callable[[], Run]], rounds: int, clock: str = "cpu"
+) -> None:
+    pages: dict[str, int] = {}
+
+    def seconds(name: str) -> float:
+        done = runs[name]()
+        pages[name] = done.pages
+        return float(getattr(done, clock))
+
+    compare(title, {name: partial(seconds, name) for name in runs}, rounds)
+    print(f"    pages: {pages}")
 
 
 def crawl(site: Site, rounds: int) -> None:
-    pages: dict[str, int] = {}
-
-    def run(way: str, setup: str) -> float:
-        command = [sys.executable, "-m", __name__, site.name, way, setup]
-        seconds, pages[setup] = json.loads(subprocess.check_output(command))
-        return float(seconds)
-
     for way in ("follow", "extractor"):
-        contenders = {setup: partial(run, way, setup) for setup in ("plugin", "plain Scrapy")}
-        compare(f"{site.name}: crawl by {way}", contenders, rounds)
-        print(f"    pages: {pages}")
+        runs = {setup: partial(run, site, way, setup) for setup in ("plugin", "plain Scrapy")}
+        side_by_side(f"{site.name}: crawl by {way}", runs, rounds)
 
 
-def main(site_name: str, way: str, setup: str) -> None:
-    site = FromMemory.site = SITES[site_name]
+def main() -> None:
+    name, way, setup, urls, settings = json.load(sys.stdin)
+    site = FromMemory.site = SITES[name]
     module = scrapy_linknorm if "plugin" in setup else linkextractors
     handlers = {"DOWNLOAD_HANDLERS": {"http": FromMemory, "https": FromMemory}}
-    process = CrawlerProcess(QUIET | SETUPS[setup] | handlers)
-    extractor = module.LinkExtractor() if way == "extractor" else None
-    process.crawl(Crawl, site=site, extractor=extractor, allowed_domains=[site.host])
+    process = CrawlerProcess(QUIET | SETUPS[setup] | handlers | settings)
+    arguments = {"site": site, "way": way, "urls": urls, "extractor": module.LinkExtractor()}
+    process.crawl(Crawl, allowed_domains=[site.host], **arguments)
     process.start()
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    main()

@@ -1,17 +1,24 @@
 """Memory at a million requests, cost at ten times the size, and the worst inputs."""
 
+import resource
+import time
 import tracemalloc
 from collections.abc import Callable
 from functools import partial
+from pathlib import Path
 from statistics import median
+from tempfile import TemporaryDirectory
+from typing import Any
 
-from scrapy import Request
+from scrapy import Request, Spider
+from scrapy.utils.test import get_crawler
 
 from scrapy_linknorm.extractors.css import css_urls
 from scrapy_linknorm.urls.base import find_base
 from scrapy_linknorm.urls.domains import Domains
 
 from .links import crawler_for, dupefilter_of, link_count, time_to_verdict
+from .setups import QUIET, SETUPS
 from .sites import Shop
 from .timing import compare, cpu_seconds, in_turns
 
@@ -34,6 +41,41 @@ def memory(rounds: int) -> None:
         print(
             f"memory per request, {setup}: {ours:.0f} B, {ours / plain:.2f}x Scrapy's {plain:.0f} B"
         )
+
+
+def disk(rounds: int) -> None:
+    """Ten million URLs in a job directory. A verdict includes the fingerprint."""
+
+    def resident() -> int:
+        return int(Path("/proc/self/statm").read_text().split()[1]) * resource.getpagesize()
+
+    def verdicts(dupefilter: Any, numbers: range) -> float:
+        seconds = 0.0
+        for start in numbers[::1000]:
+            batch = [Request(f"https://shop.example/p/{n}/") for n in range(start, start + 1000)]
+            began = time.process_time()
+            assert not any(map(dupefilter.request_seen, batch))
+            seconds += time.process_time() - began
+        return seconds / len(numbers) * 1e6
+
+    with TemporaryDirectory() as folder:
+        settings = QUIET | SETUPS["plugin on disk"] | {"JOBDIR": folder}
+        dupefilter, before = dupefilter_of(get_crawler(Spider, settings)), resident()
+        verdicts(dupefilter, range(9 * _REQUESTS))
+        last = verdicts(dupefilter, range(9 * _REQUESTS, 10 * _REQUESTS))
+        grown = resident() - before
+        dupefilter.close("shutdown")
+        size = sum(path.stat().st_size for path in Path(folder).iterdir())
+        crawler, began = get_crawler(Spider, settings), time.monotonic()
+        dupefilter = dupefilter_of(crawler)
+        resume = time.monotonic() - began
+        assert dupefilter.request_seen(Request("https://shop.example/p/7/"))
+        dupefilter.close("shutdown")
+    plain = verdicts(dupefilter_of(crawler_for("plain Scrapy")), range(_REQUESTS // 5))
+    print(
+        f"on disk: memory grew by {grown / 1e6:.0f} MB, the file has {size / 1e6:.0f} MB, a resume "
+        f"takes {resume:.2f} s, and a verdict {last:.1f} µs against Scrapy's {plain:.1f} µs"
+    )
 
 
 def flatness(rounds: int) -> None:

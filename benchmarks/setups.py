@@ -11,6 +11,9 @@ _FLAGS = {"*": {"strip_trailing_slash": True, "strip_tracking_params": True}}
 SETUPS: dict[str, dict[str, Any]] = {
     "plugin": _PLUGIN,
     "plugin with flags": _PLUGIN | {"LINKNORM_DOMAINS": _FLAGS},
+    "plugin on disk": _PLUGIN | {"LINKNORM_SEEN_STORE": "disk"},
+    "plugin on disk with flags": _PLUGIN
+    | {"LINKNORM_SEEN_STORE": "disk", "LINKNORM_DOMAINS": _FLAGS},
     "plain Scrapy": {},
     "duplicate-url-discarder": {
         "ADDONS": {"duplicate_url_discarder.Addon": 600},

@@ -1,4 +1,4 @@
-"""The two sites that are measured: real documentation, and a generated shop."""
+"""The sites that are measured: two real manuals, and a generated shop."""
 
 import random
 from functools import cache
@@ -8,7 +8,6 @@ from urllib.parse import unquote, urlsplit
 
 from scrapy.http import HtmlResponse
 
-DOCS_FOLDER = Path("/usr/share/doc/python3.11/html")
 _WORDS = ("stövlar", "größe", "café", "обувь", "登山靴", "tent", "rain jacket", "niños", "wool")
 
 
@@ -18,16 +17,24 @@ class Docs:
     name = "docs"
     host = "docs.example"
     start_url = f"https://{host}/index.html"
+    folder, package = Path("/usr/share/doc/python3.11/html"), "python3.11-doc"
 
     def urls(self) -> list[str]:
-        if not DOCS_FOLDER.is_dir():
-            raise SystemExit(f"{DOCS_FOLDER} is missing: install Debian's python3.11-doc")
-        paths = sorted(DOCS_FOLDER.rglob("*.html"))
-        return [f"https://{self.host}/{path.relative_to(DOCS_FOLDER)}" for path in paths]
+        if not self.folder.is_dir():
+            raise SystemExit(f"{self.folder} is missing: install Debian's {self.package}")
+        paths = sorted(self.folder.rglob("*.html"))
+        return [f"https://{self.host}/{path.relative_to(self.folder)}" for path in paths]
 
     def body(self, url: str) -> bytes | None:
-        path = DOCS_FOLDER / unquote(urlsplit(url).path).lstrip("/")
+        path = self.folder / unquote(urlsplit(url).path).lstrip("/")
         return path.read_bytes() if path.suffix == ".html" and path.is_file() else None
+
+
+class Sqlite(Docs):
+    """Debian's sqlite3-doc: smaller pages, on which 19 links in 20 are repeats."""
+
+    name = "sqlite"
+    folder, package = Path("/usr/share/doc/sqlite3"), "sqlite3-doc"
 
 
 class Shop:
@@ -78,7 +85,7 @@ class Shop:
 
 
 Site = Docs | Shop
-SITES: dict[str, Site] = {"docs": Docs(), "shop": Shop()}
+SITES: dict[str, Site] = {"docs": Docs(), "sqlite": Sqlite(), "shop": Shop()}
 
 
 def response_for(url: str, body: bytes) -> HtmlResponse:

@@ -13,6 +13,8 @@ from .settings import WRAPPED_FINGERPRINTER, is_enabled, needs_advice_middleware
 
 logger = logging.getLogger(__name__)
 
+_SPIDER_ORDER = 1100
+
 
 class Addon:
     """Enable with ``ADDONS = {"scrapy_linknorm.Addon": 600}``."""
@@ -22,7 +24,9 @@ class Addon:
             raise NotConfigured
         downloader, spider = settings["DOWNLOADER_MIDDLEWARES"], settings["SPIDER_MIDDLEWARES"]
         _add(downloader, "scrapy_linknorm.LinkNormDownloaderMiddleware", 10)
-        _add(spider, "scrapy_linknorm.LinkNormSpiderMiddleware", 1100)
+        _add(spider, "scrapy_linknorm.LinkNormSpiderMiddleware", _SPIDER_ORDER)
+        if (order := _last_own_order(spider)) < _SPIDER_ORDER:
+            _add(spider, "scrapy_linknorm.middlewares.LateDropMiddleware", order - 1)
         for name in ("RedirectMiddleware", "MetaRefreshMiddleware"):
             _stand_in(settings, getattr(redirect, name), f"scrapy_linknorm.redirects.{name}")
         if needs_advice_middleware(settings):
@@ -45,6 +49,16 @@ def _add(components: BaseSettings, component: str, order: int) -> None:
     cls = load_object(component)
     if not any(_is_a(present, cls) for present in components):
         components[component] = order
+
+
+def _last_own_order(middlewares: BaseSettings) -> int:
+    """Return the order of the last of the user's spider middlewares that output passes."""
+    orders = (
+        order
+        for name, order in middlewares.items()
+        if isinstance(order, int) and not str(name).startswith(("scrapy.", "scrapy_linknorm."))
+    )
+    return min(orders, default=_SPIDER_ORDER)
 
 
 def _stand_in(settings: BaseSettings, stock: type, subclass: str) -> None:

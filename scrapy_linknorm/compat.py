@@ -19,7 +19,7 @@ tests/test_compat.py fails if a release of Scrapy changes any of them.
 """
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
 from traceback import walk_tb
 from typing import Any
@@ -29,7 +29,7 @@ from scrapy import Request, version_info
 from scrapy.crawler import Crawler
 from scrapy.dupefilters import RFPDupeFilter
 from scrapy.http import Response
-from scrapy.utils.defer import maybe_deferred_to_future
+from scrapy.utils.defer import deferred_from_coro, maybe_deferred_to_future
 from twisted.internet.task import deferLater
 
 
@@ -98,6 +98,15 @@ def fingerprint_lookup(dupefilter: RFPDupeFilter) -> Callable[[bytes], bool]:
     return lambda fingerprint: fingerprint.hex() in as_hex
 
 
+def take_fingerprints(dupefilter: RFPDupeFilter) -> Iterator[bytes]:
+    """Yield the fingerprints that *dupefilter* has read from its job, and leave it with none."""
+    attributes = vars(dupefilter)
+    stored = attributes.get("_fingerprints", attributes.get("fingerprints"))
+    while stored:
+        entry = stored.pop()
+        yield entry if isinstance(entry, bytes) else fingerprint_bytes(entry)
+
+
 def own_fingerprint(dupefilter: RFPDupeFilter) -> Callable[[Request], bytes] | None:
     """Return the fingerprint of a subclass that computes its own."""
     cls: Any = type(dupefilter)
@@ -135,6 +144,20 @@ def is_closing(crawler: Crawler) -> bool:
     if engine is None or engine.spider is None:
         return True
     return getattr(getattr(engine, "_slot", None), "closing", None) is not None
+
+
+def close_spider(crawler: Crawler, reason: str) -> None:
+    """Close the crawl once the code that is running now has returned."""
+
+    async def close(engine: Any) -> None:
+        await let_others_run()
+        if not is_closing(crawler):
+            if hasattr(engine, "close_spider_async"):  # since 2.14
+                await engine.close_spider_async(reason=reason)
+            else:
+                engine.close_spider(crawler.spider, reason)
+
+    deferred_from_coro(close(crawler.engine))
 
 
 def wake_engine(crawler: Crawler) -> None:

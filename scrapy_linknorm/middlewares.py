@@ -140,3 +140,28 @@ class LinkNormSpiderMiddleware(BaseSpiderMiddleware):
             self._origins.finish(response)
             if self._context.witness:
                 self._context.witness.saw_end(response)
+
+
+class LateDropMiddleware:
+    """Drops known duplicates once the user's last spider middleware has seen them."""
+
+    def __init__(self, crawler: Crawler) -> None:
+        self._drop = EarlyDrop(_context(crawler, "late drop"), self)
+
+    @classmethod
+    def from_crawler(cls, crawler: Crawler) -> Self:
+        return cls(crawler)
+
+    def process_spider_output(
+        self, response: Response | None, result: Iterable[Any], spider: Spider | None = None
+    ) -> Iterable[Any]:
+        drops = self._drop.for_response(response)
+        return (out for out in result if not (isinstance(out, Request) and drops(out)))
+
+    async def process_spider_output_async(
+        self, response: Response | None, result: AsyncIterator[Any], spider: Spider | None = None
+    ) -> AsyncIterator[Any]:
+        drops = self._drop.for_response(response)
+        async for output in result:
+            if not (isinstance(output, Request) and drops(output)):
+                yield output

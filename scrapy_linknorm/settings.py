@@ -37,6 +37,7 @@ _NAMES = (
     "LINKNORM_LENIENT_REQUESTS",
     "LINKNORM_LINK_LOG",
     "LINKNORM_SCHEMES",
+    "LINKNORM_SEEN_STORE",
     WRAPPED_FINGERPRINTER,
 )
 
@@ -54,6 +55,7 @@ class Config:
     advice: Path | None = None
     advice_probes: int = 0
     learns: bool = False
+    seen_on_disk: bool = False
 
     @classmethod
     def read(cls, settings: BaseSettings, spider: object = None) -> Self:
@@ -77,6 +79,7 @@ class Config:
             advice=_path(settings, "LINKNORM_ADVICE"),
             advice_probes=_count(settings, "LINKNORM_ADVICE_PROBES"),
             learns=_boolean(settings, "LINKNORM_LEARN", default=False),
+            seen_on_disk=_seen_store(settings) == "disk",
         )
 
 
@@ -106,6 +109,13 @@ def _boolean(settings: BaseSettings, name: str, *, default: bool) -> bool:
         return settings.getbool(name, default)
     except (TypeError, ValueError):
         raise ValueError(f"{name} must be True or False, got {settings[name]!r}") from None
+
+
+def _seen_store(settings: BaseSettings) -> str:
+    value = settings.get("LINKNORM_SEEN_STORE") or "memory"
+    if value not in ("memory", "disk"):
+        raise ValueError(f"LINKNORM_SEEN_STORE must be 'memory' or 'disk', got {value!r}")
+    return str(value)
 
 
 def _count(settings: BaseSettings, name: str) -> int:

@@ -1,11 +1,15 @@
 import inspect
+import json
 
 import pytest
 from hypothesis import HealthCheck, settings
 
-from .support.crawling import Crawls
+from .support.crawling import Crawls, Follower
 from .support.redis_server import RedisServer
 from .support.server import Server
+
+# Each runs in an environment of its own, which names it.
+collect_ignore = ["companions.py", "without_reactor.py"]
 
 settings.register_profile(
     "seeded",
@@ -31,6 +35,19 @@ def server(tmp_path_factory):
 @pytest.fixture
 def crawl(server, caplog):
     return Crawls(server, caplog)
+
+
+@pytest.fixture
+def advise(crawl, tmp_path):
+    def run(site, settings=None, spider=Follower, **arguments):
+        path = tmp_path / "advice.json"
+        result = crawl(spider, site, {"LINKNORM_ADVICE": path} | (settings or {}), **arguments)
+        result.advice = json.loads(path.read_text())
+        result.domains = result.advice["domains"]
+        result.rows = {row["param"] or row["flag"]: row for row in result.advice["evidence"]}
+        return result
+
+    return run
 
 
 @pytest.fixture

@@ -1,4 +1,3 @@
-import json
 import random
 from base64 import b64encode
 from itertools import count
@@ -9,9 +8,10 @@ from zlib import crc32
 import pytest
 
 from scrapy_linknorm.advice import sites
+from scrapy_linknorm.advice.visit import End
 from scrapy_linknorm.urls.domains import NO_DOMAINS, Domains
 
-from .support.crawling import EX, Follower, Start, flags
+from .support.crawling import EX, Start, flags
 from .support.dust import LOOK_ALIKES, WORDS
 from .support.server import HANG_UP, NOT_FOUND, Reply, links, redirect
 
@@ -30,22 +30,12 @@ def both(ending, pages=PAGES):
     return [*pages, *(page + ending for page in pages)]
 
 
-@pytest.fixture
-def advise(crawl, tmp_path):
-    def run(site, settings=None, **arguments):
-        path = tmp_path / "advice.json"
-        result = crawl(Follower, site, {"LINKNORM_ADVICE": path} | (settings or {}), **arguments)
-        result.advice = json.loads(path.read_text())
-        result.domains = result.advice["domains"]
-        result.rows = {row["param"] or row["flag"]: row for row in result.advice["evidence"]}
-        return result
-
-    return run
-
-
 def test_format_1_and_the_table_in_the_log(advise):
     result = advise(site_with(both("?ref=a")), {"CONCURRENT_REQUESTS": 1})
-    assert (list(result.advice), result.advice["format"]) == (["format", "domains", "evidence"], 1)
+    assert (list(result.advice), result.advice["format"]) == (
+        ["format", "domains", "evidence", "waste", "cut_short"],
+        1,
+    )
     assert result.domains == {"example.com": {"strip_params": ["ref"]}}
     examples = result.rows["ref"].pop("examples_for")
     assert [max(pair) for pair in examples] == [f"{min(pair)}?ref=a" for pair in examples] != []
@@ -61,7 +51,23 @@ def test_format_1_and_the_table_in_the_log(advise):
         "distinct_pages": 6,
         "fetches_saved": 6,
         "examples_against": [],
+        "rule": {"strip_params": ["ref"]},
+        "difference": None,
+        "missing": None,
     }
+    assert result.advice["waste"] == [
+        {
+            "host": "example.com",
+            "shape": "/*?ref",
+            "fetches": 6,
+            "pages": 6,
+            "rules": [result.rows["ref"]["rule"]],
+        }
+    ]
+    assert (
+        """6 fetches, 6 pages: 'example.com/*?ref'  {"strip_params": ["ref"]}"""
+        in result.logged("INFO")[-1]
+    )
     assert "example.com strip_params 'ref' advised 6 0 6" in " ".join(
         result.logged("INFO")[-1].split()
     )
@@ -206,10 +212,13 @@ def test_memory_is_bounded_on_a_broad_crawl(monkeypatch):
     watched, names = sites.Sites(NO_DOMAINS), count()
     for number in range(3000):
         host = f"h{number if number % 2 else 0}.example"
-        watched.begin_visit(f"http://{host}/{number}?p{next(names)}=1", is_probe=False)
+        for url in (f"http://{host}/{number}", f"http://{host}/{number}?p{next(names)}=1"):
+            site, visit = watched.begin_visit(url)
+            visit.end = End.MISSING if "?" in url else End.PAGE
+            site.weigh(visit)
     kept = watched.by_name.values()
     assert len(kept) <= 50 and sum(len(site.visits) for site in kept) <= 200
-    assert max(len(book.tallies) for site in kept for book in site.ledgers.values()) < 110
+    assert max(len(site.ledger.tallies) for site in kept) < 110
 
 
 def test_nothing_is_loaded_when_it_is_off(crawl):

@@ -3,6 +3,7 @@ from itertools import product
 
 import pytest
 from scrapy import Request, signals
+from scrapy.spidermiddlewares.base import BaseSpiderMiddleware
 
 from scrapy_linknorm import LinkNormDupeFilter
 
@@ -75,6 +76,28 @@ def test_shortcut_changes_no_result(crawl, early, settings, seed):
     assert early
     assert outcome(Watched) == fast
     assert not early
+
+
+@pytest.mark.parametrize("order", [543, 950])
+@pytest.mark.parametrize("settings", [{}, FLAGS | {"DEPTH_LIMIT": 3}])
+def test_shortcut_after_the_users_middleware_changes_no_result(crawl, early, settings, order):
+    def outcome(spider):
+        seen = []
+
+        class Counting(BaseSpiderMiddleware):
+            def get_processed_request(self, request, response):
+                seen.append(request.url)
+                return request
+
+        early.clear()
+        own = {"CONCURRENT_REQUESTS": 1, "SCRAPER_SLOT_MAX_ACTIVE_SIZE": 1}
+        own["SPIDER_MIDDLEWARES"] = {Counting: order}
+        result = crawl(spider, spelled_site(0), settings | own)
+        return result.asked, seen, result.stats["dupefilter/filtered"]
+
+    fast = outcome(Follower)
+    assert early
+    assert outcome(Watched) == fast
 
 
 def test_later_middleware_still_sees_duplicates(crawl):

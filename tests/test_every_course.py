@@ -50,6 +50,7 @@ class Crawl:
             crawler=SimpleNamespace(engine=self, signals=connect, settings=Silent()),
             config=SimpleNamespace(domains=DOMAINS),
             reporter=Silent(),
+            shared=lambda part: Silent(),
         )
         store = LocalStore(seen.__contains__, add, PackedTable(), MemoryShelf())
         self.deduplicator = Deduplicator(context, FINGERPRINTER, store)

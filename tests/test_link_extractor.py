@@ -122,3 +122,9 @@ def test_crawl_spider_follows_the_flags(crawl):
     result = crawl(Spider, lambda url: next(replies, ""), on)
     assert result.paths == ["/", "/", "/a", "/b?x=2&y=1", "/b?y=1&x=2"]
     assert result.group("dropped") == {"tel": 1, "malformed": 1, "anchor_only": 1}
+
+
+def test_long_base_does_not_multiply():
+    body = f'<base href="/{"a" * 200_000}/"><a href="x">long</a><a href="/{"." * 60_000}y">dots</a>'
+    response = HtmlResponse("https://example.com/", body=body, encoding="utf-8")
+    assert [link.text for link in LinkExtractor().extract_links(response)] == ["dots"]

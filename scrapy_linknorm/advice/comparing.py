@@ -5,6 +5,7 @@ than two fetches of one noisy page. So each difference has to be explained, or i
 """
 
 import re
+from bisect import bisect_left
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass, field
@@ -18,8 +19,9 @@ from .reading import PRICE, Block, Reading, Role
 #: More changes than this are other content, whatever the site has shown of its noise.
 _MAX_CHANGES = 24
 _MAX_EXCUSED_BY_LOOKS = 3
-_MAX_LINKS = 3000
+_MAX_LINKS = 1500
 _MAX_TEXT = 300
+_MAX_NOISY_TEXT = 5000
 _FILE_AND_QUERY = re.compile(r"(\.(?:png|jpe?g|gif|svg|webp|avif|ico))\?[\w=.]*\d[\w=.]*\Z")
 
 
@@ -65,8 +67,10 @@ def compare(
     if one.canonical and other.canonical:
         result.has_one_canonical = canonical_url(one.canonical) == canonical_url(other.canonical)
     by_looks, captions = [], []
-    for left, right in pairs:
+    for left, right in map(_around_the_difference, pairs):
         role, texts = left.role, (left.text, right.text)
+        if max(map(len, texts)) > _MAX_NOISY_TEXT:
+            return Comparison.final("text", *texts)
         if echoes[0].without_url(left.text) == echoes[1].without_url(right.text):
             continue
         if role is Role.DATA and all(
@@ -99,6 +103,21 @@ def compare(
     else:
         result.page = _common_digest(one.blocks, other.blocks, echoes[0])
     return result
+
+
+def _around_the_difference(pair: tuple[Block, Block]) -> tuple[Block, Block]:
+    """Cut two long texts down to where they differ, with enough left to tell what that is."""
+    one, other = pair[0].text, pair[1].text
+    if min(len(one), len(other)) <= _MAX_TEXT:
+        return pair
+    start = max(_equal_length(one, other) - _MAX_TEXT // 4, 0)
+    one, other = one[start:], other[start:]
+    end = -max(_equal_length(one[::-1], other[::-1]) - _MAX_TEXT // 4, 0) or None
+    return pair[0]._replace(text=one[:end]), pair[1]._replace(text=other[:end])
+
+
+def _equal_length(one: str, other: str) -> int:
+    return bisect_left(range(len(one)), True, key=lambda n: one[: n + 1] != other[: n + 1])
 
 
 def _by_looks(block: Block, urls: str) -> str:
@@ -138,14 +157,8 @@ def _differing(one: list[Block], other: list[Block]) -> tuple[list[tuple[Block, 
 def _change(left: Block, right: Block) -> Change:
     words = left.text.split() or [""], right.text.split() or [""]
     anchor = next((words[0][end] for end in (0, -1) if words[0][end] == words[1][end]), "")
-    assert left.role
     slot = f"{left.role.name.lower()}{left.place}: {anchor[:30]}"
-    # Show the start of the difference, which may be far into a long text.
-    start = next(
-        (n for n, (a, b) in enumerate(zip(left.text, right.text, strict=False)) if a != b), 0
-    )
-    shown = slice(max(start - _MAX_TEXT // 2, 0), start + _MAX_TEXT)
-    return Change(left.role, slot, left.text[shown], right.text[shown])
+    return Change(left.role, slot, left.text[:_MAX_TEXT], right.text[:_MAX_TEXT])
 
 
 def _link_changes(

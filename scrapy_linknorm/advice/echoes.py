@@ -26,7 +26,7 @@ def is_token(value: str) -> bool:
 def steady(text: str, keep: str = "") -> str:
     """Blank out times and tokens, but for those in *keep*. A bare "10:30" may be a timetable's."""
     text = _TOKEN.sub(lambda token: token[0] if token[0] in keep else MASK, text)
-    if len(text) < 200 and _CLOCK.search(text):
+    if len(text) < 120 and _CLOCK.search(text):
         return _DIGITS.sub(MASK, text)
     return _CLOCK.sub(MASK, text)
 

@@ -17,7 +17,7 @@ from ..urls.whatwg import WEB_PREFIXES, join
 
 # A larger page would hold up the crawl, and is compared byte for byte.
 MAX_BYTES = 2_000_000
-_MAX_PARTS = 20_000
+_MAX_PARTS = 8_000
 
 _HIDDEN = frozenset({"script", "style", "noscript", "template"})
 _MEDIA = frozenset({"img", "iframe", "video", "audio", "source", "embed"})

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 from typing import Any, NamedTuple
 from urllib.parse import quote, unquote
@@ -49,7 +49,7 @@ class Rule(NamedTuple):
         return json.dumps(self.written())[1:-1]
 
 
-def with_rules(flags: Flags, rules: Iterable[Rule]) -> Flags:
+def with_rules(flags: Flags, rules: Sequence[Rule]) -> Flags:
     table: dict[str, Any] = written_flags(flags)
     for rule in rules:
         if not rule.entry:
@@ -61,6 +61,11 @@ def with_rules(flags: Flags, rules: Iterable[Rule]) -> Flags:
             table.setdefault(rule.flag, {}).setdefault(rule.entry, rule.detail)
         else:
             table[rule.flag] = [*table.get(rule.flag, ()), rule.entry]
+    for rule in rules:
+        # A flag replaces once, so each link of a chain must name its end.
+        chain = table[rule.flag] if rule.flag in (PREFIX, SYNONYM) else {}
+        for _ in chain:
+            chain[rule.entry] = chain.get(chain[rule.entry], chain[rule.entry])
     if DEFAULT in table and (synonyms := table.get(SYNONYM)):
         # Keys have their values replaced first, so a default must go by its new name.
         defaults = (entry.split("&") for entry in table[DEFAULT])

@@ -10,13 +10,14 @@ from .ledger import Ledger
 from .noise import Noise
 from .pairs import Pair, pair_up
 from .reading import Snapshot, read
-from .rules import ANYWHERE, Rule, rules_for
+from .rules import Rule, rules_for
 from .trails import Trails
 from .traits import differences, is_param, pool_of
 from .visit import End, Visit
 
 _MAX_TRAITS = 12
 _MAX_NEIGHBORS = 32
+_BYTES_COMPARED_AT_ONCE = 1_000_000
 _MAX_MERGED_URLS_PER_FLAG = 50
 
 
@@ -153,16 +154,14 @@ class Site:
             elif trait:
                 members = [m for m in members if _differ_in(visit, m) == {trait}]
                 members.sort(key=lambda member: trait in member.spelling.traits)
-                members = members[: 1 if self._is_hopeless(trait) else 8]
+                members = members[:8]
             else:
                 members = [m for m in members if len(_differ_in(visit, m)) == 1]
                 members = [m for m in members if _trait_count(m) > len(spelling.traits)]
             partners |= dict.fromkeys(members)
-        return [partner for partner in partners if partner.flavor == visit.flavor]
-
-    def _is_hopeless(self, trait: str) -> bool:
-        tally = self.ledger.tallies.get(Rule(ANYWHERE, trait[1:]))
-        return tally is not None and tally.refutations > 500 and not tally.pairs
+        # A large page meets fewer, or it would hold up the crawl.
+        limit = 1 + _BYTES_COMPARED_AT_ONCE // (1 + (visit.snapshot.size if visit.snapshot else 0))
+        return [partner for partner in partners if partner.flavor == visit.flavor][:limit]
 
 
 # What may differ in a group, if it is not one trait.

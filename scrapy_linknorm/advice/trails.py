@@ -21,6 +21,7 @@ _NUMBER = re.compile(r"\d{1,18}")
 _DAY = re.compile(r"[0-2]?\d|3[01]")
 _FIRST_YEAR = 1000
 _MAX_MASKED_BLOCKS = 6
+_MAX_PLAIN_LENGTH = 2500
 
 
 @dataclass(eq=False)
@@ -54,7 +55,7 @@ class Position(NamedTuple):
 class Trails:
     def __init__(self) -> None:
         self._positions: dict[Visit, Position] = {}
-        self._digests: dict[int, None] = {}
+        self._digests: dict[int, Trail | None] = {}
 
     def position(self, visit: Visit | None) -> Position | None:
         return self._positions.get(visit) if visit else None
@@ -78,16 +79,18 @@ class Trails:
             if above:
                 above.trail.shapes.clear()
             return above.trail if above else None
-        trail = above.trail if above else Trail(parent.url)
-        trail.shapes[_kind(visit.spelling)] += 1
-        self._positions[visit] = Position(trail, above.depth + 1 if above else 1)
+        # The branches of one space share a trail, since their pages are alike.
+        trail = above.trail if above else self._digests[digest] or Trail(parent.url)
+        self._digests[digest] = trail
+        position = self._positions[visit] = Position(trail, above.depth + 1 if above else 1)
+        trail.shapes[_kind(visit.spelling)] += position.is_suspect
         return trail
 
     def _remember(self, digest: int | None) -> None:
         if digest is not None:
             self._digests[digest] = None
         if len(self._digests) > _MAX_DIGESTS:
-            self._digests = dict.fromkeys(list(self._digests)[_MAX_DIGESTS // 2 :])
+            self._digests = dict(list(self._digests.items())[_MAX_DIGESTS // 2 :])
 
 
 def _kind(spelling: Spelling) -> str:
@@ -114,6 +117,8 @@ def _digest(visit: Visit) -> int | None:
     near = {number + step for number in own for step in (-1, 0, 1)} if is_dated else set()
 
     def plain(text: str) -> str:
+        if len(text) > _MAX_PLAIN_LENGTH:
+            return text
         if len(spelling.path) > 1 and spelling.path.rstrip("/") in text:
             return MASK
         return _NUMBER.sub(lambda n: MASK if int(n[0]) in near else n[0], steady(text))

@@ -10,7 +10,7 @@ from scrapy.utils.conf import arglist_to_dict
 from scrapy.utils.misc import load_object
 
 from ..settings import Config
-from . import compare, explain, resolve
+from . import compare, explain, report, resolve
 
 __all__ = ["Command"]
 
@@ -21,10 +21,10 @@ class Command(ScrapyCommand):
     default_settings = {"LOG_ENABLED": False}
 
     def syntax(self) -> str:
-        return "compare SPIDER | explain URL [URL] | resolve FILE  [options]"
+        return "compare SPIDER | explain URL [URL] | report FILE | resolve FILE  [options]"
 
     def short_desc(self) -> str:
-        return "See what the plugin changes, explain a link, or repair stored links"
+        return "See what the plugin changes, explain a link, show advice, or repair stored links"
 
     def add_options(self, parser: ArgumentParser) -> None:
         super().add_options(parser)
@@ -54,13 +54,16 @@ class Command(ScrapyCommand):
                     self.exitcode = compare.run(opts.spider, options)
                 case ["explain", *hrefs] if 1 <= len(hrefs) <= 2:
                     self.exitcode = explain.run(hrefs, opts.base, self._config(opts))
+                case ["report", file]:
+                    self.exitcode = report.run(file, opts.output)
                 case ["resolve", *files] if len(files) == 1 or not (files or sys.stdin.isatty()):
                     self.exitcode = resolve.run(
                         files[0] if files else "-", opts, self._config(opts)
                     )
                 case _:
                     raise UsageError(
-                        "expected 'explain URL [URL]', 'compare SPIDER' or 'resolve FILE'"
+                        "expected 'explain URL [URL]', 'compare SPIDER', 'report FILE' "
+                        "or 'resolve FILE'"
                     )
         except BrokenPipeError:
             # The reader has had enough, as "head" does. Keep Python from complaining at exit.

@@ -1,6 +1,8 @@
 """The dupefilter for one machine: Scrapy's, plus the rule for flags and redirects."""
 
+import logging
 from collections.abc import Callable
+from pathlib import Path
 from types import SimpleNamespace
 from typing import Any, Self
 
@@ -13,6 +15,7 @@ from .. import compat
 from ..context import Context
 from ..settings import is_enabled
 from .deduplicator import Deduplicator
+from .disk import FILE_NAME, Database, DiskShelf
 from .fingerprinter import LinkNormFingerprinter
 from .jobfiles import JobFiles
 from .local import LocalStore, MemoryShelf, PackedTable
@@ -63,10 +66,15 @@ class LinkNormDupeFilter(RFPDupeFilter, Deduplicating):
         if not is_enabled(crawler.settings):
             return super().from_crawler(crawler)
         context = Context.of(crawler, "dupefilter")
+        context.reporter.roles.add("local store")
         directory = job_dir(crawler.settings)
         dupefilter = super().from_crawler(crawler)
         try:
-            dupefilter._keep_in_memory(context, directory)
+            # Once a job is on disk, its other files are out of date.
+            if context.config.seen_on_disk or (directory and Path(directory, FILE_NAME).exists()):
+                dupefilter._keep_on_disk(context, directory)
+            else:
+                dupefilter._keep_in_memory(context, directory)
         except ValueError as error:
             # Raised from here, Scrapy would bury it under an error of its own.
             dupefilter._refusal = error
@@ -100,3 +108,40 @@ class LinkNormDupeFilter(RFPDupeFilter, Deduplicating):
             self._save = lambda reason: list(shelf)
         store = LocalStore(compat.fingerprint_lookup(self), super().request_seen, records, shelf)
         self._join_crawl(context, self._own_fingerprinter(), store)
+
+    def _keep_on_disk(self, context: Context, directory: str | None) -> None:
+        crawler, signature = context.crawler, context.config.domains.signature
+
+        def stop(message: str) -> None:
+            context.reporter.log(logging.ERROR, "%s. The crawl stops here.", message)
+            compat.close_spider(crawler, "linknorm_seen_store_failed")
+
+        database = Database(Path(directory, FILE_NAME) if directory else None, signature, stop)
+        shelf = DiskShelf(database, crawler.spider, is_lasting=bool(directory))
+        if directory:
+            self._move_to_disk(JobFiles(directory, signature, crawler.spider), database, shelf)
+
+        def save(reason: str) -> list[Hold]:
+            keys = [] if directory else shelf.keys()
+            lost = [hold for key in keys for hold in shelf.get(key)] or list(shelf.in_memory)
+            database.close(is_finished=reason == "finished")
+            return lost
+
+        fingerprinter = self._own_fingerprinter()
+        self._save = save
+        store = LocalStore(
+            database.has, lambda r: database.add(fingerprinter.fingerprint(r)), database, shelf
+        )
+        self._join_crawl(context, fingerprinter, store)
+
+    def _move_to_disk(self, files: JobFiles, database: Database, shelf: DiskShelf) -> None:
+        """Take over a job that was begun in memory. Its files go only once all is stored."""
+        files.load(database.put, shelf.put)
+        for fingerprint in compat.take_fingerprints(self):
+            database.add(fingerprint)
+        database.commit()
+        if database.has_failed:
+            raise ValueError("LINKNORM_SEEN_STORE: the job could not be moved to disk")
+        files.save(list, ())
+        if self.file:
+            self.file.truncate(0)

@@ -76,7 +76,8 @@ class EarlyDrop:
         # Output passes the middlewares from last to first.
         middlewares = compat.spider_middlewares(self._crawler)
         if self._middleware in middlewares and all(
-            _is_stock(later) for later in middlewares[: middlewares.index(self._middleware)]
+            _is_stock(later) or _is_ours(later)
+            for later in middlewares[: middlewares.index(self._middleware)]
         ):
             self._dupefilter = cast("Deduplicating", dupefilter)
 

@@ -45,6 +45,7 @@ class LinkExtractor(LxmlLinkExtractor):
             *filters, tags, attrs, canonicalize, unique, process_value, *args, **kwargs
         )
         self._process_value = process_value if callable(process_value) else None
+        self._longest_extension = max(map(len, self.deny_extensions), default=1)
         # Newer versions of Scrapy have wildcards and denied names, which only they can judge.
         self._tags = [tag for tag in tags if self.link_extractor.scan_tag(tag)]
         self._attrs = [attr for attr in attrs if self.link_extractor.scan_attr(attr)]
@@ -116,7 +117,7 @@ class LinkExtractor(LxmlLinkExtractor):
 
     def _has_denied_extension(self, url: str) -> bool:
         name = url.partition("#")[0].partition("?")[0].rpartition("/")[2].partition(";")[0].lower()
-        dot = name.find(".")
+        dot = name.find(".", -self._longest_extension)
         while dot >= 0:
             if name[dot:] in self.deny_extensions:
                 return True

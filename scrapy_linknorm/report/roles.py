@@ -35,3 +35,5 @@ def idle_settings(roles: set[str], config: Config, settings: BaseSettings) -> It
         yield "LINKNORM_ADVICE has no effect without the add-on or AdviceMiddleware"
     if config.learns and "advisor" not in roles:
         yield "LINKNORM_LEARN has no effect without the add-on or AdviceMiddleware"
+    if config.seen_on_disk and "local store" not in roles:
+        yield "LINKNORM_SEEN_STORE has no effect unless the dupefilter is LinkNormDupeFilter"

@@ -57,7 +57,8 @@ class Resolver:
 
     def join(self, href: str) -> str | None:
         """Return what a browser makes of *href*, whether or not that is a document."""
-        return None if _is_too_long(href) else join(href, self.base, self.codec)
+        url = None if _is_too_long(href) else join(href, self.base, self.codec)
+        return None if url and len(url) > self._longest(href) else url
 
     def resolve(self, href: object, *, to_fetch: bool = True) -> Resolution:
         """Judge *href*. A link that is only stored cannot be a trap, so *to_fetch* may be off."""
@@ -74,12 +75,18 @@ class Resolver:
         if url is None:
             only_lacks_base = self.base is None and join(trimmed, "https://host/")
             return None, NO_BASE if only_lacks_base else MALFORMED
+        if len(url) > MAX_HREF_BYTES and len(url) > self._longest(href):
+            return None, TOO_LONG
         if not url.startswith(self._prefixes):
             scheme = url[: url.index(":")]
             return url, scheme if scheme in _SCHEMES_THAT_ARE_REASONS else OTHER_SCHEME
         if self.forces_https or self._limits_repeats:
             return self.apply_flags(url, to_fetch=to_fetch)
         return url, None
+
+    def _longest(self, href: str) -> int:
+        """A long base must not multiply. An href's own escapes may still go over the limit."""
+        return MAX_HREF_BYTES if href.isascii() else max(MAX_HREF_BYTES, 12 * len(href))
 
     def apply_flags(self, url: str, *, to_fetch: bool = True) -> Resolution:
         """Apply the flags of its own host to an absolute URL."""

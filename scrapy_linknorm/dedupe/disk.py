@@ -1,0 +1,166 @@
+"""Fingerprints, records and held requests in SQLite. The format is in docs/stored-state.md.
+
+A run is one transaction, which is committed after Scrapy has saved its queue.
+"""
+
+import logging
+import sqlite3
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import Any
+
+from scrapy import Spider
+
+from ..output.origins import cargo
+from .jobfiles import pickled, unpickled, warn_of_stale_aliases
+from .local import MemoryShelf, table_key
+from .store import Hold
+
+logger = logging.getLogger(__name__)
+
+FILE_NAME = "linknorm.seen.sqlite3"
+_VERSION = 1
+_CACHE_KILOBYTES = 48_000
+_SCHEMA = f"""
+BEGIN;
+CREATE TABLE state (flags TEXT, run INTEGER, last_finished_run INTEGER, is_running INTEGER);
+CREATE TABLE seen (fingerprint BLOB PRIMARY KEY, run INTEGER) WITHOUT ROWID;
+CREATE TABLE records (key BLOB PRIMARY KEY, text TEXT, run INTEGER) WITHOUT ROWID;
+CREATE TABLE held (key BLOB, slot BLOB, depth INTEGER, request BLOB, UNIQUE (key, slot));
+INSERT INTO state VALUES ('', 0, 0, 0);
+PRAGMA user_version = {_VERSION};
+COMMIT;
+"""
+_IMMUTABLE = (str, bytes, int, float, type(None))
+
+
+class Database:
+    """Once it has failed it knows nothing, so that every request is new and none is lost."""
+
+    def __init__(self, path: Path | None, signature: str, on_failure: Callable[[str], None]):
+        self._name = str(path or "a temporary file")
+        self._on_failure = on_failure
+        self.has_failed = False
+        try:
+            # SQLite removes a file without a name by itself, however the process ends.
+            self._connection = sqlite3.connect(path or "", timeout=1, isolation_level=None)
+            self._execute = self._connection.cursor().execute
+            self._run = self._begin(signature)
+        except sqlite3.Error as error:
+            raise ValueError(
+                f"LINKNORM_SEEN_STORE: cannot use {self._name}: {error}. If no other crawl has it "
+                "open and the disk has room, delete it to crawl afresh."
+            ) from None
+
+    def has(self, fingerprint: bytes) -> bool:
+        return bool(self.query("SELECT 1 FROM seen WHERE fingerprint = ?", fingerprint))
+
+    def add(self, fingerprint: bytes) -> bool:
+        """Return whether it was there already."""
+        try:
+            statement = "INSERT OR IGNORE INTO seen VALUES (?, ?)"
+            return not (
+                self.has_failed or self._execute(statement, (fingerprint, self._run)).rowcount
+            )
+        except sqlite3.Error as error:
+            self._fail(error)
+            return False
+
+    def get(self, key: bytes) -> str | None:
+        rows = self.query("SELECT text FROM records WHERE key = ?", table_key(key))
+        return rows[0][0] if rows else None
+
+    def put(self, key: bytes, text: str) -> None:
+        self.query(
+            "INSERT OR REPLACE INTO records VALUES (?, ?, ?)", table_key(key), text, self._run
+        )
+
+    def query(self, statement: str, *values: object) -> list[Any]:
+        try:
+            return [] if self.has_failed else self._execute(statement, values).fetchall()
+        except sqlite3.Error as error:
+            self._fail(error)
+            return []
+
+    def commit(self) -> None:
+        self.query("COMMIT")
+        self.query("BEGIN")
+
+    def close(self, is_finished: bool) -> None:
+        if is_finished:
+            self.query("UPDATE state SET last_finished_run = run")
+        self.query("UPDATE state SET is_running = 0")
+        self.query("COMMIT")
+        self._connection.close()
+
+    def _begin(self, signature: str) -> int:
+        execute = self._execute
+        execute("PRAGMA locking_mode = EXCLUSIVE")
+        execute(f"PRAGMA cache_size = -{_CACHE_KILOBYTES}")
+        (version,) = execute("PRAGMA user_version").fetchone()
+        if version > _VERSION:
+            raise sqlite3.DatabaseError("it is from a later release")
+        if not version:
+            self._connection.executescript(_SCHEMA)
+        execute("BEGIN EXCLUSIVE")
+        flags, run, finished, was_killed = execute("SELECT * FROM state").fetchone()
+        if was_killed:
+            # The killed run may have taken requests from the queue that earlier runs had saved.
+            for table in ("seen", "records"):
+                execute(f"DELETE FROM {table} WHERE run > ?", (finished,))
+            logger.warning(
+                "The last run of this job did not close, so its queue is not whole. %s forgets "
+                "what was seen since the job last finished, and those pages are fetched again.",
+                self._name,
+            )
+        if flags != signature and execute("DELETE FROM records").rowcount:
+            warn_of_stale_aliases(self._name)
+        execute("UPDATE state SET flags = ?, run = run + 1, is_running = 1", (signature,))
+        execute("COMMIT")
+        execute("BEGIN")
+        return int(run) + 1
+
+    def _fail(self, error: sqlite3.Error) -> None:
+        self.has_failed = True
+        self._on_failure(f"LINKNORM_SEEN_STORE: cannot write to {self._name}: {error}")
+
+
+class DiskShelf:
+    def __init__(self, database: Database, spider: Spider | None, is_lasting: bool) -> None:
+        self._query = database.query
+        self._spider = spider
+        self._is_lasting = is_lasting
+        #: The requests that cannot be stored, or would not come back as they went in.
+        self.in_memory = MemoryShelf()
+
+    def put(self, hold: Hold) -> None:
+        # Only under JOBDIR does a spider expect copies of the objects that it sends along.
+        may_copy = self._is_lasting or all(
+            isinstance(v, _IMMUTABLE) for _, v in cargo(hold.request)
+        )
+        self.remove(hold)
+        if may_copy and (data := pickled(hold.request, self._spider)):
+            self._query(
+                "INSERT INTO held VALUES (?, ?, ?, ?)", hold.key, hold.slot, hold.depth, data
+            )
+        else:
+            self.in_memory.put(hold)
+
+    def depth(self, key: bytes, slot: bytes) -> int | None:
+        rows = self._query("SELECT depth FROM held WHERE key = ? AND slot = ?", key, slot)
+        return rows[0][0] if rows else self.in_memory.depth(key, slot)
+
+    def get(self, key: bytes) -> list[Hold]:
+        rows = self._query(
+            "SELECT slot, request, depth FROM held WHERE key = ? ORDER BY rowid", key
+        )
+        stored = [Hold(key, slot, unpickled(data, self._spider), n) for slot, data, n in rows]
+        return stored + self.in_memory.get(key)
+
+    def remove(self, hold: Hold) -> None:
+        self._query("DELETE FROM held WHERE key = ? AND slot = ?", hold.key, hold.slot)
+        self.in_memory.remove(hold)
+
+    def keys(self) -> list[bytes]:
+        stored: Iterable[bytes] = (key for (key,) in self._query("SELECT DISTINCT key FROM held"))
+        return list(dict.fromkeys([*stored, *self.in_memory.keys()]))

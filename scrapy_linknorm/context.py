@@ -29,7 +29,7 @@ class Context:
         self.reporter = Reporter(crawler, self.config)
         self.link_methods = LinkMethods(self.page)
         self.witness: Witness | None = None
-        self._no_page = Page(None, self.config, self.reporter)
+        self._last_page = self._no_page = Page(None, self.config, self.reporter)
         self._pages: WeakKeyDictionary[Response, Page] = WeakKeyDictionary()
         self._parts: dict[object, Any] = {}
 
@@ -58,11 +58,12 @@ class Context:
         """Built on first use, since robots.txt and media never need one."""
         if response is None:
             return self._no_page
-        try:
-            return self._pages[response]
-        except KeyError:
-            page = self._pages[response] = Page(response, self.config, self.reporter)
-            return page
+        # Each link of a page asks, and this is quicker than the table.
+        if self._last_page.response() is not response:
+            if (page := self._pages.get(response)) is None:
+                page = self._pages[response] = Page(response, self.config, self.reporter)
+            self._last_page = page
+        return self._last_page
 
     def existing_page(self, response: Response) -> Page | None:
         return self._pages.get(response)

@@ -75,7 +75,7 @@ class LinkNormSpiderMiddleware(BaseSpiderMiddleware):
         count_as_a_crawl_would()
 
     def process_spider_input(self, response: Response, spider: Spider | None = None) -> None:
-        self._context.reporter.look_for_listeners()
+        self._context.reporter.begin_page()
         # Another component may have put a response of its own in the downloader's place.
         self._context.link_methods.equip(response, response.request)
         self._origins.receive(response)

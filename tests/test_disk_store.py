@@ -69,14 +69,14 @@ def test_kill_hides_no_page(crawl, job, tmp_path):
     site, killed = spelled_site(1), tmp_path / "killed"
     crawl(Shuffler, site, FLAGS | DISK | job | PAUSE)
 
-    def copying(url):
-        # What a kill would leave, with the queue lost.
-        shutil.copytree(
-            job["JOBDIR"], killed, dirs_exist_ok=True, ignore=shutil.ignore_patterns("*.queue")
-        )
-        return site(url)
+    class Killed(Shuffler):
+        def parse(self, response):
+            # What a kill would leave, with the queue lost.
+            no_queue = shutil.ignore_patterns("*.queue")
+            shutil.copytree(job["JOBDIR"], killed, dirs_exist_ok=True, ignore=no_queue)
+            return super().parse(response)
 
-    crawl(Shuffler, copying, FLAGS | DISK | job | PAUSE | {"CONCURRENT_REQUESTS": 1})
+    crawl(Killed, site, FLAGS | DISK | job | PAUSE)
     result = crawl(Shuffler, site, FLAGS | DISK | {"JOBDIR": str(killed)})
     assert reached(result) == ALL_PAGES
     assert "did not close" in result.logged("WARNING")[0]

@@ -44,7 +44,8 @@ class Database:
         try:
             # SQLite removes a file without a name by itself, however the process ends.
             self._connection = sqlite3.connect(path or "", timeout=1, isolation_level=None)
-            self._execute = self._connection.cursor().execute
+            self._cursor = self._connection.cursor()
+            self._execute = self._cursor.execute
             self._run = self._begin(signature)
         except sqlite3.Error as error:
             raise ValueError(
@@ -91,6 +92,8 @@ class Database:
             self.query("UPDATE state SET last_finished_run = run")
         self.query("UPDATE state SET is_running = 0")
         self.query("COMMIT")
+        # The file stays locked for as long as a statement that failed is around.
+        self._cursor.close()
         self._connection.close()
 
     def _begin(self, signature: str) -> int:

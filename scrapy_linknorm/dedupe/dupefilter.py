@@ -26,7 +26,7 @@ class Deduplicating(BaseDupeFilter):
     """What the plugin's dupefilters share."""
 
     _deduplicator: Deduplicator | None = None
-    _can_tell_early = False
+    _can_tell_early = _has_logged = False
 
     def _join_crawl(self, context: Context, fingerprinter: Any, store: Store) -> None:
         self._context = context
@@ -49,7 +49,11 @@ class Deduplicating(BaseDupeFilter):
             is_duplicate = self._deduplicator.is_sure_duplicate(request, depth)
         except Unavailable:
             return False
-        if is_duplicate:
+        if is_duplicate and self._has_logged:
+            self._context.reporter.count("dupefilter/filtered")
+        elif is_duplicate:
+            # Scrapy logs the first duplicate, and only counts the others.
+            self._has_logged = True
             self.log(request, spider)
         return is_duplicate
 

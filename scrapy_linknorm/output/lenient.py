@@ -56,13 +56,18 @@ class Scope:
             yield output
 
     async def async_steps(self, outputs: AsyncIterator[Any]) -> AsyncIterator[Any]:
-        iterator = aiter(outputs)
+        # Not "with self", since this runs for every link.
+        step, enter = aiter(outputs).__anext__, _current.set
         while True:
-            with self:
-                try:
-                    output = await anext(iterator)
-                except StopAsyncIteration:
-                    return
+            self._is_open = True
+            enter(self)
+            try:
+                output = await step()
+            except StopAsyncIteration:
+                return
+            finally:
+                self._is_open = False
+                enter(None)
             yield output
 
     def call(self, callback: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:

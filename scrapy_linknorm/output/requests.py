@@ -58,7 +58,7 @@ class Requests:
             self._reporter.count("linknorm/resolved/requests")
             if 300 <= response.status < 400 and response.request and _follows(checked, response):
                 make_hop(checked.meta, response.meta, response.url, response.status)
-            if cargo(checked):
+            if (meta or checked.cb_kwargs or checked.callback) and cargo(checked):
                 self._send_cargo(checked, response)
             if link_log := self._reporter.link_log:
                 hrefs = self._context.page(response).hrefs

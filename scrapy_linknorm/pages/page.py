@@ -26,7 +26,7 @@ class Page:
     def __init__(self, response: Response | None, config: Config, reporter: Reporter | None):
         self.url = response.url if response else None
         self.domains = config.domains
-        self._response = weakref.ref(response) if response else lambda: None
+        self.response = weakref.ref(response) if response else lambda: None
         self._schemes = config.schemes
         self._reporter = reporter
         self._places_reported: set[Hashable] = set()
@@ -115,7 +115,7 @@ class Page:
 
     @cached_property
     def _links(self) -> frozenset[str]:
-        return document.link_values(self._response())
+        return document.link_values(self.response())
 
     def _resolver(self, encoding: str) -> Resolver:
         return Resolver(

@@ -6,6 +6,7 @@ from collections import Counter
 from scrapy import Request
 from scrapy.crawler import Crawler
 from scrapy.signals import spider_closed, spider_opened
+from scrapy.statscollectors import StatsCollector
 
 from .. import compat, signals
 from ..settings import Config
@@ -35,7 +36,9 @@ class Reporter:
         #: The roles that the plugin's components have taken in this crawl.
         self.roles: set[str] = set()
         self._config = config
-        self.count = crawler.stats.inc_value
+        # Scrapy's inc_value takes longer than resolving a link. Only its own can be bypassed.
+        self._is_stock = type(crawler.stats).inc_value is StatsCollector.inc_value
+        self._values = crawler.stats.get_stats() if self._is_stock else {}
         self._stats = crawler.stats
         self._crawler = crawler
         self._logged: Counter[str] = Counter()
@@ -44,8 +47,16 @@ class Reporter:
         crawler.signals.connect(self._warn_of_idle_settings, spider_opened)
         crawler.signals.connect(self._summarize, spider_closed)
 
-    def look_for_listeners(self) -> None:
-        """Once a page, so that links do not pay for signals that nobody hears."""
+    def count(self, name: str, number: int = 1) -> None:
+        if self._is_stock:
+            self._values[name] = self._values.get(name, 0) + number
+        else:
+            self._stats.inc_value(name, number)
+
+    def begin_page(self) -> None:
+        """Look once a page for what links need not each pay for, such as who hears a signal."""
+        if self._is_stock:
+            self._values = self._stats.get_stats()
         self._signals_drops = bool(compat.listeners(self._crawler, signals.link_dropped))
         self._signals_merges = bool(compat.listeners(self._crawler, signals.link_merged))
 

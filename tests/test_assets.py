@@ -1,7 +1,7 @@
 import pytest
 import tinycss2
 from hypothesis import given
-from scrapy.http import HtmlResponse, Response
+from scrapy.http import HtmlResponse, Response, TextResponse
 
 from scrapy_linknorm import AssetExtractor
 from scrapy_linknorm.extractors.assets import srcset_urls
@@ -87,3 +87,23 @@ def tinycss2_urls(tokens, takes_string=False):
 )
 def test_css_is_read_as_tinycss2_reads_it(css):
     assert list(css_urls(css)) == list(tinycss2_urls(tinycss2.parse_component_value_list(css)))
+
+
+def test_lazy_and_old_attributes():
+    body = """<body background="1"><img src="data:," data-src="/2" data-srcset="3.png 1x, 4.png 2x">
+    <div data-bg="url(5.jpg)" data-src="homepage" data-zoom="6"></div><img data-lazy="true">
+    <svg><image href="7"/></svg><td background="8">"""
+    response = HtmlResponse(EX, body=body, encoding="utf-8")
+    assert assets(response) == ["/1", "/2", "/3.png", "/4.png", "/5.jpg", "/7", "/8"]
+    assert f"{EX}/6" in [link.url for link in AssetExtractor(["data-zoom"]).extract_links(response)]
+
+
+def test_image_set():
+    css = """a { b: image-set("1" 1x, url(2) 2x, url("3") type("no"), '4'); content: "no" }
+    a { b: -webkit-IMAGE-SET(/* "no" */ "5" 1x; c: "no" my-image-set("no") url(6) }"""
+    assert list(css_urls(css)) == list("123456")
+
+
+def test_stray_byte_does_not_change_the_encoding_of_a_stylesheet():
+    body = b"/* \xff */" + "a { background: url(café.png) }".encode()
+    assert assets(TextResponse(f"{EX}/a.css", body=body)) == ["/caf%C3%A9.png"]

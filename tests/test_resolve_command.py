@@ -1,16 +1,21 @@
+import bz2
+import gzip
 import json
+import lzma
 import os
 import subprocess
 import sys
 from argparse import ArgumentParser
+from io import BytesIO
 
 import pytest
+from scrapy import exporters
 from scrapy.settings import Settings
 
 from scrapy_linknorm.commands import Command
 
 from .support.commands import EXAMPLE, scrapy
-from .support.crawling import EX
+from .support.crawling import EX, Start
 
 CSV = f"base_url,url,name\n{EX}/a/,é,one\n{EX}/b/,tel:1,two\n"
 REPAIRED_CSV = f"base_url,url,name\n{EX}/a/,{EX}/a/%C3%A9,one\n{EX}/b/,,two\n"
@@ -176,3 +181,132 @@ def test_memory_is_flat_over_a_million_rows(tmp_path):
         return int(report.split()[0])
 
     assert peak_kilobytes(1_000_000) < peak_kilobytes(20_000) + 10_000
+
+
+def items(start):
+    return [
+        {
+            "page_url": f"{EX}/d/{n}",
+            "url": f"{start}p{n}?a=1&b=2",
+            "image_urls": [f"{start}a.jpg", f"{start}b.jpg"],
+            "author_url": "N/A",
+            "shop_url": "https://EXAMPLE.com/München",
+            "name": 'Größe <1>, "2"\n\x0b3',
+            "price": 1.5,
+            "tags": [],
+        }
+        for n in range(3)
+    ]
+
+
+def exported(exporter, rows, **options):
+    file = BytesIO()
+    writer = exporter(file, **options)
+    writer.start_exporting()
+    for row in rows:
+        writer.export_item(row)
+    writer.finish_exporting()
+    return file.getvalue()
+
+
+@pytest.mark.parametrize("packing", [None, gzip, bz2, lzma], ids=["plain", "gz", "bz2", "xz"])
+@pytest.mark.parametrize("options", [{}, {"indent": 0, "encoding": "utf-8"}, {"indent": 2}])
+@pytest.mark.parametrize("kind", ["Json", "JsonLines", "Csv", "Xml"])
+def test_feed_comes_back_with_only_its_links_changed(resolve, tmp_path, kind, options, packing):
+    exporter = getattr(exporters, f"{kind}ItemExporter")
+    feed = exported(exporter, items(""), **options)
+    status, _, messages = resolve(
+        "feed", packing.compress(feed) if packing else feed, "-o", tmp_path / "feed"
+    )
+    repaired = (tmp_path / "feed").read_bytes()
+    assert status == 0 and "Base: 'page_url' for 9 link(s)" in messages
+    assert (packing.decompress(repaired) if packing else repaired) == exported(
+        exporter, items(f"{EX}/d/"), **options
+    )
+
+
+def test_xml_with_junk_keys_nesting_and_another_encoding(resolve):
+    rows = [{"links": ["tel:1", "é"], "url": "#", "in": {"page_url": f"{EX}/x/", "url": "a"}}] * 2
+    feed = exported(exporters.XmlItemExporter, rows, encoding="cp1252")
+    assert resolve("in.xml", feed, "--base", EX, "--keys", "--unique")[1] == (
+        f'<?xml version="1.0" encoding="utf-8"?>\n<items><item><links><value>{EX}/%C3%A9</value>'
+        f"</links><url></url><in><page_url>{EX}/x/</page_url><url>{EX}/x/a</url></in>"
+        f"<links_key><value>{EX}/%C3%A9</value></links_key><url_key></url_key></item></items>"
+    )
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "cause"),
+    [
+        ("a.html", b'<!DOCTYPE html>\n<a href="a">a</a>', "an HTML page"),
+        ("a", b'<div><a href="a">a</a></div>', "attributes"),
+        ("a.xml", b"<urlset><url><loc>a</loc></url></urlset>", "a sitemap"),
+        ("a.xml", b"<items><item><url>a</url></item><item>", "breaks off"),
+        ("a.xml", b"<items><item><url>a</url></item></items><items></items>", "appended"),
+        ("a.pickle", exported(exporters.PickleItemExporter, items("")), "a pickle"),
+        ("a.marshal", exported(exporters.MarshalItemExporter, items("")), "binary data"),
+        ("a.txt", exported(exporters.PprintItemExporter, items("")), "none of JSON"),
+        ("a.txt", b"Dear reader:\nthese are no links at all.\n", "none of JSON"),
+        ("a", b"Ann,/a\nBob,/b\n", "none of JSON"),
+        ("a.csv.gz", gzip.compress(CSV.encode() * 99)[:-20], "cannot be unpacked"),
+        ("a.csv", b"url,a;link\n/x,b;/y\n", "--delimiter"),
+        ("a.csv", b"name,url\na,/x\nimage_url,title\ny,b\n", "header of another export"),
+        ("a.csv", f"source,page,url\n{EX}/a/,{EX}/b/,x\n".encode(), "--base-field"),
+    ],
+    ids=range(14),
+)
+def test_refusal_comes_before_any_output(resolve, name, content, cause):
+    status, output, messages = resolve(name, content, "--base", EX)
+    assert (status, output) == (2, "") and cause in messages
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("a.tsv", "Name, first, last\tURL\nAnn\t@/a\n"),
+        ("a.csv", "Name;URL;Price, net, EUR\nAnn;@/a;1,50\n"),
+        ("a.csv", "name,url\nAnn,@/a\nname,url\nBob,@/b\nurl,name\n@/c,Cy\n"),
+        ("a.csv", "Report,all links\nname,url\nAnn,@/a\n"),
+        ("a.csv", "Our links\nMade today\nName;Image URL\nAnn;@/a\n"),
+        ("a.csv", "name,url\nAnn,Read more link\nLinks,@/a\n"),
+        ("a.csv", '"name","imageUrl"\n"Ann","@/a"\n'),
+        ("a.csv", 'name,url\nAnn,"@/1,@/2"\nBob,"@/w_1,h_2/a"\n'),
+        ("a.json", f'{{"items": [{{"page_url": "{EX}/", "url": "@/a", "n": 1e2}}]}}\n'),
+        ("a.txt", "@/a\nN/A\nftp://example.com/ü\n@/b\n"),
+    ],
+)
+def test_only_links_change(resolve, name, content):
+    base = "https://other.example/" if "page_url" in content else EX
+    done = resolve(name, content.replace("@", ""), "--base", base)
+    assert done[:2] == (0, content.replace("@", EX))
+
+
+def test_unique_keeps_records_that_differ_elsewhere(resolve):
+    rows = [(1, "/ann", "x"), (2, "/ann", "x"), (1, "/ann#top", "x"), (1, "/ann", "y")]
+    content = "page_url,author_url,text\n" + "".join(f"{EX}/{n},{a},{t}\n" for n, a, t in rows)
+    lines = resolve("in.csv", content, "--unique")[1].splitlines()
+    assert lines[1:] == [f"{EX}/{n},{EX}/ann,{text}" for n, text in ["1x", "2x", "1y"]]
+
+
+def test_list_in_a_singular_field_and_as_a_first_row(resolve):
+    _, output, _ = resolve("in.csv", 'url\n"a,b"\n', "--base", EX, "--list-separator", ",")
+    assert output == f'url\n"{EX}/a,{EX}/b"\n'
+    done = resolve("in.jsonl", '["a"]\n{"url": "b"}\n', "--base", EX)
+    assert done[:2] == (1, f'["a"]\n{{"url": "{EX}/b"}}\n')
+
+
+def test_many_stray_quotes(resolve):
+    content = "name,url\n" + 'x",/a,"y\n' * 3001 + "Ann,/b\n"
+    status, output, _ = resolve("in.csv", content, "--base", EX)
+    assert (status, output) == (1, content.replace("/b", f"{EX}/b"))
+
+
+@pytest.mark.skipif(not hasattr(os, "mkfifo"), reason="needs named pipes")
+def test_pipe_is_written_to_and_stays_a_pipe(resolve, crawl, tmp_path):
+    os.mkfifo(pipe := tmp_path / "pipe")
+    with os.fdopen(os.open(pipe, os.O_RDONLY | os.O_NONBLOCK)) as reader:
+        assert resolve("in.csv", CSV, "-o", pipe)[0] == 0
+        assert reader.read() == REPAIRED_CSV
+        crawl(Start, {}, {"LINKNORM_ADVICE": pipe})
+        assert json.load(reader)["format"] == 1
+    assert pipe.is_fifo()

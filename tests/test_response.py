@@ -288,3 +288,18 @@ def test_request_for_the_page_itself_is_sent_if_it_is_plainly_meant(crawl, build
     assert (result.paths, result.group("dropped")) == (["/"] * 3, {"empty": 2, "anchor_only": 2})
     (warning,) = result.logged("WARNING")
     assert "'#/b'" in warning and "keep_fragments" in warning
+
+
+@pytest.mark.parametrize(
+    ("charset", "query", "sent"),
+    [
+        ("EUC-JP", "～①丂", "%A1%C1%AD%A1%26%2319970%3B"),
+        ("Shift_JIS", "髙ｱ", "%FB%FC%B1"),
+        ("GBK", "€中ÿ", "%80%D6%D0%26%23255%3B"),
+        ("GB18030", "€", "%A2%E3"),
+    ],
+)
+def test_legacy_queries_are_encoded_as_the_standard_says(crawl, charset, query, sent):
+    body = f'<meta charset="{charset}"><a href="/s?q={query}">'.encode("ascii", "xmlcharrefreplace")
+    site = {f"{EX}/": Reply(body, content_type="text/html")}
+    assert crawl(Follower, site).paths == ["/", f"/s?q={sent}"]

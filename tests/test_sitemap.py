@@ -1,5 +1,7 @@
 import gzip
 
+import pytest
+
 from scrapy_linknorm import SitemapSpider
 
 from .support.crawling import EX
@@ -56,3 +58,46 @@ def test_alternates(crawl):
 def test_what_is_no_sitemap_is_warned_of(crawl):
     result = crawl(Spider, {})
     assert "invalid sitemap" in result.logged("WARNING", "sitemap")[0]
+
+
+XML = sitemap("/1", "/é").body
+ATOM = """<feed xmlns="http://www.w3.org/2005/Atom"><link href="/no"/><entry xml:base="/x/">
+<link rel="edit" href="/no"/><link href="../1"/></entry><entry><link href="/é"/></entry></feed>"""
+RSS = f"""<rss><channel><link>/no</link><item><guid>{EX}/1</guid></item>
+<item><link>/é</link></item></channel></rss>"""
+
+
+@pytest.mark.parametrize(
+    "pack", [str.encode, lambda text: gzip.compress(text.encode()), lambda t: t.encode("utf-16")]
+)
+@pytest.mark.parametrize("kind", ["text/html", "application/xml; charset=ISO-8859-1"])
+@pytest.mark.parametrize(
+    "body",
+    [
+        XML,
+        f"\ufeffWarning: x\n<?xml version='1.0'?>{XML}",
+        f"{EX}/1\r\n\r\n# note\n{EX}/é",
+        ATOM,
+        RSS,
+    ],
+    ids=["xml", "late xml", "text", "atom", "rss"],
+)
+def test_format_is_judged_by_content(crawl, body, kind, pack):
+    url = f"{EX}/sitemap.xml?from=1"
+    result = crawl(Spider, {url: Reply(pack(body), content_type=kind)}, sitemap_urls=[url])
+    assert result.pages == ["/%C3%A9", "/1"]
+
+
+@pytest.mark.parametrize(
+    "body",
+    [b"", b" \n", b"<?xml version='1.0'?>", b"<urlset ", b"\x1f\x8b\x08\0broken", b"Not found"],
+)
+def test_blank_or_broken_sitemap_is_logged(crawl, body):
+    result = crawl(Spider, {f"{EX}/sitemap.xml": Reply(body, content_type="application/xml")})
+    assert "invalid sitemap" in result.logged("WARNING", "sitemap")[0]
+
+
+@pytest.mark.parametrize("path", ["/robots.txt", "/robots.txt?v=1"])
+def test_comment_in_robots(crawl, path):
+    site = {EX + path: Reply("Sitemap: /t.xml # news", content_type="text/plain")}
+    assert crawl(Spider, site, sitemap_urls=[EX + path]).paths == [path, "/t.xml"]

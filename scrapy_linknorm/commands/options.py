@@ -1,4 +1,4 @@
-"""Checks on options that both subcommands take."""
+"""Checks on options that several subcommands take."""
 
 from ..urls.masking import quoted
 from ..urls.whatwg import can_be_base, join

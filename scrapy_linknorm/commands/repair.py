@@ -1,20 +1,29 @@
 """Resolving the links of one stored row."""
 
+import re
 from argparse import Namespace
+from collections import Counter
 from dataclasses import dataclass, field
 from functools import lru_cache, partial
 from typing import Any
 
-from ..output.fields import LinkFields, LinkRewriter
+from ..output.fields import LinkFields
 from ..settings import Config
-from ..urls.keys import key_of
+from ..urls.keys import stored_key
 from ..urls.masking import quoted
 from ..urls.resolving import NO_BASE, Resolver
+from ..urls.stored import Kind, kind_of, stored_absolute
+from .formats.csv_header import column_name
 from .options import is_base
-from .rows import column_name
 
 # The first always means a base. The others do when they hold a URL, unlike "page": 2.
 _BASE_FIELDS = ("base_url", "base", "page_url", "source_url", "response_url", "source", "page")
+_SURE_BASE_FIELDS = _BASE_FIELDS[:3]
+_START_OF_A_LINK = re.compile(r"\s*(?:\.{0,2}/|https?://|mailto:|tel:|javascript:|#)")
+_FILE = re.compile(r"[^?#]*\.[a-zA-Z][a-zA-Z\d]{1,3}")
+_MAX_DEPTH = 100
+
+RESOLVED, ABSOLUTE, NO_LINK = "resolved", "absolute", "no link"
 
 
 class BadRow(Exception):
@@ -24,10 +33,15 @@ class BadRow(Exception):
 @dataclass
 class Repaired:
     value: Any = None
-    #: The field and the key of each link that is left.
-    keys: list[tuple[str, str]] = field(default_factory=list)
-    #: "kept", or the reason, for each link.
+    #: The row with keys in place of its links, if it has any.
+    record: Any = None
+    #: What became of each value of a link field: one of the three above, or why it was removed.
     outcomes: list[str] = field(default_factory=list)
+    has_link: bool = False
+
+
+#: The name and the URL of each field that may be the base. The first one counts.
+_Bases = list[tuple[str, str]]
 
 
 class Repairer:
@@ -46,90 +60,151 @@ class Repairer:
         self._tidied = lru_cache(maxsize=1024)(column_name)
         #: Whether values are CSV cells, where a list is text and an empty one is no link.
         self.has_text_cells = False
-        self.found_link_field = False
+        self.keeps_positions = config.keep_item_positions
+        #: For the summary.
+        self.link_fields: dict[str, None] = {}
+        self.bases_used: Counter[str] = Counter()
+        self.lists_guessed = 0
 
     def is_link(self, name: str) -> bool:
         return name in self._fields
 
     def repair(self, value: Any) -> Repaired:
         result = Repaired()
+        bases = [("--base", self._opts.base)] if self._opts.base else []
         if isinstance(value, dict):
-            result.value = self._item(value, result)
+            result.value, result.record = self._item(value, bases, result, 0)
         elif isinstance(value, str):
-            self.found_link_field = True
-            result.value = url = self._link(self._resolver(self._opts.base), result, value, "url")
-            if url and self._opts.keys:
-                result.value = {"url": url, "url_key": self._keys(url)}
+            self.link_fields["each row"] = None
+            result.value, result.record = self._link(value, bases, result)
+            if result.value and self._opts.keys:
+                result.value = {"url": result.value, "url_key": self._keys(result.value)}
         else:
             raise BadRow("expected an object or a string")
         return result
 
-    def _item(self, row: dict[str, Any], result: Repaired) -> dict[str, Any]:
-        base_field, base = self._base_of(row)
-        resolve = partial(self._link, self._resolver(base or self._opts.base), result)
-        rest = {name: value for name, value in row.items() if name != base_field}
-        if self.has_text_cells:
-            rest = {name: self._cell(name, cell) for name, cell in rest.items()}
-        rest = LinkRewriter(self._fields, resolve, _raise).rewrite(rest)
-        names = [name for name in rest if self.is_link(name)]
-        self.found_link_field |= bool(names or result.outcomes)
-        if self._opts.keys:
-            rest |= {f"{name}_key": self._keys(rest[name]) for name in names}
-        if self.has_text_cells:
-            rest = {name: self._joined(cell) for name, cell in rest.items()}
-        return row | rest
+    def _item(self, row: dict[str, Any], bases: _Bases, result: Repaired, depth: int) -> Any:
+        """Like each method below, return the repaired value and what stands for it in a record."""
+        own = self._bases_of(row)
+        repaired, record = dict(row), dict(row)
+        for name, value in row.items():
+            if own and name == own[0][0]:
+                record[name] = self._keys(value) if self._opts.unique else value
+            elif self.is_link(name) or (" " in name and self.is_link(self._tidied(name))):
+                if len(self.link_fields) < 20:
+                    self.link_fields[name] = None
+                repair = self._cell if self.has_text_cells else self._any
+                repaired[name], record[name] = repair(name, value, own or bases, result, depth)
+                if self._opts.keys and not depth:
+                    repaired[f"{name}_key"] = self._keys_of_field(name, repaired[name])
+            elif isinstance(value, dict | list) and not self._fields.is_excluded(name):
+                repaired[name], record[name] = self._any(None, value, own or bases, result, depth)
+        return repaired, record
 
-    def _base_of(self, row: dict[str, Any]) -> tuple[str | None, str | None]:
-        names = {self._tidied(name): name for name in row}
-        for candidate in self._base_fields:
-            name = names.get(candidate)
-            if name is not None and is_base(row[name]):
-                return name, row[name]
-            is_meant_as_base = candidate == self._base_fields[0]
-            if name is not None and is_meant_as_base and row[name] not in (None, ""):
-                raise BadRow(f"{quoted(name)} is not an absolute URL: {quoted(row[name])}")
-        return None, None
+    def _any(
+        self, name: str | None, value: Any, bases: _Bases, result: Repaired, depth: int
+    ) -> Any:
+        """*name* is given within a link field."""
+        if depth > _MAX_DEPTH:
+            raise BadRow("it is nested too deeply")
+        if isinstance(value, dict):
+            return self._item(value, bases, result, depth + 1)
+        if not isinstance(value, list):
+            return (
+                self._link(value, bases, result)
+                if name and isinstance(value, str)
+                else (value, value)
+            )
+        pairs = [self._any(name, entry, bases, result, depth + 1) for entry in value]
+        entries = zip(value, pairs, strict=True)
+        kept = [
+            new
+            for old, (new, _) in entries
+            if self.keeps_positions or new is not None or old is None
+        ]
+        return kept, [record for _, record in pairs]
 
-    def _link(self, resolver: Resolver, result: Repaired, href: str, name: str) -> str | None:
-        url, reason = resolver.resolve(href, to_fetch=False)
-        if reason == NO_BASE:
+    def _link(self, value: str, bases: _Bases, result: Repaired) -> tuple[str | None, str]:
+        kind, resolver = kind_of(value), self._resolver(bases[0][1] if bases else None)
+        url, reason = (
+            (None, None)
+            if kind in (Kind.ABSOLUTE, Kind.NO_LINK)
+            else resolver.resolve(value, to_fetch=False)
+        )
+        if kind is Kind.ABSOLUTE:
+            url = stored_absolute(value, resolver)
+        elif kind is Kind.JUNK and reason:
+            result.outcomes.append(reason)
+            return None, value
+        elif reason == NO_BASE:
             raise BadRow(
-                f"{quoted(href)} is relative, and there is no base URL for it; "
+                f"{quoted(value)} is relative, and there is no base URL for it; "
                 "use --base or --base-field"
             )
-        result.outcomes.append(reason or "kept")
-        if reason or not url:
-            return None
-        if self._opts.unique:
-            result.keys.append((name.lower(), self._keys(url)))
-        return self._keys(url) if self._config.canonical_items else url
+        elif url is None:
+            result.outcomes.append(NO_LINK)
+            return value, value
+        else:
+            self._check_bases(value, bases)
+        result.outcomes.append(ABSOLUTE if kind is Kind.ABSOLUTE else RESOLVED)
+        result.has_link = True
+        key = self._keys(url) if self._opts.unique or self._config.canonical_items else url
+        return key if self._config.canonical_items else url, key
+
+    def _check_bases(self, href: str, bases: _Bases) -> None:
+        (name, base), *others = bases
+        self.bases_used[name] += 1
+        for other_name, other in () if self._tidied(name) in _SURE_BASE_FIELDS else others:
+            if self._resolver(other).join(href) != self._resolver(base).join(href):
+                raise ValueError(
+                    f"the base of {quoted(href)} may be the field {quoted(name)} or "
+                    f"{quoted(other_name)}; name it with --base-field"
+                )
+
+    def _bases_of(self, row: dict[str, Any]) -> _Bases:
+        names = {self._tidied(name): name for name in row}
+        found: _Bases = []
+        for candidate in self._base_fields:
+            if (name := names.get(candidate)) is None:
+                continue
+            if is_base(row[name]):
+                found.append((name, row[name]))
+            elif candidate == self._base_fields[0] and row[name] not in (None, "", "None"):
+                raise BadRow(f"{quoted(name)} is not an absolute URL: {quoted(row[name])}")
+        return found
 
     def _keys(self, value: Any) -> Any:
         if isinstance(value, list):
             return [self._keys(entry) for entry in value]
-        return (
-            key_of(value, self._config.domains.for_url(value)) if isinstance(value, str) else None
-        )
+        is_text = isinstance(value, str)
+        return stored_key(value, self._config.domains.for_url(value)) if is_text else None
 
-    def _cell(self, name: str, cell: str) -> str | list[str] | None:
-        if not self.is_link(name):
-            return cell
-        if not cell:
-            return None
-        if name.endswith("s"):
-            if self._opts.list_separator:
-                return cell.split(self._opts.list_separator)
-            # Scrapy's exporter joins a list with commas, but a URL can hold them too.
-            if "," in cell:
-                raise BadRow(
-                    f"{quoted(name)} may hold several links: {quoted(cell)}; say what "
-                    "separates them with --list-separator"
-                )
-        return cell
+    def _cell(self, name: str, cell: str, bases: _Bases, result: Repaired, depth: int) -> Any:
+        entries = self._entries(name, cell)
+        self.lists_guessed += len(entries) > 1 and not self._opts.list_separator
+        repaired, record = self._any(name, entries, bases, result, depth)
+        return (self._opts.list_separator or ",").join(entry or "" for entry in repaired), record
 
-    def _joined(self, cell: Any) -> Any:
-        return self._opts.list_separator.join(cell) if isinstance(cell, list) else cell
+    def _keys_of_field(self, name: str, value: Any) -> Any:
+        if not self.has_text_cells:
+            return self._keys(value)
+        return (self._opts.list_separator or ",").join(self._keys(self._entries(name, value)))
 
-
-def _raise(name: str, error: Exception) -> None:
-    raise BadRow(f"{quoted(name)} cannot be written: {error}")
+    def _entries(self, name: str, cell: str) -> list[str]:
+        """Scrapy joins a list with commas, but a URL can hold them too."""
+        separator = self._opts.list_separator
+        entries = cell.split(separator or ",") if cell else []
+        if len(entries) < 2 or separator not in (None, ","):
+            return entries
+        if all(map(_START_OF_A_LINK.match, entries[1:])) or all(map(_FILE.fullmatch, entries)):
+            return entries
+        if kind_of(cell) is Kind.NO_LINK or cell.startswith("data:"):
+            return [cell]
+        # As in "/w_1,h_2/a.jpg", where the rest would pass for a relative link.
+        may_be_one = bool(_START_OF_A_LINK.match(cell)) and not _FILE.fullmatch(entries[0])
+        if separator and not may_be_one:
+            return entries
+        if not separator and not name.endswith("s"):
+            return [cell]
+        advice = "" if separator else "; say what separates them with --list-separator"
+        raise BadRow(f"{quoted(name)} may hold one link or several: {quoted(cell)}{advice}")

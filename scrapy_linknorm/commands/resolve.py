@@ -1,54 +1,50 @@
 """``scrapy linknorm resolve``: repairing links that were already stored."""
 
-import csv
+import json
 import sqlite3
 import sys
 import time
 from argparse import Namespace
 from collections import Counter
-from collections.abc import Iterator
 from contextlib import closing
 from hashlib import sha1
-from itertools import chain, islice
 from typing import Any, TextIO
 
 from ..settings import Config
-from . import rows
+from ..urls.masking import quoted
+from .formats import FORMATS, guess_format
+from .formats.base import Format, Options
 from .options import check_base
-from .repair import BadRow, Repairer
-from .streams import open_input, open_output
+from .repair import ABSOLUTE, NO_LINK, RESOLVED, BadRow, Repairer
+from .streams import Input, is_a_file, open_input, open_output
 
 _PROGRESS_INTERVAL = 0.2
-_LINES_TO_GUESS_FORMAT = 50
-# Cells hold whole pages at times. This is also the most that a stray quote can swallow.
-_MAX_CSV_CELL = 16 * 1024 * 1024
 
 
 def add_options(group: Any) -> None:
     add = group.add_argument
     add("-o", "--output", metavar="FILE", help="write to FILE, which may be the input")
-    add("--format", choices=rows.FORMATS, help="format of the input (default: detect)")
+    add("--format", choices=list(FORMATS), help="format of the input (default: detect)")
     add("--encoding", help="encoding of an input without a byte order mark (default: UTF-8)")
+    add("--delimiter", metavar="CHARACTER", help="what separates CSV cells (default: detect)")
     add("--base-field", metavar="NAME", help="the field that holds each row's page URL")
     add("--fields", metavar="PATTERNS", help="link fields, in place of LINKNORM_ITEM_FIELDS")
     add("--list-separator", metavar="TEXT", help="what separates the links in one CSV cell")
     add("--keys", action="store_true", help="add a FIELD_key for each link field")
-    add("--unique", action="store_true", help="leave out rows whose links repeat an earlier row's")
+    add("--unique", action="store_true", help="leave out rows that repeat an earlier one")
 
 
 def run(name: str, opts: Namespace, config: Config) -> int:
     """Return the exit status: 0, or 1 if there were bad rows."""
     check_base(opts.base)
-    csv.field_size_limit(_MAX_CSV_CELL)
     repairer = Repairer(config, opts)
     tally = _Tally("standard input" if name == "-" else name)
     with (
-        open_output(opts.output) as output,
-        open_input(name, opts.encoding) as lines,
-        closing(_SeenKeys()) as seen,
+        open_input(name, opts.encoding) as source,
+        open_output(opts.output, source, name) as output,
+        closing(_SeenRecords()) as seen,
     ):
-        stream = _stream(name, lines, output, repairer, opts)
-        repairer.has_text_cells = isinstance(stream, rows.Csv)
+        stream = _stream(source, output, repairer, opts)
         for row in stream.rows():
             tally.count_row()
             try:
@@ -59,30 +55,48 @@ def run(name: str, opts: Namespace, config: Config) -> int:
                 tally.report_bad(row.line, str(problem))
                 stream.write_unchanged(row)
                 continue
+            except ValueError as error:
+                raise ValueError(f"line {row.line}: {error}") from None
             tally.links.update(repaired.outcomes)
-            if opts.unique and repaired.keys and not seen.add(repaired.keys):
+            if opts.unique and repaired.has_link and not seen.add(repaired.record):
                 tally.duplicates += 1
             else:
-                stream.write(repaired.value)
+                stream.write(row, repaired.value)
         stream.finish()
-        if tally.rows and not tally.bad and not repairer.found_link_field:
+        if tally.rows and not tally.bad and not repairer.link_fields:
             raise ValueError("no row has a link field; name yours with --fields")
+    tally.say(_reading(stream, source, repairer))
     tally.summarize()
     return 1 if tally.bad else 0
 
 
-def _stream(
-    name: str, lines: Iterator[str], output: TextIO, repairer: Repairer, opts: Namespace
-) -> rows.Format:
-    head = list(islice(lines, _LINES_TO_GUESS_FORMAT))
-    kind = opts.format or rows.guess_format(name, head, repairer.is_link)
-    lines = chain(head, lines)
-    if kind == "csv":
-        return rows.Csv(lines, output, repairer.is_link, opts.keys)
-    return {"jsonl": rows.JsonLines, "json": rows.Json, "text": rows.Text}[kind](lines, output)
+def _stream(source: Input, output: TextIO, repairer: Repairer, opts: Namespace) -> Format:
+    delimiter = {"tab": "\t", "\\t": "\t"}.get(opts.delimiter, opts.delimiter)
+    if delimiter is not None and len(delimiter) != 1:
+        raise ValueError(f"--delimiter must be one character or 'tab', got {delimiter!r}")
+    kind = opts.format or ("csv" if delimiter else None)
+    kind = kind or guess_format(source.name, source.head, repairer.is_link)
+    keeps_positions, keeps_layout = repairer.keeps_positions, is_a_file(opts.output)
+    repairer.has_text_cells = kind == "csv"
+    # XML has to know which entries of a list to take out.
+    repairer.keeps_positions |= kind == "xml"
+    options = Options(repairer.is_link, opts.keys, delimiter, keeps_positions, keeps_layout)
+    return FORMATS[kind](source, output, options)
 
 
-class _SeenKeys:
+def _reading(stream: Format, source: Input, repairer: Repairer) -> str:
+    """Say what was taken for what."""
+    packing = f", compressed ({source.compression})" if source.compression else ""
+    bases = ", ".join(f"{quoted(name)} for {n:,}" for name, n in repairer.bases_used.most_common(5))
+    return (
+        f"Read as {stream.description}{packing}. "
+        f"Link fields: {', '.join(map(quoted, repairer.link_fields)) or 'none'}."
+        + (f" Base: {bases} link(s)." if bases else "")
+        + (f" {n:,} cell(s) taken as lists with commas." if (n := repairer.lists_guessed) else "")
+    )
+
+
+class _SeenRecords:
     """A set in a temporary file, so that memory stays flat."""
 
     def __init__(self) -> None:
@@ -90,9 +104,9 @@ class _SeenKeys:
         self._database.execute("PRAGMA journal_mode = OFF")
         self._database.execute("CREATE TABLE seen (digest BLOB PRIMARY KEY) WITHOUT ROWID")
 
-    def add(self, keys: list[tuple[str, str]]) -> bool:
-        """Return whether *keys* is new."""
-        digest = sha1(ascii(sorted(keys)).encode()).digest()
+    def add(self, record: Any) -> bool:
+        """Return whether *record* is new."""
+        digest = sha1(json.dumps(record, sort_keys=True, default=list).encode()).digest()
         return bool(
             self._database.execute("INSERT OR IGNORE INTO seen VALUES (?)", [digest]).rowcount
         )
@@ -113,20 +127,21 @@ class _Tally:
         self.rows += 1
         if self._clear_line and self.rows % 1000 == 0 and time.monotonic() > self._next_progress:
             self._next_progress = time.monotonic() + _PROGRESS_INTERVAL
-            self._say(f"{self.rows:,} rows so far", end="")
+            self.say(f"{self.rows:,} rows so far", end="")
 
     def report_bad(self, line: int, problem: str) -> None:
         self.bad += 1
-        self._say(f"{self._name}, line {line}: {problem}. The row is kept as it was.")
+        self.say(f"{self._name}, line {line}: {problem}. The row is kept as it was.")
 
     def summarize(self) -> None:
-        kept = self.links.pop("kept", 0)
+        kept, absolute, others = (self.links.pop(k, 0) for k in (RESOLVED, ABSOLUTE, NO_LINK))
         reasons = ", ".join(f"{reason}: {count}" for reason, count in self.links.most_common())
-        self._say(
+        self.say(
             f"{self.rows:,} rows, {self.bad:,} bad, {self.duplicates:,} left out as duplicates; "
             f"{kept:,} links resolved, {self.links.total():,} dropped"
             + (f" ({reasons})" if reasons else "")
+            + f"; {absolute:,} absolute links and {others:,} values that are no links stay"
         )
 
-    def _say(self, text: str, end: str = "\n") -> None:
+    def say(self, text: str, end: str = "\n") -> None:
         print(self._clear_line + text, end=end, file=sys.stderr, flush=True)

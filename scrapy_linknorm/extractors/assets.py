@@ -1,28 +1,41 @@
 """The extractor for what a page or a stylesheet loads."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
-from scrapy.http import HtmlResponse, Response, TextResponse
+from scrapy.http import HtmlResponse, Response
 from scrapy.link import Link
+from scrapy.utils.misc import arg_to_iter
 from w3lib.encoding import html_to_unicode, http_content_type_encoding
 
 from ..pages.response import page_of
+from ..pages.xml import local_name
+from ..urls.resolving import Resolver
 from .css import css_urls
 
+_SVG_HREFS = ("href", "xlink:href", "{http://www.w3.org/1999/xlink}href")
 _URL_ATTRIBUTES = {
     "img": ("src",),
-    "script": ("src",),
+    "script": ("src", *_SVG_HREFS),
     "source": ("src",),
     "video": ("src", "poster"),
     "audio": ("src",),
     "track": ("src",),
     "embed": ("src",),
     "object": ("data",),
-    "image": ("href", "xlink:href"),
-    "use": ("href", "xlink:href"),
+    **dict.fromkeys(["image", "use", "feimage"], _SVG_HREFS),
+    **dict.fromkeys("body table thead tbody tfoot tr td th".split(), ("background",)),
 }
+_LAZY_TAGS = ("img", "source", "video", "audio", "script")
+_LAZY_ATTRIBUTES = frozenset(
+    f"data-{name}"
+    for name in """src srcset lazy lazy-src lazy-srcset lazyload original original-src echo poster
+    bg bgset background background-image""".split()
+)
+_MEDIA_FILE = re.compile(
+    r"\.(?:jpe?g|png|gif|svg|webp|avif|ico|bmp|mp[34]|webm|ogg|js|css)(?:[?#]|\s*\Z)", re.IGNORECASE
+)
 _SRCSET_ATTRIBUTES = {"img": "srcset", "source": "srcset", "link": "imagesrcset"}
 _ASSET_RELATION = re.compile(
     r"(?<!\S)(?:stylesheet|(?:[\w-]+-)?icon(?:-precomposed)?|(?:module)?preload|manifest)(?!\S)",
@@ -36,33 +49,37 @@ _CHARSET_RULE = re.compile(rb'@charset "([ -!#-~]{1,64})";')
 
 
 class AssetExtractor:
-    """Finds the images, scripts, stylesheets and media of an HTML page or a stylesheet."""
+    """Finds the images, scripts, stylesheets and media of a page, an SVG image or a stylesheet.
+
+    *extra_attrs* names further attributes, of any element, that hold the URL of an asset. One whose
+    name ends in ``srcset`` is read as such a list.
+    """
+
+    _extra_attrs: frozenset[str] = frozenset()
+
+    def __init__(self, extra_attrs: str | Iterable[str] = ()) -> None:
+        self._extra_attrs = frozenset(name.lower() for name in arg_to_iter(extra_attrs))
 
     def extract_links(self, response: Response) -> list[Link]:
         """Return each asset once, in document order. Other responses have none."""
-        if _is_stylesheet(response):
-            hrefs = css_urls(_stylesheet_text(response))
-        elif isinstance(response, HtmlResponse) and response.selector.type != "json":
-            hrefs = _html_assets(response.selector.root)
-        else:
-            return []
         page = page_of(response)
-        urls = (page.request_url(href, place=("asset", href)) for href in dict.fromkeys(hrefs))
+        found: Iterable[tuple[str, Resolver]] = ()
+        if _is_stylesheet(response):
+            found = ((href, page.resolver) for href in css_urls(_stylesheet_text(response)))
+        elif (isinstance(response, HtmlResponse) or page.is_xml) and page.selector.type != "json":
+            found = (
+                (href, page.resolver_at(element))
+                for element in page.selector.root.iter("*")
+                for href in self._assets_of(element)
+            )
+        distinct = {(href, resolver.base): resolver for href, resolver in found}
+        urls = (
+            page.request_url(key[0], resolver, ("asset", key)) for key, resolver in distinct.items()
+        )
         return [Link(url) for url in dict.fromkeys(urls) if url]
 
-
-def srcset_urls(srcset: str) -> list[str]:
-    """Split a ``srcset``, in which a comma may be part of a URL.
-
-    >>> srcset_urls("a,b.png 1x,c.png, d.png 2x")
-    ['a,b.png', 'c.png', 'd.png']
-    """
-    return [url.rstrip(",") for url in _SRCSET_CANDIDATE.findall(srcset)]
-
-
-def _html_assets(root: Any) -> Iterator[str]:
-    for element in root.iter("*"):
-        tag = element.tag
+    def _assets_of(self, element: Any) -> Iterator[str]:
+        tag = local_name(element).lower()
         names = _URL_ATTRIBUTES.get(tag, ())
         if tag == "link" and _ASSET_RELATION.search(element.get("rel", "")):
             names = ("href",)
@@ -75,8 +92,33 @@ def _html_assets(root: Any) -> Iterator[str]:
                 yield from css_urls(value)
             elif name == _SRCSET_ATTRIBUTES.get(tag):
                 yield from srcset_urls(value)
+            elif name.lower() in self._extra_attrs:
+                yield from _lazy_urls(name, value)
+            elif name in _LAZY_ATTRIBUTES:
+                # Scripts keep all sorts of things under these names.
+                urls = _lazy_urls(name, value)
+                yield from (
+                    u
+                    for u in urls
+                    if _MEDIA_FILE.search(u) or (tag in _LAZY_TAGS and any(c in u for c in "/.?"))
+                )
         if tag == "style":
             yield from css_urls(element.text or "")
+
+
+def _lazy_urls(name: str, value: str) -> Iterable[str]:
+    if "url(" in value:
+        return css_urls(value)
+    return srcset_urls(value) if name.endswith(("srcset", "bgset")) else (value,)
+
+
+def srcset_urls(srcset: str) -> list[str]:
+    """Split a ``srcset``, in which a comma may be part of a URL.
+
+    >>> srcset_urls("a,b.png 1x,c.png, d.png 2x")
+    ['a,b.png', 'c.png', 'd.png']
+    """
+    return [url.rstrip(",") for url in _SRCSET_CANDIDATE.findall(srcset)]
 
 
 def _content_type(response: Response) -> str:
@@ -96,6 +138,4 @@ def _stylesheet_text(response: Response) -> str:
     if not encoding and (rule := _CHARSET_RULE.match(response.body)):
         label = rule[1].decode().lower()
         encoding = "utf-8" if label.startswith("utf-16") else label
-    if not encoding and isinstance(response, TextResponse):
-        return response.text
     return html_to_unicode(f"charset={encoding or 'utf-8'}", response.body)[1]

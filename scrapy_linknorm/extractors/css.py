@@ -31,33 +31,44 @@ def _keyword(word: str) -> str:
 _URL = rf"{_keyword('url')}\("
 _IMPORT = rf"@{_keyword('import')}(?!{_NAME_GOES_ON})"
 _NAMESPACE = rf"@{_keyword('namespace')}(?!{_NAME_GOES_ON})"
+_IMAGE_SET = r"(?:-webkit-)?image-set\("
 _NAME = rf"(?>(?:{_NAME_CHAR}++|{_ESCAPE})+)"
 # Whole tokens, so that "myurl(" and "#url(" are not taken for "url(".
 _SKIPPED = (
-    rf"[\x00-!$-&(-,.:;=>?\[\]^`{{-\x7f]++|(?!{_URL}){_NAME}|{_COMMENT}|{_STRING}"
+    rf"[\x00-!$-&(-,.:;=>?\[\]^`{{-\x7f]++|(?!{_URL}|{_IMAGE_SET}){_NAME}|{_COMMENT}|{_STRING}"
     rf"|(?!{_IMPORT}|{_NAMESPACE})[#@]{_NAME}?+|<!--|[</]|\\\n"
 )
-_TOKENS = re.compile(
+_URL_TOKEN = (
     rf"{_URL}[ \t\n]*+(?:(?P<quoted>{_STRING})"
     rf"|(?P<bare>(?>{_URL_CHARS}(?:{_ESCAPE}{_URL_CHARS})*))[ \t\n]*+(?:\)|\Z)"
     rf"|(?>[^)\\]*+(?:\\.?[^)\\]*+)*)\)?)"
+)
+_FLAGS = re.ASCII | re.IGNORECASE | re.DOTALL
+# Within image-set(), a string is a URL too, unless it is the argument of another function.
+_IMAGE_SET_TOKENS = re.compile(
+    rf"{_URL_TOKEN}|(?P<option>{_STRING})|(?P<open>\()|(?P<close>\))|(?P<end>[;}}])"
+    rf"|{_COMMENT}|{_NAME}|.",
+    _FLAGS,
+)
+_TOKENS = re.compile(
+    rf"{_URL_TOKEN}|(?P<set>{_IMAGE_SET})"
     rf"|{_IMPORT}{_GAP}(?P<imported>{_STRING})?"
     rf"|(?P<namespace>{_NAMESPACE}{_GAP}(?:(?!{_URL}){_NAME}{_GAP})?)"
     rf"|(?:{_SKIPPED}){{1,256}}",
-    re.ASCII | re.IGNORECASE | re.DOTALL,
+    _FLAGS,
 )
 _ESCAPED = re.compile(r"\\(?:([0-9a-fA-F]{1,6})[ \t\n]?|(.)|\Z)", re.DOTALL)
 
 
 def css_urls(css: str) -> Iterator[str]:
-    r"""Yield the hrefs of ``url()`` and ``@import``, unescaped.
+    r"""Yield the hrefs of ``url()``, ``image-set()`` and ``@import``, unescaped.
 
     >>> list(css_urls('@import "a.css"; /* url(no) */ p { background: URL( b\\29.png ) }'))
     ['a.css', 'b).png']
     """
     css = css.replace("\r\n", "\n").replace("\r", "\n").replace("\f", "\n").replace("\0", "\ufffd")
     namespace_end = -1
-    for token in _TOKENS.finditer(css):
+    for token in _tokens(css):
         kind = token.lastgroup
         if kind == "namespace":
             namespace_end = token.end()
@@ -70,6 +81,18 @@ def css_urls(css: str) -> Iterator[str]:
             yield _unescape(string[1:-1])
         elif token.end() == len(css):
             yield _unescape(string[1:])
+
+
+def _tokens(css: str) -> Iterator[re.Match[str]]:
+    position = depth = 0
+    while token := (_IMAGE_SET_TOKENS if depth else _TOKENS).search(css, position):
+        position, kind = token.end(), token.lastgroup
+        if kind in ("set", "open", "close", "end"):
+            depth = 0 if kind == "end" else depth + (-1 if kind == "close" else 1)
+        elif kind != "option" or depth == 1:
+            # The token of url("a") ends before its parenthesis.
+            depth += bool(depth) and kind == "quoted"
+            yield token
 
 
 def _is_closed(string: str) -> bool:

@@ -13,9 +13,11 @@ from scrapy.utils.python import unique as unique_list
 from scrapy.utils.url import url_is_from_any_domain
 from w3lib.url import canonicalize_url
 
+from ..pages import xml
 from ..pages.page import Page
 from ..pages.response import page_of
 from ..urls.keys import exact_key
+from ..urls.resolving import Resolver
 from ..urls.whatwg import PADDING, can_be_base
 
 _XHTML = f"{{{XHTML_NAMESPACE}}}"
@@ -52,9 +54,12 @@ class LinkExtractor(LxmlLinkExtractor):
 
     def extract_links(self, response: TextResponse) -> list[Link]:
         page = page_of(response)
-        parts = [part for xpath in self.restrict_xpaths for part in response.xpath(xpath)]
+        document = page.selector
+        if self.restrict_xpaths and document.type != response.selector.type:
+            document = response.selector  # The paths were written for that parser.
+        parts = [part for xpath in self.restrict_xpaths for part in document.xpath(xpath)]
         links: list[Link] = []
-        for part in parts if self.restrict_xpaths else [response.selector]:
+        for part in parts if self.restrict_xpaths else [document]:
             found = self._process_links(list(self._links(part.root, page)))
             if self.canonicalize:
                 self._canonicalize(found, page)
@@ -70,10 +75,12 @@ class LinkExtractor(LxmlLinkExtractor):
         return unique_list(links, key=self.link_extractor.link_key)
 
     def _links(self, root: Any, page: Page) -> Iterator[Link]:
-        for element, attribute, href in self._hrefs(root):
-            if self._process_value and (href := self._processed(href, page)) is None:
+        is_xml = page.is_xml
+        for element, attribute, href in self._xml_hrefs(root) if is_xml else self._hrefs(root):
+            resolver = page.resolver_at(element) if is_xml else page.resolver
+            if self._process_value and (href := self._processed(href, resolver)) is None:
                 continue
-            if url := page.request_url(href, None, (element, attribute)):
+            if url := page.request_url(href, resolver, (element, attribute)):
                 rel = element.get("rel")
                 yield Link(url, _text(element), "", rel is not None and rel_has_nofollow(rel))
 
@@ -88,9 +95,20 @@ class LinkExtractor(LxmlLinkExtractor):
             if (href := element.get(attribute)) is not None:
                 yield element, attribute, href
 
-    def _processed(self, href: str, page: Page) -> Any:
+    def _xml_hrefs(self, root: Any) -> Iterator[tuple[Any, str, str]]:
+        if not hasattr(root, "iter") or "*" in self._tags or "*" in self._attrs:
+            yield from self._hrefs(root)
+        elif self._tags == ["a", "area"] and self._attrs == ["href"]:
+            for element in root.iter(*(f"{{*}}{tag}" for tag in xml.LINK_TAGS)):
+                if (href := xml.href_of(element)) is not None and xml.leads_to_a_document(element):
+                    yield element, "href", href
+        elif self._tags:
+            for element in root.iter(*(t if "{" in t else f"{{*}}{t}" for t in self._tags)):
+                yield from ((element, n, href) for n, href in element.items() if n in self._attrs)
+
+    def _processed(self, href: str, resolver: Resolver) -> Any:
         assert self._process_value
-        value = page.resolver.join(href)
+        value = resolver.join(href)
         if not value or not can_be_base(value):
             # A script is easier to pick apart without the URL parser's escapes.
             value = href.strip(PADDING) if self.link_extractor.strip else href

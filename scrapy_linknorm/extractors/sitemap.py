@@ -1,18 +1,18 @@
 """A drop-in for Scrapy's sitemap spider."""
 
 import re
+import zlib
 from collections.abc import Iterable, Iterator
 from typing import Any
 
 from scrapy import Request, spiders
 from scrapy.http import Response
 from scrapy.spiders.sitemap import iterloc
-from scrapy.utils.sitemap import Sitemap
+from scrapy.utils.gz import gzip_magic_number
 
 from ..pages.page import Page
 from ..pages.response import page_of
-
-_SITEMAP_LINE = re.compile(r"(?:\A|[\r\n])[ \t]*+sitemap[ \t]*+:([^\r\n]*)", re.IGNORECASE)
+from .sitemap_formats import BASES, Entries, read_sitemap, robots_sitemaps
 
 
 class SitemapSpider(spiders.SitemapSpider):
@@ -24,49 +24,75 @@ class SitemapSpider(spiders.SitemapSpider):
     def _parse_sitemap(self, response: Response) -> Iterable[Request]:
         page = page_of(response)
         if response.url.endswith("/robots.txt"):
-            hrefs = _SITEMAP_LINE.findall(response.body.decode("utf-8-sig", errors="replace"))
+            hrefs = robots_sitemaps(response.body)
             return [Request(url, self._parse_sitemap) for url in _resolved(hrefs, page)]
-        body = self._get_sitemap_body(response)
-        sitemap = Sitemap(body) if body else None
-        if sitemap is None or sitemap.type not in {"sitemapindex", "urlset"}:
-            self.logger.warning("Ignoring invalid sitemap: %s", response)
+        try:
+            sitemap = read_sitemap(self._body(response))
+        except ValueError as error:
+            self._warn(response, error)
             return []
+        resolved = _ResolvedSitemap(sitemap, page, self.sitemap_alternate_links)
+        if sitemap.type == "robots":
+            return [Request(entry["loc"], self._parse_sitemap) for entry in resolved]
         rules = self._cbs
         if sitemap.type == "sitemapindex":
             rules = [(pattern, self._parse_sitemap) for pattern in self._follow]
-        entries = self.sitemap_filter(_ResolvedSitemap(sitemap, page, self.sitemap_alternate_links))
         # A list, so that the parsed sitemap is freed while its requests are still waiting.
-        return _requests(list(iterloc(entries, self.sitemap_alternate_links)), rules)
+        urls = list(iterloc(self.sitemap_filter(resolved), self.sitemap_alternate_links))
+        if resolved.error:
+            self._warn(response, resolved.error)
+        return _requests(urls, rules)
+
+    def _body(self, response: Response) -> bytes:
+        is_packed = gzip_magic_number(response)
+        plain = Response(response.url, body=response.body, request=response.request)
+        try:
+            # Scrapy takes the body of an XmlResponse as it is, packed or not.
+            body = self._get_sitemap_body(plain if is_packed else response)
+        except (OSError, EOFError, zlib.error) as error:
+            raise ValueError(f"it cannot be unpacked: {error}") from None
+        if body is None and is_packed:
+            raise ValueError("unpacked, it is larger than DOWNLOAD_MAXSIZE")
+        return response.body if body is None else body
+
+    def _warn(self, response: Response, cause: Exception) -> None:
+        self.logger.warning("Ignoring invalid sitemap: %s, since %s", response, cause)
 
 
 class _ResolvedSitemap:
     """Has the ``type`` of Scrapy's ``Sitemap`` too, which a ``sitemap_filter`` may read."""
 
-    def __init__(self, sitemap: Sitemap, page: Page, follows_alternates: bool) -> None:
+    def __init__(self, sitemap: Entries, page: Page, follows_alternates: bool) -> None:
         self._follows_alternates = follows_alternates
-        self.type = sitemap.type
-        self._sitemap = sitemap
+        self.type, self._entries = sitemap
         self._page = page
+        #: Why the entries ended early.
+        self.error: ValueError | None = None
 
     def __iter__(self) -> Iterator[dict[str, Any]]:
-        for entry in self._sitemap:
-            url = _request_url(entry["loc"], self._page)
-            if self._follows_alternates and "alternate" in entry:
-                entry["alternate"] = _resolved(entry["alternate"], self._page)
-                # A junk <loc> must not take its alternates with it.
-                if not url and entry["alternate"]:
-                    url = entry["alternate"].pop(0)
-            if url:
-                yield entry | {"loc": url}
+        try:
+            for entry in self._entries:
+                url = _request_url(entry["loc"], self._page, entry.pop(BASES, ()))
+                if self._follows_alternates and "alternate" in entry:
+                    entry["alternate"] = _resolved(entry["alternate"], self._page)
+                    # A junk <loc> must not take its alternates with it.
+                    if not url and entry["alternate"]:
+                        url = entry["alternate"].pop(0)
+                if url:
+                    yield entry | {"loc": url}
+        except ValueError as error:
+            self.error = error
 
 
 def _resolved(hrefs: Iterable[str], page: Page) -> list[str]:
     return [url for href in hrefs if (url := _request_url(href, page))]
 
 
-def _request_url(href: str, page: Page) -> str | None:
+def _request_url(href: str, page: Page, bases: tuple[str, ...] = ()) -> str | None:
     # The protocol prescribes UTF-8, whatever the server declares.
-    return page.request_url(href, page.resolver_in("utf-8"))
+    return page.request_url(
+        href, page.resolver_under(bases, "utf-8") if bases else page.resolver_in("utf-8")
+    )
 
 
 def _requests(urls: list[str], rules: list[tuple[re.Pattern[str], Any]]) -> Iterator[Request]:

@@ -2,13 +2,17 @@
 
 import re
 
-from scrapy.http import HtmlResponse, Response, TextResponse
+from parsel import Selector
+from scrapy.http import HtmlResponse, Response, TextResponse, XmlResponse
 from w3lib.encoding import html_body_declared_encoding, http_content_type_encoding
 
 from ..urls.base import find_base
 from ..urls.whatwg import PADDING, query_codec
 
 _SCRAPY_BASE_WINDOW = 4096
+_CHARSET = re.compile(rb"""(?:charset|encoding)\s*=\s*["']?([\w-]+)""", re.IGNORECASE)
+_START_TAG = re.compile(r"<[a-zA-Z]")
+_END_OF_HTML = re.compile(r"</(?:body|html)\s*>", re.IGNORECASE)
 _MARKUP = re.compile(r"[\s\ufeff]*+<")
 # Not just any attribute: title="Read more" does not make that text a link.
 _LINK_ATTRIBUTE = re.compile(r"href|src|url|link|action|poster|original|background|\Adata\Z")
@@ -18,6 +22,30 @@ def is_markup(response: Response | None) -> bool:
     return isinstance(response, HtmlResponse) or (
         isinstance(response, TextResponse) and bool(_MARKUP.match(response.text))
     )
+
+
+def is_xml(response: Response | None) -> bool:
+    """Whether *response* is XML by its own word, whichever parser Scrapy gives it to."""
+    if not isinstance(response, TextResponse):
+        return False
+    kind = (response.headers.get("Content-Type") or b"").partition(b";")[0].strip().lower()
+    if isinstance(response, XmlResponse) or kind.endswith(b"xml"):
+        return True
+    is_declared = response.body[:100].lstrip().startswith((b"<?xml", b"<svg"))
+    return is_declared and not isinstance(response, HtmlResponse)
+
+
+def whole_document(response: TextResponse) -> Selector:
+    """Return the selector, or one that also has what a browser keeps after ``</html>``."""
+    selector, text = response.selector, response.text
+    if selector.type != "html":
+        return selector
+    if not isinstance(response, HtmlResponse) and is_xml(response):
+        return Selector(text, type="xml")
+    ends = [at for tag in ("</html", "</HTML", "</Html") if (at := text.find(tag)) >= 0]
+    if ends and _START_TAG.search(text, min(ends)):
+        return Selector(_END_OF_HTML.sub("", text), type="html")
+    return selector
 
 
 def declared_base(response: Response, codec: str) -> str | None:
@@ -36,6 +64,10 @@ def encodings(response: Response | None) -> tuple[str, str]:
         codec = query_codec(response.encoding)
     except LookupError:
         return "utf-8", "utf-8"
+    if codec == "gb18030":
+        header = response.headers.get("Content-Type") or b""
+        label = _CHARSET.search(header) or _CHARSET.search(response.body, 0, _SCRAPY_BASE_WINDOW)
+        codec = "gb18030" if not label or b"18030" in label[1] else "gbk"
     # A UTF-16 request would have its query garbled by every replace().
     if codec == "utf-8":
         return codec, codec

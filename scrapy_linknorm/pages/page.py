@@ -3,18 +3,21 @@
 import weakref
 from collections.abc import Hashable
 from functools import cached_property
+from typing import Any
 from urllib.parse import urljoin
 
-from scrapy.http import Response
+from parsel import Selector
+from scrapy.http import Response, TextResponse
 
 from ..report.reporter import Reporter
 from ..settings import Config
 from ..urls.escaping import escape_for_request
 from ..urls.joining import as_scrapy_joins
 from ..urls.resolving import MALFORMED, SAME_PAGE, Resolver
-from ..urls.whatwg import PADDING, query_codec
+from ..urls.whatwg import PADDING, can_be_base, query_codec
 from . import document
 from .hrefs import Hrefs
+from .xml import bases_of
 
 
 class Page:
@@ -53,6 +56,30 @@ class Page:
         if query_codec(encoding) == self._codec or self.has_link(href):
             return self.resolver
         return self._resolver(encoding)
+
+    @cached_property
+    def is_xml(self) -> bool:
+        return document.is_xml(self.response())
+
+    @cached_property
+    def selector(self) -> Selector:
+        """For extractors, which must all see the same elements."""
+        response = self.response()
+        assert isinstance(response, TextResponse)
+        return document.whole_document(response)
+
+    def resolver_at(self, element: Any) -> Resolver:
+        """Return the resolver for a link of this very element."""
+        if not (self.is_xml and self._has_xml_base):
+            return self.resolver
+        return self.resolver_under(bases_of(element))
+
+    def resolver_under(self, xml_bases: tuple[str, ...], encoding: str | None = None) -> Resolver:
+        base = self.resolver.base
+        for href in () if self.domains.for_url(self.url or "").ignore_base else xml_bases:
+            joined = Resolver(base).join(href)
+            base = joined if joined and can_be_base(joined) else base
+        return self._resolver(encoding or self._codec, base)
 
     def resolver_in(self, encoding: str) -> Resolver:
         return self.resolver if query_codec(encoding) == self._codec else self._resolver(encoding)
@@ -117,10 +144,14 @@ class Page:
     def _links(self) -> frozenset[str]:
         return document.link_values(self.response())
 
-    def _resolver(self, encoding: str) -> Resolver:
+    @cached_property
+    def _has_xml_base(self) -> bool:
+        return "xml:base" in getattr(self.response(), "text", "")
+
+    def _resolver(self, encoding: str, base: str | None = None) -> Resolver:
         return Resolver(
             self.url,
-            base=self._declared_base,
+            base=base or self._declared_base,
             encoding=encoding,
             schemes=self._schemes,
             domains=self.domains,

@@ -20,6 +20,7 @@ from ..settings import Config
 from ..urls.resolving import Resolver
 from .document import encoding_to_follow
 from .page import Page
+from .xml import LINK_TAGS, href_of, local_name
 
 logger = logging.getLogger(__name__)
 
@@ -92,7 +93,7 @@ def _follow(
     flags: Any = None,
 ) -> Request:
     page = self._linknorm_page(self)
-    href = url if type(url) is str else _href(url)
+    href = url if type(url) is str else _href(url, page)
     deliberate = href is not _NO_HREF and is_deliberate(method, body, dont_filter)
     make: Callable[..., Request] = request_for_escaped
     exempt = exemption(meta) if meta else None
@@ -133,7 +134,8 @@ def _resolver(response: Response, page: Page, href: object, encoding: str | None
 
 def _follow_by_own_method(self: Any, url: object, *args: Any, **kwargs: Any) -> Any:
     if not is_opted_out(kwargs.get("meta")):
-        page, href = page_of(self), _href(url)
+        page = page_of(self)
+        href = _href(url, page)
         asked = (kwargs.get("method", "GET"), kwargs.get("body"), kwargs.get("dont_filter", False))
         url = page.request_url(
             href,
@@ -146,6 +148,10 @@ def _follow_by_own_method(self: Any, url: object, *args: Any, **kwargs: Any) -> 
 
 
 def _follow_all(self: Any, urls: Any = None, *args: Any, **kwargs: Any) -> Iterable[Request]:
+    if page_of(self).is_xml and (elements := _elements(self, urls, kwargs)) is not None:
+        # Scrapy would reduce each to its href, and knows only those of HTML.
+        hrefs = [_href(element, page_of(self)) for element in elements]
+        urls, kwargs = hrefs, kwargs | {"css": None, "xpath": None}
     if isinstance(urls, Iterable) and not isinstance(urls, SelectorList):
         # One missing href must not end the rest, as follow(None) would.
         urls = (_NO_HREF if url is None else url for url in urls)
@@ -153,7 +159,18 @@ def _follow_all(self: Any, urls: Any = None, *args: Any, **kwargs: Any) -> Itera
     return (request for request in requests if request.url != PLACEHOLDER)
 
 
-def _href(link: object) -> object:
+def _elements(response: Any, urls: Any, options: dict[str, Any]) -> list[Selector] | None:
+    """Return the selectors that ``follow_all`` was given, less those that hold no link."""
+    css, xpath = options.get("css"), options.get("xpath")
+    if sum(given is not None for given in (urls, css, xpath)) != 1:
+        return None
+    found = response.css(css) if css else response.xpath(xpath) if xpath else urls
+    if not isinstance(found, SelectorList):
+        return None
+    return [one for one in found if isinstance(one.root, str) or href_of(one.root) is not None]
+
+
+def _href(link: object, page: Page) -> object:
     if link is None:
         raise ValueError("url can't be None")
     if isinstance(link, Link):
@@ -164,6 +181,11 @@ def _href(link: object) -> object:
         return link
     if isinstance(link.root, str):
         return link.root
+    if page.is_xml and local_name(link.root) in (*LINK_TAGS, "loc"):
+        href, resolver = href_of(link.root), page.resolver_at(link.root)
+        if href is None or resolver is page.resolver or resolver.resolve(href)[1]:
+            return _NO_HREF if href is None else href
+        return resolver.join(href)
     if getattr(link.root, "tag", None) not in {"a", "link"}:
         raise ValueError(f"Only <a> and <link> elements are supported; got {link!r}")
     # An <a> without an href is a fault of the page, and must not end the callback.

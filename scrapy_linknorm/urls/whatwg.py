@@ -8,6 +8,8 @@ from urllib.parse import quote
 from ada_url import join_url
 from w3lib.encoding import resolve_encoding
 
+from .legacy import encoded
+
 WEB_PREFIXES = ("http://", "https://")
 # What the URL parser trims from both ends of its input.
 PADDING = "".join(map(chr, range(0x21)))
@@ -17,7 +19,8 @@ _SURROGATES = re.compile("[\ud800-\udfff]")
 _TABS_AND_NEWLINES = dict.fromkeys(b"\t\n\r")
 _SCHEMES_WITH_ENCODED_QUERY = (*WEB_PREFIXES, "ftp:", "file:")
 _LEFT_TO_THE_PARSER = bytes(range(0x21, 0x7F)).replace(b"#", b"")
-_JAPANESE_STAND_INS = str.maketrans("\u00a5\u203e\u2212", "\\~\uff0d")
+# w3lib reads all of these as GB18030, which is right for decoding alone.
+_GBK = re.compile(r"(?:x-)?gbk|(?:cs)?gb[_-]?2312(?:-80)?|chinese|iso-ir-58|csiso58gb231280|cp936")
 _HOST = re.compile(r"[^:/]+://(?:[^/?#]*@)?(\[[^\]/]*\]|[^:/?#]*)")
 
 
@@ -59,6 +62,8 @@ def query_codec(encoding: str) -> str:
     >>> query_codec("latin-1"), query_codec("utf-16")
     ('cp1252', 'utf-8')
     """
+    if _GBK.fullmatch(encoding.strip().lower()):
+        return "gbk"
     name = resolve_encoding(encoding) or encoding
     if name in {"replacement", "x-user-defined"}:
         return "utf-8"
@@ -71,21 +76,11 @@ def _encode_query(href: str, codec: str) -> str:
     # ada knows UTF-8 alone. https://url.spec.whatwg.org/#query-state
     rest, hash_sign, fragment = href.strip(PADDING).translate(_TABS_AND_NEWLINES).partition("#")
     path, question_mark, query = rest.partition("?")
-    if codec in {"cp932", "euc_jp"}:
-        query = query.translate(_JAPANESE_STAND_INS)
-    query = "".join(_encodable(char, codec) for char in query)
-    encoded = quote(query.encode(codec), safe=_LEFT_TO_THE_PARSER)
-    return f"{path}{question_mark}{encoded}{hash_sign}{fragment}"
-
-
-def _encodable(char: str, codec: str) -> str:
-    try:
-        char.encode(codec)
-    except UnicodeEncodeError:
-        # Python leaves out the control characters that fill the gaps of Windows code pages.
-        if char < "\xa0" and codec.startswith("cp125"):
-            byte = bytes([ord(char)])
-            if not byte.decode(codec, "ignore"):
-                return quote(byte)
-        return f"%26%23{ord(char)}%3B"
-    return char
+    query = "".join(c if encoded(c, codec) else f"%26%23{ord(c)}%3B" for c in query)
+    # ISO-2022-JP has states, so that its characters cannot be written one by one.
+    data = (
+        query.encode(codec)
+        if "2022" in codec
+        else b"".join(encoded(c, codec) or b"" for c in query)
+    )
+    return f"{path}{question_mark}{quote(data, safe=_LEFT_TO_THE_PARSER)}{hash_sign}{fragment}"

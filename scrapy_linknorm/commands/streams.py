@@ -57,7 +57,10 @@ class Input:
         self.head = io.StringIO(self._start, newline="").readlines()[:_HEAD_LINES]
         self.newline = "\r\n" if self.head and self.head[0].endswith("\r\n") else "\n"
         sample = self._start[:1000]
-        if "\0" in sample[:100] or len(_CONTROL_CHARACTER.findall(sample)) > len(sample) / 20:
+        if (
+            sample.count("\0", 0, 100) > 2
+            or len(_CONTROL_CHARACTER.findall(sample)) > len(sample) / 20
+        ):
             raise ValueError(f"{name} is binary data, and not a feed in a text format")
 
     def chunks(self) -> Iterator[str]:

@@ -25,6 +25,12 @@ def encoded(char: str, codec: str) -> bytes | None:
         # GBK is GB18030 without its four-byte sequences, and with Windows' euro sign.
         data = b"\x80" if char == "\u20ac" else encoded(char, "gb18030")
         return data if data and len(data) <= 2 else None
+    elif codec == "big5hkscs" and not char.isascii():
+        # Browsers write Windows' Big5, and only the last rows of Hong Kong's additions.
+        windows, hong_kong = encoded(char, "cp950"), char.encode(codec, "ignore")
+        if windows and not b"\xc6\xa1" <= windows < b"\xc9":
+            return windows
+        return hong_kong if hong_kong >= b"\xa1" else None
     try:
         return char.encode(codec)
     except UnicodeEncodeError:

@@ -173,7 +173,7 @@ def test_memory_is_flat_over_a_million_rows(tmp_path):
 
     def peak_kilobytes(rows):
         with (tmp_path / "in.jsonl").open("w") as file:
-            file.writelines(f'{{"base": "{EX}/{n // 50}/", "url": "{n}"}}\n' for n in range(rows))
+            file.writelines(f'{{"base": "{EX}/{n // 50}/", "url": "p{n}"}}\n' for n in range(rows))
         options = ["linknorm", "resolve", "in.jsonl", "--unique", "-o", "out"]
         report = subprocess.check_output([sys.executable, "-c", program, *options], cwd=tmp_path)
         with (tmp_path / "out").open() as output:

@@ -25,8 +25,8 @@ def write_advice(context: Context, sites: Sites, path: Path, reason: str) -> Ite
     evidence: list[report.Row] = []
     waste: list[report.Row] = []
     for site in list(sites.by_name.values()):
-        for tally in site.ledger.tallies.values():
-            site.ledger.review(tally)
+        for rule in site.ledger.tallies:
+            site.ledger.review(rule)
         book = books[site] = Rulebook(site, FOR_ADVICE)
         yield from book.consider(list(site.ledger.tallies))
         evidence += report.evidence_rows(site, book)

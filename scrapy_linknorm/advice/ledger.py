@@ -4,11 +4,12 @@ from collections import Counter, deque
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import NamedTuple
+from urllib.parse import unquote
 
 from .noise import Noise
 from .pairs import Pair
 from .rules import DEFAULT, REPEATS, SCOPED, SYNONYM, Rule
-from .traits import differences, pool_of
+from .traits import SESSION, TRACKING, pool_of
 
 MIN_PAGES = 4
 #: For a rule that rests on one page, such as a login form.
@@ -56,6 +57,8 @@ class Tally:
     stranded: Pair | None = None
     #: Checking a rule on all pages takes a while, so it waits for this many pairs.
     next_try: int = 0
+    #: Whether it was found to merge nothing that other rules do not.
+    is_redundant: bool = False
     #: Pairs that differ for good, and the first few of them.
     refutations: int = 0
     against: list[Pair] = field(default_factory=list)
@@ -102,7 +105,7 @@ class Ledger:
             elif found is None:
                 tally.unclear += 1
             elif agrees:
-                self._credit(tally, pair)
+                self._credit(rule, tally, pair)
             elif is_open and len(tally.doubts) < _MAX_DOUBTS and not tally.refutations:
                 tally.doubts.append(pair)
             elif not is_open or tally.refutations:
@@ -123,12 +126,13 @@ class Ledger:
             return None
         return self.tallies.setdefault(rule, Tally())
 
-    def review(self, tally: Tally) -> None:
+    def review(self, rule: Rule) -> None:
         """Count the doubts that have been explained since."""
+        tally = self.tallies[rule]
         doubts, tally.doubts = tally.doubts, []
         for pair in doubts:
             if pair.comparison and self._noise.explains(pair.comparison):
-                self._credit(tally, pair)
+                self._credit(rule, tally, pair)
             else:
                 tally.doubts.append(pair)
 
@@ -151,6 +155,9 @@ class Ledger:
         if len(pages) < MIN_PAGES:
             return f"agreeing pairs on {MIN_PAGES - len(pages)} more page(s)"
         needed = standard.narrow if rule.flag in (SCOPED, SYNONYM) else standard.broad
+        if not rule.entry and rule.flag not in (TRACKING, SESSION, REPEATS):
+            # Each page has one such other spelling, however many pairs that makes.
+            pairs = len(pages)
         if pairs < needed and not self._is_usual(rule):
             return f"{needed - pairs} more agreeing pair(s)"
         if tally.is_echoed or (tally.is_carried and rule.flag == SCOPED):
@@ -197,7 +204,7 @@ class Ledger:
         }
         return any(change.slot not in slots for change in self._noise.unexplained(pair.comparison))
 
-    def _credit(self, tally: Tally, pair: Pair) -> None:
+    def _credit(self, rule: Rule, tally: Tally, pair: Pair) -> None:
         found, one, other = pair.comparison, pair.one.spelling, pair.other.spelling
         assert found
         if found.page is None:
@@ -210,9 +217,9 @@ class Ledger:
         tally.pairs += 1
         if found.page in tally.pages or len(tally.pages) < _MAX_PAGES:
             tally.pages[found.page] += 1
-        if len(tally.values) < 16:
-            for trait in differences(one.traits, other.traits):
-                tally.values.update(one.traits.get(trait, ()), other.traits.get(trait, ()))
+        if rule.takes_any_value and len(tally.values) < 16:
+            trait = f"?{unquote(rule.entry) if rule.flag == SCOPED else rule.entry}"
+            tally.values.update(one.traits.get(trait, ()), other.traits.get(trait, ()))
         if len(tally.sections) < _MAX_PAGES:
             tally.sections.update(section(spelling.path) for spelling in (one, other))
         tally.examples.append(pair.urls)

@@ -27,11 +27,11 @@ def worth_a_second_fetch(
 
     At least this *share* of the pairs must be in doubt.
     """
-    tallies = [tally for rule in rules if (tally := site.ledger.tallies.get(rule))]
-    for tally in sorted(tallies, key=lambda tally: -tally.pairs - len(tally.doubts)):
+    tallies = [(rule, tally) for rule in rules if (tally := site.ledger.tallies.get(rule))]
+    for rule, tally in sorted(tallies, key=lambda entry: -entry[1].pairs - len(entry[1].doubts)):
         if tally.refutations or tally.pairs + len(tally.doubts) < least:
             continue
-        site.ledger.review(tally)
+        site.ledger.review(rule)
         if len(tally.doubts) < share * (tally.pairs + len(tally.doubts)):
             continue
         if all(pair.may_be_noise for pair in tally.doubts) or _is_still_open(tally.doubts):

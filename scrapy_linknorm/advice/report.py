@@ -143,8 +143,8 @@ def waste_rows(site: Site, book: Rulebook) -> list[Row]:
         shape = path + question_mark + names
         fetches[shape] += 1
         pages[shape].add(page)
-        twin = book.twin_of(visit.url)
-        examples[shape].append((visit.url, (twin if twin and twin is not visit else page).url))
+        twin = page if book.merges((visit.url, page.url)) else book.twin_of(visit.url) or page
+        examples[shape].append((visit.url, twin.url))
     return [
         {
             "host": min(site.hosts, key=len),

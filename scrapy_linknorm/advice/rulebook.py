@@ -83,7 +83,7 @@ class Rulebook:
             r for r, t in tallies.items() if not t.refutations and t.pairs + len(t.doubts) > 3
         ]
         for rule in hopeful:
-            ledger.review(tallies[rule])
+            ledger.review(rule)
         hopeful.sort(key=lambda rule: _rank(rule, tallies[rule]))
         for rule in hopeful:
             if rule in self.rules or len(self.rules) >= MAX_RULES or rule not in ledger.tallies:
@@ -97,8 +97,9 @@ class Rulebook:
         """Whether the rules in force do the job of *rule* already."""
         if rule.flag == ANYWHERE and Rule(pool_of(f"?{rule.entry}") or "") in self.rules:
             return True
-        examples = self._site.ledger.tallies[rule].examples
-        return bool(examples) and all(map(self.merges, examples))
+        tally = self._site.ledger.tallies[rule]
+        is_merged = bool(tally.examples) and all(map(self.merges, tally.examples))
+        return is_merged or tally.is_redundant
 
     def _try(self, rule: Rule, tally: Tally) -> Iterator[None]:
         rules = dict(self.rules)
@@ -122,8 +123,11 @@ class Rulebook:
                     yield
         tally.stranded = yield from stranded_page(self._site, merged, flags)
         tally.next_try = tally.pairs + tally.pairs // 8 + 1
-        if rules == self.rules and tally.is_clean and not tally.stranded:
-            saved = sum(not (one.is_probe or other.is_probe) for one, other in merged)
+        tally.is_redundant = not (merged or rule.is_broad or self._site.has_forgotten)
+        if rules == self.rules and tally.is_clean and not (tally.stranded or tally.is_redundant):
+            urls = {visit.url for pair in merged for visit in pair if not visit.is_probe}
+            before, after = ({key_of(url, f) for url in urls} for f in (self.flags, flags))
+            saved = len(before) - len(after)
             self._has_semicolons |= tally.has_semicolons
             self._set(rules | {rule: saved})
             self._by_key = by_key

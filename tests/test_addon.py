@@ -6,6 +6,7 @@ from scrapy.dupefilters import RFPDupeFilter
 
 from scrapy_linknorm import LinkNormSpiderMiddleware
 
+from .support.cases import needs_start_up_errors
 from .support.crawling import EX, PLAIN, Follower, flags
 from .support.server import links
 
@@ -72,7 +73,8 @@ def test_own_dupefilter_stays_and_idle_flags_are_named(crawl):
         ("LINKNORM_ITEM_CANONICAL", "maybe", "True or False"),
         ("LINKNORM_LINK_LOG", True, "path of a file"),
         ("LINKNORM_LINK_LOG", ".", "cannot write"),
-        ("LINKNORM_ADVICE", ".", "cannot write"),
+        pytest.param("LINKNORM_ADVICE", ".", "cannot write", marks=needs_start_up_errors),
+        ("LINKNORM_LEARN", "maybe", "True or False"),
         ("LINKNORM_ADVICE_PROBES", "-1", "whole number"),
         ("LINKNORM_DOMAINS", "{", "not valid JSON"),
         ("LINKNORM_DOMAINS", {"*": {"strip_slash": True}}, "'strip_trailing_slash'"),

@@ -1,4 +1,4 @@
-"""The figures of docs/advice.md. Run with -s to see them."""
+"""The advice on generated sites. Run with -s to see the figures."""
 
 import json
 import os

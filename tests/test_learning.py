@@ -5,6 +5,7 @@ import pytest
 
 from scrapy_linknorm.advice import shelf
 
+from .support.cases import needs_start_up_errors
 from .support.crawling import EX, Follower
 from .support.dust import DustSite
 from .support.server import NOT_FOUND, links
@@ -12,7 +13,8 @@ from .test_advice import article, site_with
 from .test_advice_accuracy import Spider
 from .test_advice_rules import params
 
-LEARN = {"LINKNORM_LEARN": True, "CONCURRENT_REQUESTS": 2}
+# Downloads wait for the spider, so that no test depends on how far they get ahead of it.
+LEARN = {"LINKNORM_LEARN": True, "CONCURRENT_REQUESTS": 2, "SCRAPER_SLOT_MAX_ACTIVE_SIZE": 1}
 IN_ORDER = {
     "SCHEDULER_MEMORY_QUEUE": "scrapy.squeues.FifoMemoryQueue",
     "SCHEDULER_DISK_QUEUE": "scrapy.squeues.PickleFifoDiskQueue",
@@ -64,6 +66,13 @@ def test_one_counter_example_releases_everything(crawl, number):
     assert result.stats["linknorm/learning/skipped"] == 0
 
 
+def test_first_request_in_a_new_section_is_checked(crawl):
+    hrefs = [f"/doc/{n}{query}" for n in range(30) for query in ("", "?v=a", "?v=b")]
+    hrefs[80:80] = ["/about", "/about?v=b"]
+    site = site_with(hrefs, lambda url: article(url) + "<h1>Other</h1>" * ("about?" in url))
+    assert "/about?v=b" in crawl(Follower, site, LEARN | IN_ORDER).pages
+
+
 def test_spelling_is_fetched_if_its_twin_fails(crawl):
     hrefs = [f"/p{n}?ref={ref}" for n in range(40) for ref in "ab"]
     site = site_with(hrefs, lambda url: NOT_FOUND if url.endswith("p35?ref=a") else article(url))
@@ -97,6 +106,7 @@ def test_across_a_pause(crawl, tmp_path, turn, learns_on):
         assert sorted(first.paths + second.paths) == sorted(["/", *LOGINS])
 
 
+@needs_start_up_errors
 def test_damaged_job_file_stops_the_crawl(crawl, tmp_path):
     (tmp_path / "linknorm.learned").write_text("scrapy-linknorm learned 1\n{")
     with pytest.raises(ValueError, match=r"linknorm\.learned is damaged"):

@@ -9,7 +9,7 @@ from scrapy.http import HtmlResponse
 
 from scrapy_linknorm import callback_output
 
-from .support.cases import ROOT
+from .support.cases import ROOT, needs_start_up_errors
 from .support.commands import EXAMPLE, scrapy
 from .support.crawling import EX
 from .support.server import links
@@ -75,6 +75,7 @@ def test_lost_page_exits_1_and_nothing_is_stored_or_fetched_twice(project, serve
     assert not {"job", "feed.json", "stored", ".scrapy"} & {path.name for path in project.iterdir()}
 
 
+@needs_start_up_errors
 def test_crawl_that_cannot_run_exits_2(project):
     done = scrapy("linknorm", "compare", "own", "-s", "SCHEDULER=no.Such", cwd=project)
     assert done.returncode == 2 and "No module named 'no'" in done.stderr

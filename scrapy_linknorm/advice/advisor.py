@@ -29,6 +29,8 @@ def write_advice(context: Context, sites: Sites, path: Path, reason: str) -> Ite
             site.ledger.review(rule)
         book = books[site] = Rulebook(site, FOR_ADVICE)
         yield from book.consider(list(site.ledger.tallies))
+        # A page that seemed stranded may be one that a later rule has merged.
+        yield from book.consider([r for r, tally in site.ledger.tallies.items() if tally.stranded])
         evidence += report.evidence_rows(site, book)
         yield
         waste += report.waste_rows(site, book)

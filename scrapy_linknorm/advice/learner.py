@@ -9,7 +9,7 @@ from scrapy import Request
 from ..context import Context
 from ..meta import LEARNED, PARENT, own_chain
 from ..urls.masking import quoted
-from .ledger import FOR_LEARNING, section
+from .ledger import FOR_LEARNING
 from .rulebook import Rulebook
 from .rules import Rule
 from .shelf import AND, DEFERRED, ENDLESS, RELEASED, Shelf, again
@@ -123,7 +123,8 @@ class Learner:
         for rule in rules:
             tally = site.ledger.tallies.get(rule)
             # A section or a value that the evidence does not cover is where a rule would fail.
-            novelties = {section(spelling.path)} - tally.sections if tally else set()
+            is_open = tally is not None and not site.ledger.is_usual(rule)
+            novelties = {spelling.section} - tally.sections if tally and is_open else set()
             if tally and rule.takes_any_value and len(tally.values) < _FEW_VALUES:
                 novelties |= {
                     v for t in differing for v in spelling.traits.get(t, ())

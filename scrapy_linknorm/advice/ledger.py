@@ -45,7 +45,7 @@ class Tally:
     #: The agreeing pairs of each page.
     pages: Counter[int] = field(default_factory=Counter)
     values: set[str] = field(default_factory=set)
-    #: The first segments of their paths.
+    #: The kinds of URL that they were of.
     sections: set[str] = field(default_factory=set)
     examples: deque[tuple[str, str]] = field(default_factory=lambda: deque(maxlen=16))
     has_semicolons: bool = False
@@ -158,9 +158,13 @@ class Ledger:
         if not rule.entry and rule.flag not in (TRACKING, SESSION, REPEATS):
             # Each page has one such other spelling, however many pairs that makes.
             pairs = len(pages)
-        if pairs < needed and not self._is_usual(rule):
+        if pairs < needed and not self.is_usual(rule):
             return f"{needed - pairs} more agreeing pair(s)"
-        if tally.is_echoed or (tally.is_carried and rule.flag == SCOPED):
+        # A value that pages pass on, such as a branch, is often content on the next page.
+        is_risky = rule.flag == SCOPED or (
+            rule.flag == DEFAULT and standard is FOR_LEARNING and not self.is_usual(rule)
+        )
+        if tally.is_echoed or (tally.is_carried and is_risky):
             return "more spellings of each page, since the pages show or pass on the value"
         if rule.takes_any_value and len(tally.values) < 2 and not pool_of(f"?{rule.entry}"):
             is_a_word = any(value and not value.isdigit() for value in tally.values)
@@ -168,7 +172,7 @@ class Ledger:
                 return "pairs with a second value"
         return None
 
-    def _is_usual(self, rule: Rule) -> bool:
+    def is_usual(self, rule: Rule) -> bool:
         """Most sites ignore repeats, empty values and a first page. "all=1" is no such thing."""
         name, _, value = rule.entry.partition("=")
         is_first = value == "1" and f"?{name}" in self._counters
@@ -221,7 +225,7 @@ class Ledger:
             trait = f"?{unquote(rule.entry) if rule.flag == SCOPED else rule.entry}"
             tally.values.update(one.traits.get(trait, ()), other.traits.get(trait, ()))
         if len(tally.sections) < _MAX_PAGES:
-            tally.sections.update(section(spelling.path) for spelling in (one, other))
+            tally.sections.update(spelling.section for spelling in (one, other))
         tally.examples.append(pair.urls)
         tally.has_semicolons |= one.has_semicolons or other.has_semicolons
         tally.is_echoed |= self._noise.has_echo(found)
@@ -237,8 +241,3 @@ class Ledger:
             if not self.tallies.pop(rule).is_clean and len(self._refuted) < _MAX_DIGESTS:
                 self._refuted.add(hash(rule))
         return True
-
-
-def section(path: str) -> str:
-    """Return the first folder of *path*."""
-    return path[: path.find("/", 1) + 1]

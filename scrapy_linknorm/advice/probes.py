@@ -2,20 +2,21 @@
 
 from collections import defaultdict, deque
 from collections.abc import Iterable, Iterator
-from itertools import chain, islice
+from itertools import islice
 from typing import TypeVar
 
 from ..urls.keys import exact_key
 from ..urls.merging import split_url
 from ..urls.whatwg import WEB_PREFIXES, host_of
-from .ledger import FOR_ADVICE, MIN_PAGES, section
+from .ledger import MIN_PAGES, MIN_PAIRS_OF_ONE_PAGE
 from .pairs import Pair
 from .rules import ANYWHERE, Rule
 from .site import Site
 from .traits import SCHEME, SLASH, WWW, is_param, without
 from .visit import End, Visit
 
-_MAX_TRIES_FOR_A_VERDICT = 3 * MIN_PAGES
+_MAX_TRIES_IN_VAIN = 2
+_EXTRA_CHECKS_OF_A_RULE = 2
 _MAX_SECOND_FETCHES_FOR_A_RULE = 2
 _T = TypeVar("_T")
 
@@ -66,9 +67,12 @@ class Prober:
         yield from self._with_second_fetches(islice(self._new(merged), (self._limit + 1) // 2))
         for trait, variants in questions.items():
             yield from self._with_second_fetches(self._until_known(trait, variants))
-        # What is left looks for counter-examples to the rules that could save something.
-        hopeful = [v for t, v in questions.items() if self._is_open(t) and self._has_pairs(t)]
-        yield from self._with_second_fetches(self._new(chain(merged, _interleave(hopeful))))
+        # A few more look for counter-examples to the rules that could save something.
+        for trait, variants in questions.items():
+            if self._is_open(trait) and self._pages(trait) >= MIN_PAGES:
+                checks = islice(self._new(variants), _EXTRA_CHECKS_OF_A_RULE)
+                yield from self._with_second_fetches(checks)
+        yield from self._with_second_fetches(self._new(merged))
 
     def _with_second_fetches(self, urls: Iterator[str]) -> Iterator[str]:
         while True:
@@ -84,23 +88,24 @@ class Prober:
                 return
 
     def _until_known(self, trait: str, variants: Iterator[str]) -> Iterator[str]:
-        ledger, urls = self._site.ledger, self._new(variants)
-        for _ in range(_MAX_TRIES_FOR_A_VERDICT):
-            tally = ledger.tallies.get(_rule(trait))
-            is_enough = (
-                tally and max(len(ledger.pages(tally)), len(tally.doubts)) >= FOR_ADVICE.broad
-            )
-            if is_enough or not self._is_open(trait) or not (url := next(urls, None)):
+        urls, in_vain = self._new(variants), 0
+        while (pages := self._pages(trait)) < MIN_PAGES and in_vain < _MAX_TRIES_IN_VAIN:
+            tally = self._site.ledger.tallies.get(_rule(trait))
+            # So many pairs on so few pages are enough for a rule on those pages.
+            is_local = tally is not None and tally.pairs >= MIN_PAIRS_OF_ONE_PAGE
+            if is_local or not self._is_open(trait) or not (url := next(urls, None)):
                 return
             yield url
+            in_vain += self._pages(trait) == pages
 
     def _is_open(self, trait: str) -> bool:
         tally = self._site.ledger.tallies.get(_rule(trait))
         return not (tally and (tally.refutations or tally.counter_examples))
 
-    def _has_pairs(self, trait: str) -> bool:
+    def _pages(self, trait: str) -> int:
+        """Count the pages that agree, or may do so once their noise is known."""
         tally = self._site.ledger.tallies.get(_rule(trait))
-        return bool(tally and tally.pairs)
+        return len(self._site.ledger.pages(tally)) + len(tally.doubts) if tally else 0
 
     def _questions(self) -> dict[str, Iterator[str]]:
         """Map each trait to URLs that would test it, the trait that most pages have first."""
@@ -153,9 +158,7 @@ def _spread(visits: list[Visit]) -> Iterator[Visit]:
     """Order visits so that each section of the site and each family gets its turn early."""
     sections: dict[str, dict[str, list[Visit]]] = defaultdict(lambda: defaultdict(list))
     for visit in visits:
-        sections[section(visit.spelling.path) or visit.spelling.path][visit.spelling.family].append(
-            visit
-        )
+        sections[visit.spelling.section][visit.spelling.family].append(visit)
     return _interleave(_interleave(families.values()) for families in sections.values())
 
 

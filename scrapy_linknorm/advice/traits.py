@@ -51,6 +51,13 @@ class Spelling(NamedTuple):
         return self.path[: self.path.rstrip("/").rfind("/") + 1] or "/"
 
     @property
+    def section(self) -> str:
+        """The first folder, the depth and the names of the parameters: a guess at its template."""
+        names = sorted(name for name in self.traits if is_param(name) and not pool_of(name))
+        depth = self.path.rstrip("/").count("/")
+        return f"{self.path[: self.path.find('/', 1) + 1] if depth > 1 else '/'} {depth} {names}"
+
+    @property
     def shape(self) -> str:
         """The URL less its numbers, its values and whatever it repeats."""
         path = "/".join(dict.fromkeys(_NUMBER.sub("#", unquote(self.path)).split("/")[1:]))

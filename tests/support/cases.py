@@ -6,6 +6,7 @@ from base64 import b64decode
 from pathlib import Path
 
 import pytest
+import scrapy
 from hypothesis import strategies as st
 from scrapy import Request
 
@@ -15,6 +16,11 @@ ROOT = Path(__file__).parents[2]
 BROWSER_PAGES = [
     json.loads(line) for line in (ROOT / "tests/browser.jsonl").read_text("utf-8").splitlines()
 ]
+
+
+needs_start_up_errors = pytest.mark.skipif(
+    scrapy.version_info < (2, 13, 4), reason="it buries a component's error under one of its own"
+)
 
 
 def browser_reply(page):

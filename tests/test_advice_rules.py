@@ -201,3 +201,22 @@ def test_odd_bodies_are_compared_without_an_error(advise, reply):
 
     result = advise(site_with(["/a", "/a?x=%ff"], lambda url: reply), spider=Once)
     assert result.rows["x"]["pairs_against"] == 0
+
+
+@pytest.mark.parametrize(
+    ("part", "is_noise"),
+    [
+        (lambda v: f'<script type="application/json">{{"query": {{"v": "{v}"}}}}</script>', True),
+        (lambda v: f'<script type="application/json">{{"size": {len(v)}}}</script>', False),
+        (lambda v: f"<aside>${len(v)}</aside>", False),
+        (lambda v: f'<meta itemprop="sku" content="{len(v)}">', False),
+        (lambda v: links(*sorted(["//x.example/1", "//x.example/2"], reverse=not v)), False),
+        (lambda v: "".join(f"<td>0{n}:0{len(v)}:00" for n in range(5)), False),
+    ],
+    ids=["own query", "data", "price in a sidebar", "microdata", "order of links", "timetable"],
+)
+def test_small_differences(advise, part, is_noise):
+    site = site_with(
+        both("?v=a"), lambda u: article(u) + part(params(u).get("v", "")) if EX in u else ""
+    )
+    assert bool(advised(advise(site))) is is_noise

@@ -1,4 +1,5 @@
 import json
+from hashlib import sha1
 from urllib.parse import urlsplit
 
 import pytest
@@ -191,3 +192,43 @@ def test_generated_sites_lose_no_page(crawl):
         plain = crawl(Spider, site, start_urls=site.start_urls).asked
         learning = crawl(Spider, site, {"LINKNORM_LEARN": True}, start_urls=site.start_urls).asked
         assert site.pages(learning) == site.pages(plain), seed
+
+
+# One page, /a, and a request for /b that was held.
+FORMAT_1 = """\
+scrapy-linknorm learned 1
+{"url": "https://example.com/a", "end": "page", "parent": null, "depth": 0, "flavor": "", \
+"target": null, "extracted": [], "body": {"is_html": true, "encoding": "utf-8", "size": 4, \
+"digest": 1, "zlib": "eAGzKbBLBAADIQFM"}}
+{"request": "gASVIgAAAAAAAAB9lIwDdXJslIwVaHR0cHM6Ly9leGFtcGxlLmNvbS9ilHMu"}
+"""
+
+
+def test_format_1_is_read(crawl, tmp_path):
+    (tmp_path / "linknorm.learned").write_text(FORMAT_1)
+    assert crawl(Follower, {}, LEARN | {"JOBDIR": str(tmp_path)}).pages == ["/", "/b"]
+    assert FORMAT_1.splitlines()[1] in (tmp_path / "linknorm.learned").read_text().splitlines()
+
+
+def test_request_that_the_fingerprinter_tells_apart_is_not_skipped(crawl):
+    class ByLanguage:
+        def fingerprint(self, request):
+            return sha1(request.url.encode() + request.headers.get("Lang", b"")).digest()
+
+    class Polyglot(Follower):
+        def request(self, response, href):
+            return response.follow(href, headers={"Lang": "de" if href == LOGINS[45] else "en"})
+
+    settings = LEARN | IN_ORDER | {"REQUEST_FINGERPRINTER_CLASS": ByLanguage}
+    result = crawl(Polyglot, site_with(LOGINS[:60]), settings)
+    assert LOGINS[45] in result.pages and len(result.pages) < 40
+
+
+def test_released_requests_reach_a_redis_queue(crawl, store):
+    hrefs = LOGINS[:60]
+    site = site_with(
+        hrefs, lambda url: article(url) + "<h1>Late</h1>" * (len(crawl.server.asked) > 24)
+    )
+    result = crawl(Follower, site, store.settings | LEARN)
+    assert result.stats["linknorm/learning/released"] > 5
+    assert result.pages == sorted(["/", *hrefs])

@@ -6,6 +6,9 @@ import pydantic
 import pytest
 import scrapy
 from itemadapter import ItemAdapter
+from scrapy.http import HtmlResponse
+
+from scrapy_linknorm import callback_output
 
 from .support.crawling import EX, Start, flags, once
 from .support.server import Reply, links
@@ -230,3 +233,9 @@ def test_files_pipeline_stores_a_data_url(crawl, tmp_path):
     }
     (item,) = scraped(crawl, {"file_urls": ["data:,hello"]}, settings=settings).items
     assert (tmp_path / item["files"][0]["path"]).read_text() == "hello"
+
+
+def test_none_keeps_its_place_in_a_list_that_changes():
+    response = HtmlResponse(f"{EX}/")
+    (item,) = callback_output(lambda _: [{"urls": [None, "tel:1", "/a"]}], response)
+    assert item == {"urls": [None, f"{EX}/a"]}

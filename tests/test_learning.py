@@ -225,9 +225,9 @@ def test_request_that_the_fingerprinter_tells_apart_is_not_skipped(crawl):
 
 
 def test_released_requests_reach_a_redis_queue(crawl, store):
-    hrefs = LOGINS[:60]
+    hrefs = LOGINS[:100]
     site = site_with(
-        hrefs, lambda url: article(url) + "<h1>Late</h1>" * (len(crawl.server.asked) > 24)
+        hrefs, lambda url: article(url) + "<h1>Late</h1>" * (len(crawl.server.asked) > 21)
     )
     result = crawl(Follower, site, store.settings | LEARN)
     assert result.stats["linknorm/learning/released"] > 5

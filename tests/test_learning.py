@@ -232,3 +232,16 @@ def test_released_requests_reach_a_redis_queue(crawl, store):
     result = crawl(Follower, site, store.settings | LEARN)
     assert result.stats["linknorm/learning/released"] > 5
     assert result.pages == sorted(["/", *hrefs])
+
+
+@pytest.mark.parametrize("way", ["item", "request"])
+def test_shells_whose_id_the_spider_uses_are_different_pages(crawl, way):
+    class Spider(Follower):
+        def parse(self, response):
+            if number := params(response.url).get("id"):
+                return [{"id": number} if way == "item" else response.follow(f"/api/{number}")]
+            return super().parse(response)
+
+    hrefs = [f"/app?id={n}" for n in range(100, 140)]
+    result = crawl(Spider, site_with(hrefs, lambda url: "<p>Loading"), LEARN)
+    assert set(hrefs) <= set(result.paths)

@@ -5,9 +5,11 @@ from itertools import islice
 from typing import Any
 
 from itemadapter import ItemAdapter, is_item
+from scrapy import Request
 from scrapy.http import Response, TextResponse
 
 from .reading import MAX_BYTES
+from .traits import analyze, is_param
 from .visit import Visit
 
 _MAX_VALUES = 40
@@ -16,23 +18,35 @@ _SHOWN = 60
 
 
 def note_item(visit: Visit, response: Response, item: Any) -> None:
-    """Only what stands in the page counts, and not the time of the crawl or the page's own URL."""
+    """What stands in the page or was picked from its URL counts. The time of the crawl does not."""
     if not isinstance(response, TextResponse) or len(response.body) > MAX_BYTES:
         return
     room = _MAX_VALUES - visit.values_looked_at
-    own_values = {value for values in visit.spelling.traits.values() for value in values}
+    own_path = visit.spelling.path.rstrip("/")
     for name, value in islice(_leaves("", item, _MAX_DEPTH), max(room, 0)):
         visit.values_looked_at += 1
-        is_url = value.startswith(("http://", "https://", "/", "?")) and (
-            "?" in value or value.rstrip("/").endswith(visit.spelling.path.rstrip("/"))
+        is_own_url = value.startswith(("http://", "https://", "/", "?")) and (
+            "?" in value or value.rstrip("/").endswith(own_path)
         )
-        if (
-            len(value) > 2
-            and not is_url
-            and value not in own_values
-            and value[:_SHOWN] in response.text
-        ):
+        is_in_page = len(value) > 2 and not is_own_url and value[:_SHOWN] in response.text
+        if is_in_page or (len(value) > 1 and value in _param_values(visit)):
             visit.extracted.append(f"{name[:_SHOWN]}: {value[:_SHOWN]}")
+
+
+def note_request(visit: Visit, response: Response, request: Request) -> None:
+    """A spider may get an empty shell, and ask an API for the id in the shell's URL."""
+    if isinstance(response, TextResponse) and visit.values_looked_at < _MAX_VALUES:
+        for value in sorted(_param_values(visit)):
+            if value.isalnum() and value in request.url:
+                visit.values_looked_at += 1
+                is_elsewhere = analyze(request.url).family != visit.spelling.family
+                if is_elsewhere and value not in response.text:
+                    visit.extracted.append(f"request: {value[:_SHOWN]}")
+
+
+def _param_values(visit: Visit) -> set[str]:
+    traits = visit.spelling.traits.items()
+    return {value for name, values in traits if is_param(name) for value in values}
 
 
 def _leaves(name: str, value: Any, depth: int) -> Iterator[tuple[str, str]]:

@@ -75,10 +75,7 @@ class Site:
             if found and one.family == other.spelling.family:
                 self.noise.learn_from_pair(pair.urls, differing, found)
             agrees = found is not None and self.noise.explains(found)
-            is_alike = agrees or pair.is_slight
-            rules = set(
-                rules_for(one, other.spelling, agree=agrees or (is_alike and len(differing) == 1))
-            )
+            rules = set(rules_for(one, other.spelling, agree=agrees))
             if agrees:
                 # Each spelling counts once, however many others it agrees with.
                 bearer = other if differing.isdisjoint(one.traits) and differing else visit

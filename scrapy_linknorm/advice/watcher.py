@@ -16,7 +16,7 @@ from ..report.reporter import SAME_KEY
 from ..signals import link_merged
 from ..urls.redirects import location_target
 from ..urls.whatwg import WEB_PREFIXES, join
-from .extracted import note_item
+from .extracted import note_item, note_request
 from .reading import Snapshot
 from .site import Site
 from .sites import Sites
@@ -94,9 +94,12 @@ class Watcher:
             self._answered(*found)
 
     def saw_output(self, response: Response, output: Any) -> None:
+        found = self._with_the_spider.get(response.url)
         if isinstance(output, Request):
             output.meta[PARENT] = response.url
-        elif found := self._with_the_spider.get(response.url):
+            if found and output.url.startswith(WEB_PREFIXES):
+                note_request(found[1], response, output)
+        elif found:
             note_item(found[1], response, output)
 
     def saw_end(self, response: Response) -> None:

@@ -58,15 +58,16 @@ class Crawl(Spider):
 
     async def start(self) -> AsyncIterator[Request]:
         self.started = time.process_time(), time.monotonic()
-        for url in self.urls or [self.site.start_url]:
-            yield Request(url)
+        yield Request(self.site.start_url)
 
     def parse(self, response: Any) -> Iterable[Request]:
         if self.way == "extractor":
             return (Request(link.url) for link in self.extractor.extract_links(response))
         hrefs = response.xpath("//a/@href").getall()
         if self.way == "floor":
-            return ()
+            # From a callback, so that the queue and the downloader are as busy as in a crawl.
+            urls, self.urls = self.urls[1:], []
+            return map(Request, urls)
         return followed(response, hrefs) if self.way == "follow" else _joined(response, hrefs)
 
     def closed(self, reason: str) -> None:

@@ -26,6 +26,7 @@ class Deduplicator:
         self._store = store
         self._candidates = Candidates(context, fingerprinter)
         self._waiting = WaitingRoom(context, store, self._candidates, self._report_duplicate)
+        self._has_quick_repeats = store.is_private and not self._candidates.minds_depth
         # Hops to a URL that was linked directly, of which it is not known whether it has answered.
         self._recent_hops: deque[Candidate] = deque(maxlen=_MAX_RECENT_HOPS)
 
@@ -40,10 +41,12 @@ class Deduplicator:
             return is_known
         if meta:
             meta.pop(AWAITED, None)
-        return (
-            self._claim(candidates.of(request, candidates.fingerprint(request))).outcome
-            is not Outcome.NEW
-        )
+        fingerprint = candidates.fingerprint(request)
+        # Most links are plain repeats, which need no alias.
+        if self._has_quick_repeats and self._store.has(fingerprint):
+            self._reporter.duplicate(request, [])
+            return True
+        return self._claim(candidates.of(request, fingerprint)).outcome is not Outcome.NEW
 
     def is_sure_duplicate(self, request: Request, depth: int | None) -> bool:
         """Only look. If this is true, :meth:`is_duplicate` would have done no more than report."""

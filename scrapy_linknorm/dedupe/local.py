@@ -25,6 +25,8 @@ class Shelf(Protocol):
 
 
 class LocalStore(Store):
+    is_private = True
+
     def __init__(
         self,
         has: Callable[[bytes], bool],

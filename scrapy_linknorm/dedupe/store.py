@@ -95,6 +95,9 @@ Judge = Callable[[Known], Decision]
 class Store(ABC):
     """Fingerprints, records and held requests. Any method may raise :class:`Unavailable`."""
 
+    #: Whether no other process changes it, so that :meth:`has` is never out of date.
+    is_private = False
+
     @abstractmethod
     def has(self, fingerprint: bytes) -> bool:
         """Look for a fingerprint. Like :meth:`look`, this may go by what was lately true."""

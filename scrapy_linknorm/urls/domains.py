@@ -36,9 +36,13 @@ class Domains:
         )
         self.for_host = lru_cache(maxsize=1024)(self._for_host)
         self._shared_flags = lru_cache(maxsize=1024)(Flags)
+        # Where no host has flags of its own, a URL need not be taken apart.
+        self._everywhere = None if self.in_use else NO_FLAGS
+        if self.in_use and set(self.entries) == {EVERY_DOMAIN}:
+            self._everywhere = self._shared_flags(**self.entries[EVERY_DOMAIN])
 
     def for_url(self, url: str) -> Flags:
-        return self.for_host(host_of(url)) if self.in_use else NO_FLAGS
+        return self._everywhere or self.for_host(host_of(url))
 
     def provenance(self, url: str) -> dict[str, tuple[str, str]]:
         """Map each flag that is set for *url* to the source and domain that had the last word."""

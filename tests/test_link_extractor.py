@@ -1,4 +1,6 @@
+import gc
 import re
+import weakref
 from html import escape
 
 import pytest
@@ -12,7 +14,7 @@ from scrapy_linknorm import LinkExtractor, resolve_link
 from scrapy_linknorm.urls.escaping import escape_for_request
 
 from .support import cases
-from .support.crawling import EX, flags, once
+from .support.crawling import EX, Start, flags, once
 from .support.server import links
 
 ORDINARY = """
@@ -128,3 +130,18 @@ def test_long_base_does_not_multiply():
     body = f'<base href="/{"a" * 200_000}/"><a href="x">long</a><a href="/{"." * 60_000}y">dots</a>'
     response = HtmlResponse("https://example.com/", body=body, encoding="utf-8")
     assert [link.text for link in LinkExtractor().extract_links(response)] == ["dots"]
+
+
+@pytest.mark.parametrize("settings", [{}, {"LINKNORM_LEARN": True}])
+def test_pages_are_freed_during_the_crawl(crawl, settings):
+    earlier, alive = [], []
+
+    class Spider(Start):
+        def parse(self, response):
+            gc.collect()
+            alive.append(sum(page() is not None for page in earlier))
+            earlier.append(weakref.ref(response))
+            return response.follow_all(LinkExtractor().extract_links(response))
+
+    crawl(Spider, lambda url: f'<a href="/{min(len(earlier), 9)}">next</a>', settings)
+    assert len(alive) == 11 and max(alive) < 5

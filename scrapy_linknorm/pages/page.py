@@ -61,12 +61,12 @@ class Page:
     def is_xml(self) -> bool:
         return document.is_xml(self.response())
 
-    @cached_property
+    @property
     def selector(self) -> Selector:
         """For extractors, which must all see the same elements."""
         response = self.response()
         assert isinstance(response, TextResponse)
-        return document.whole_document(response)
+        return response.selector if self._own_selector is None else self._own_selector
 
     def resolver_at(self, element: Any) -> Resolver:
         """Return the resolver for a link of this very element."""
@@ -143,6 +143,14 @@ class Page:
     @cached_property
     def _links(self) -> frozenset[str]:
         return document.link_values(self.response())
+
+    @cached_property
+    def _own_selector(self) -> Selector | None:
+        """Never the response's selector, which would keep the response alive."""
+        response = self.response()
+        assert isinstance(response, TextResponse)
+        whole = document.whole_document(response)
+        return None if whole is response.selector else whole
 
     @cached_property
     def _has_xml_base(self) -> bool:

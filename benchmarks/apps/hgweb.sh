@@ -16,4 +16,5 @@ for i in 0 1 2 3 4; do
   echo "line $i of ${files[i]}" >> ${files[i]}
   hg commit -qA -d "2020-0$((i+1))-10 12:00 +0000" -m "Change ${files[i]}, step $i"
 done
-hg serve -a 127.0.0.1 -p $PORT -n demo -A /dev/null & wait $!
+# Imports on demand fail when the first requests come at once.
+HGDEMANDIMPORT=disable hg serve -a 127.0.0.1 -p $PORT -n demo -A /dev/null & wait $!

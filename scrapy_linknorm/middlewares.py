@@ -128,9 +128,12 @@ class LinkNormSpiderMiddleware(BaseSpiderMiddleware):
 
         def process_in_view(output: Any) -> Any:
             # An item is shown as it was scraped, and a request only if it goes on.
-            if not isinstance(output, Request) or (output := process(output)) is not None:
+            if not isinstance(output, Request):
                 witness.saw_output(response, output)
-            return output if output is None or isinstance(output, Request) else process(output)
+                return process(output)
+            if (request := process(output)) is not None:
+                witness.saw_output(response, request)
+            return request
 
         return process_in_view
 

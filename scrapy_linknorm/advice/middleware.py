@@ -61,7 +61,7 @@ class AdviceMiddleware:
             self._job.load(crawler.spider)
         # Weighing that is still to be done, a step at a time.
         self._to_consider: dict[Site, set[Rule]] = {}
-        self._steps: deque[Iterator[None]] = deque()
+        self._steps: Iterator[None] | None = None
         self._has_probed = False
         self._tasks = 0
         crawler.signals.connect(self._spider_opened, signals.spider_opened)
@@ -124,9 +124,9 @@ class AdviceMiddleware:
         deadline = monotonic() + _SECONDS_AT_A_STRETCH
         while self._learner and (self._steps or self._to_consider) and monotonic() < deadline:
             if not self._steps:
-                self._steps.append(self._learner.consider(*self._to_consider.popitem()))
-            if next(self._steps[0], True):
-                self._steps.popleft()
+                self._steps = self._learner.consider(*self._to_consider.popitem())
+            if next(self._steps, True):
+                self._steps = None
 
     def _warn_of(self, trail: Trail, visit: Visit) -> None:
         trail.is_reported = True
@@ -148,12 +148,11 @@ class AdviceMiddleware:
         if site.steady_second_fetches >= _SECOND_FETCHES_IN_VAIN:
             return
         visit = worth_a_second_fetch(site, rules, FOR_LEARNING.narrow // 2, share=0.5)
-        if visit and not site.is_being_refetched and not compat.is_closing(self._crawler):
-            host = host_of(visit.key).removesuffix(".")
-            if site.probes[host] < (self._config.advice_probes or _SECOND_FETCHES_WHILE_LEARNING):
-                site.probes[host] += 1
-                visit.is_refetched = site.is_being_refetched = True
-                self._start_probing(deque([(site, iter([visit.url]))]))
+        if not visit or site.is_being_refetched or compat.is_closing(self._crawler):
+            return
+        if site.book_probe(visit.key, self._config.advice_probes or _SECOND_FETCHES_WHILE_LEARNING):
+            visit.is_refetched = site.is_being_refetched = True
+            self._start_probing(deque([(site, iter([visit.url]))]))
 
     async def _spider_opened(self) -> None:
         if not self._job:

@@ -7,7 +7,7 @@ from typing import TypeVar
 
 from ..urls.keys import exact_key
 from ..urls.merging import split_url
-from ..urls.whatwg import WEB_PREFIXES, host_of
+from ..urls.whatwg import WEB_PREFIXES
 from .ledger import MIN_PAGES, MIN_PAIRS_OF_ONE_PAGE
 from .pairs import Pair
 from .rules import ANYWHERE, Rule
@@ -79,7 +79,7 @@ class Prober:
             visit = next(self._site.unconfirmed_losses(), None) or worth_a_second_fetch(
                 self._site, self._site.ledger.tallies, MIN_PAGES
             )
-            if visit and self._book(visit.url):
+            if visit and self._site.book_probe(visit.url, self._limit):
                 visit.is_refetched = True
                 yield visit.url
             elif url := next(urls, None):
@@ -126,15 +126,13 @@ class Prober:
             if not url.startswith(WEB_PREFIXES):
                 continue
             key = exact_key(url, site.flags)
-            if key not in site.visits and key not in self._asked and self._book(url):
+            if (
+                key not in site.visits
+                and key not in self._asked
+                and site.book_probe(url, self._limit)
+            ):
                 self._asked.add(key)
                 yield url
-
-    def _book(self, url: str) -> bool:
-        host = host_of(url).removesuffix(".")
-        has_room = self._site.probes[host] < self._limit
-        self._site.probes[host] += has_room
-        return has_room
 
 
 def _rule(trait: str) -> Rule:

@@ -59,16 +59,16 @@ class Reading:
     canonical: str | None = None
 
 
+@dataclass(eq=False, slots=True)
 class Snapshot:
     """A body, kept compressed. Most pages have no look-alike, and are never read."""
 
-    __slots__ = ("__weakref__", "digest", "encoding", "is_html", "packed", "size", "url")
-
-    def __init__(
-        self, url: str, is_html: bool, encoding: str, packed: bytes, size: int, digest: int
-    ):
-        self.url, self.is_html, self.encoding = url, is_html, encoding
-        self.packed, self.size, self.digest = packed, size, digest
+    url: str
+    is_html: bool
+    encoding: str
+    packed: bytes
+    size: int
+    digest: int
 
     @classmethod
     def of(cls, response: Response) -> "Snapshot":

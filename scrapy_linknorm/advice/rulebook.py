@@ -44,10 +44,11 @@ class Rulebook:
             return needed
         # Several rules do the same job here.
         alone = {rule: self._flags_for([rule]) for rule in self.rules}
+        bare = self._flags_for([])
         return [
             rule
             for rule, flags in alone.items()
-            if any(key_of(url, flags) != key_of(url, self._flags_for([])) for url in urls)
+            if any(key_of(url, flags) != key_of(url, bare) for url in urls)
         ] or list(self.rules)
 
     def note_start(self, visit: Visit) -> None:

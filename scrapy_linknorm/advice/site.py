@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from ..urls.flags import Flags
 from ..urls.keys import exact_key, key_of
+from ..urls.whatwg import host_of
 from .comparing import compare
 from .ledger import Ledger
 from .noise import Noise
@@ -48,6 +49,13 @@ class Site:
         urls = self.merged.setdefault(flags, [])
         if len(urls) < _MAX_MERGED_URLS_PER_FLAG and url not in urls:
             urls.append(url)
+
+    def book_probe(self, url: str, limit_per_host: int) -> bool:
+        """Count a probe of *url*, unless its host has had its share."""
+        host = host_of(url).removesuffix(".")
+        has_room = self.probes[host] < limit_per_host
+        self.probes[host] += has_room
+        return has_room
 
     def forget(self, visit: Visit) -> None:
         """Let go of a visit. The evidence that it gave stays."""

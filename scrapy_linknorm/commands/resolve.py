@@ -75,7 +75,7 @@ def _stream(source: Input, output: TextIO, repairer: Repairer, opts: Namespace) 
     if delimiter is not None and len(delimiter) != 1:
         raise ValueError(f"--delimiter must be one character or 'tab', got {delimiter!r}")
     kind = opts.format or ("csv" if delimiter else None)
-    kind = kind or guess_format(source.name, source.head, repairer.is_link)
+    kind = kind or guess_format(source.suffix, source.head, repairer.is_link)
     keeps_positions, keeps_layout = repairer.keeps_positions, is_a_file(opts.output)
     repairer.has_text_cells = kind == "csv"
     # XML has to know which entries of a list to take out.

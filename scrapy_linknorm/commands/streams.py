@@ -51,8 +51,8 @@ class Input:
         self._text = text
         self.compression = compression
         self.has_bom = text.encoding == "utf-8-sig"
-        self.name = re.sub(r"\.(?:gz|bz2|xz|lzma)\Z", "", name.lower())
-        self.suffix = Path(self.name).suffix
+        unpacked_name = re.sub(r"\.(?:gz|bz2|xz|lzma)\Z", "", name.lower())
+        self.suffix = Path(unpacked_name).suffix
         self._start = text.read(_CHUNK)
         self.head = io.StringIO(self._start, newline="").readlines()[:_HEAD_LINES]
         self.newline = "\r\n" if self.head and self.head[0].endswith("\r\n") else "\n"

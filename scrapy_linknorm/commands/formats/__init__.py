@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Callable
-from pathlib import PurePath
 
 from ...urls.stored import Kind, kind_of
 from .base import Format, Text
@@ -23,9 +22,8 @@ _SEAMS_OF_CELLS = [re.compile(p) for p in ("\t", r"[,;|](?:https?:)?/", r"\A[^?#
 _NO_HREF = re.compile(r"""[<>{}"]|\A\W*\Z""")
 
 
-def guess_format(name: str, head: list[str], is_link: Callable[[str], bool]) -> str:
+def guess_format(suffix: str, head: list[str], is_link: Callable[[str], bool]) -> str:
     """Go by the first lines, and by the extension where those leave it open."""
-    suffix = PurePath(name).suffix.lower()
     lines = [line.strip() for line in head if line.strip()]
     first = lines[0] if lines else ""
     if re.match(r"<(?:[?!]|[\w:-]+[\s>/])", first) or (suffix == ".xml" and lines):

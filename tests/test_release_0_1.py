@@ -1,6 +1,5 @@
 """What release 0.1 promised: its names and arguments, and the state that it stored."""
 
-import inspect
 import json
 import shutil
 from base64 import b64decode
@@ -10,6 +9,7 @@ import scrapy
 from scrapy.utils.misc import load_object
 
 from .support.crawling import EX, Follower
+from .support.promises import assert_arguments
 from .support.release_0_1 import FLAGS, SAMPLES, SITE
 from .support.server import links
 
@@ -46,13 +46,7 @@ ARGUMENTS = {
 
 @pytest.mark.parametrize(("name", "arguments"), ARGUMENTS.items())
 def test_names_and_arguments(name, arguments):
-    first, _, method = name.partition(".")
-    found = load_object(f"scrapy_linknorm.{first.replace(':', '.')}")
-    parameters = inspect.signature(getattr(found, method) if method else found).parameters
-    promised = arguments.split()
-    assert list(parameters)[: len(promised)] == promised
-    added = list(parameters.values())[len(promised) :]
-    assert all(parameter.default is not parameter.empty for parameter in added)
+    assert_arguments(name, arguments)
 
 
 @pytest.mark.parametrize(

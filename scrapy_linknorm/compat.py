@@ -1,36 +1,104 @@
-"""Everything that differs between Scrapy versions, or that Scrapy keeps private.
+"""Everything that differs between Scrapy versions, that Scrapy keeps private, or that is patched.
 
-These privates are used through the functions below:
+The patches, which docs/architecture.md explains:
+
+- ``Request._set_url`` is wrapped (output/lenient.py).
+- Each response becomes an instance of a subclass of its class (pages/response.py).
+- The errback of a failed request is wrapped until it is called (output/lenient.py).
+- Under ``scrapy check``, the ``@returns`` contract is replaced (output/contracts.py).
+- The queue of scrapy-redis's scheduler is wrapped (redis.py).
+- For the length of one call to Scrapy, a redirect's ``Location`` header (redirects.py), the cache
+  behind ``get_meta_refresh`` and the class of a new request (both below) are changed.
+- The crawler gets the attribute ``_linknorm`` (context.py).
+
+If one of these privates is missing, the crawl stops at start-up:
 
 - ``Request._set_url`` and ``Request._url``
-- ``RFPDupeFilter._fingerprints`` and ``RFPDupeFilter._fingerprint``
-- ``ExecutionEngine._slot``, with its ``scheduler``, ``closing`` and ``nextcall``
-- the ``middlewares`` of the spider middleware manager, and ``Scheduler.df``
+- ``RFPDupeFilter._fingerprints``, and ``_metaref_cache`` of ``scrapy.utils.response``
+- ``ExecutionEngine._slot``, with its ``scheduler`` and ``closing``
+- for ``LinkExtractor``: ``_iter_links``, ``scan_tag``, ``scan_attr``, ``link_key``, ``unique`` and
+  ``strip`` of its ``link_extractor``
+- for ``SitemapSpider``: ``_parse_sitemap``, ``_get_sitemap_body``, ``_cbs`` and ``_follow``
 
-Subclasses have to use these directly:
+Without one of these, a crawl is only slower:
 
-- ``LinkRequest`` overrides ``Request._set_url``.
-- ``LinkExtractor`` overrides ``_process_links`` and ``_link_allowed``, and calls ``_iter_links``
-  of its ``link_extractor``.
-- ``SitemapSpider`` overrides ``_parse_sitemap``, and uses ``_get_sitemap_body``, ``_cbs`` and
-  ``_follow``.
-
-tests/test_compat.py fails if a release of Scrapy changes any of them.
+- PyDispatcher's list of listeners
+- the ``middlewares`` of the spider middleware manager, ``Scheduler.df`` and the slot's ``nextcall``
 """
 
 import asyncio
 from collections.abc import Callable, Iterator
-from functools import partial
+from contextlib import contextmanager, suppress
+from functools import cache, partial
+from operator import attrgetter
 from traceback import walk_tb
 from typing import Any
 
-from pydispatch import dispatcher
-from scrapy import Request, version_info
+from scrapy import Request, __version__, version_info
 from scrapy.crawler import Crawler
 from scrapy.dupefilters import RFPDupeFilter
-from scrapy.http import Response
+from scrapy.http import HtmlResponse, Response
+from scrapy.signalmanager import SignalManager
+from scrapy.utils import response as response_utils
 from scrapy.utils.defer import deferred_from_coro, maybe_deferred_to_future
 from twisted.internet.task import deferLater
+
+_SAMPLE_URL = "https://example.com/"
+
+
+def require(owner: object, *names: str) -> None:
+    """Raise ValueError unless *owner* has these attributes, which may be dotted."""
+    for name in names:
+        try:
+            attrgetter(name)(owner)
+        except AttributeError:
+            cls = owner if isinstance(owner, type) else type(owner)
+            raise _unsupported(f"{cls.__name__}.{name}") from None
+
+
+def check_privates() -> None:
+    """Try out what every crawl needs, since a private may also stay and lose its meaning."""
+    require(Request, "_set_url")
+    request = Request(_SAMPLE_URL)
+    with suppress(AttributeError):
+        set_url(request, "about:blank")
+    if request.url != "about:blank":
+        raise _unsupported("Request._url")
+    response = HtmlResponse(_SAMPLE_URL)
+    with suppress(AttributeError, TypeError), known_refresh(response, 1, _SAMPLE_URL):
+        if response_utils.get_meta_refresh(response) == (1, _SAMPLE_URL):
+            return
+    raise _unsupported("scrapy.utils.response._metaref_cache")
+
+
+def check_fingerprints() -> None:
+    sample, request = RFPDupeFilter(), Request(_SAMPLE_URL)
+    has = fingerprint_lookup(sample)
+    sample.request_seen(request)
+    if not has(sample.fingerprinter.fingerprint(request)):
+        raise _unsupported("RFPDupeFilter._fingerprints")
+
+
+def check_engine(crawler: Crawler) -> None:
+    """The engine has these only once the spider is open."""
+    require(crawler.engine, "_slot.scheduler", "_slot.closing")
+
+
+def _unsupported(private: str) -> ValueError:
+    return ValueError(
+        f"scrapy-linknorm needs {private}, which Scrapy {__version__} has changed or removed. "
+        "Upgrade scrapy-linknorm, install an earlier Scrapy, or set LINKNORM_ENABLED = False."
+    )
+
+
+@contextmanager
+def known_refresh(response: Response, delay: float, url: str) -> Iterator[None]:
+    """Have Scrapy take this for the meta refresh of *response*, without parsing the page."""
+    response_utils._metaref_cache[response] = (delay, url)
+    try:
+        yield
+    finally:
+        del response_utils._metaref_cache[response]
 
 
 def set_url(request: Request, url: str) -> None:
@@ -86,8 +154,28 @@ def call_hook(method: Callable[..., Any], crawler: Crawler, *args: Any) -> Any:
     return method(*args, crawler.spider) if version_info < (2, 14) else method(*args)
 
 
-def listeners(crawler: Crawler, signal: object) -> list[Callable[..., Any]]:
-    return list(dispatcher.liveReceivers(dispatcher.getAllReceivers(crawler, signal)))
+def listeners(crawler: Crawler, signal: object) -> list[Callable[..., Any]] | None:
+    """Return who hears *signal*, or None if there is no telling."""
+    manager_class: type = type(crawler.signals)
+    return _receivers(crawler, signal) if _can_list_receivers(manager_class) else None
+
+
+def _receivers(sender: object, signal: object) -> list[Callable[..., Any]]:
+    from pydispatch import dispatcher
+
+    return list(dispatcher.liveReceivers(dispatcher.getAllReceivers(sender, signal)))
+
+
+@cache
+def _can_list_receivers(manager_class: type[SignalManager]) -> bool:
+    def receiver() -> None: ...
+
+    sender, signal = Request(_SAMPLE_URL), object()
+    try:
+        manager_class(sender).connect(receiver, signal)
+        return receiver in _receivers(sender, signal)
+    except (ImportError, AttributeError, TypeError):
+        return False
 
 
 def fingerprint_lookup(dupefilter: RFPDupeFilter) -> Callable[[bytes], bool]:
@@ -125,8 +213,10 @@ def fingerprint_bytes(text: str) -> bytes:
 
 
 def spider_middlewares(crawler: Crawler) -> list[object]:
-    assert crawler.engine
-    return list(crawler.engine.scraper.spidermw.middlewares)
+    try:
+        return list(attrgetter("scraper.spidermw.middlewares")(crawler.engine))
+    except AttributeError:
+        return []
 
 
 def scheduler(crawler: Crawler) -> object:

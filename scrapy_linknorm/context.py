@@ -1,14 +1,18 @@
 """What the components of one crawl share: its config, its reporter and its pages."""
 
+import logging
 from collections.abc import Callable
 from typing import Any, Protocol, Self, TypeVar
 from weakref import WeakKeyDictionary
 
+from scrapy import signals
 from scrapy.crawler import Crawler
 from scrapy.http import Response
 
+from . import compat
 from .pages.page import Page
 from .pages.response import LinkMethods
+from .refusals import refusing
 from .report.reporter import Reporter
 from .settings import Config
 
@@ -32,13 +36,16 @@ class Context:
         self._last_page = self._no_page = Page(None, self.config, self.reporter)
         self._pages: WeakKeyDictionary[Response, Page] = WeakKeyDictionary()
         self._parts: dict[object, Any] = {}
+        crawler.signals.connect(self._check_engine, signals.spider_opened)
 
     @classmethod
     def of(cls, crawler: Crawler, role: str) -> Self:
         """Return the crawl's context, which lives exactly as long as its crawler."""
         attributes = vars(crawler)
         if "_linknorm" not in attributes:
-            attributes["_linknorm"] = cls(crawler)
+            with refusing():
+                compat.check_privates()
+                attributes["_linknorm"] = cls(crawler)
         context: Self = attributes["_linknorm"]
         context.reporter.roles.add(role)
         return context
@@ -67,3 +74,10 @@ class Context:
 
     def existing_page(self, response: Response) -> Page | None:
         return self._pages.get(response)
+
+    def _check_engine(self) -> None:
+        try:
+            compat.check_engine(self.crawler)
+        except ValueError as error:
+            self.reporter.log(logging.ERROR, "The crawl cannot start. %s", error)
+            compat.close_spider(self.crawler, "linknorm_unsupported_scrapy")

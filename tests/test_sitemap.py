@@ -1,6 +1,10 @@
 import gzip
+import tracemalloc
 
 import pytest
+from scrapy import Request
+from scrapy.http import Response
+from scrapy.utils.test import get_crawler
 
 from scrapy_linknorm import SitemapSpider
 
@@ -101,3 +105,19 @@ def test_blank_or_broken_sitemap_is_logged(crawl, body):
 def test_comment_in_robots(crawl, path):
     site = {EX + path: Reply("Sitemap: /t.xml # news", content_type="text/plain")}
     assert crawl(Spider, site, sitemap_urls=[EX + path]).paths == [path, "/t.xml"]
+
+
+def test_text_sitemap_of_short_lines_is_not_held_in_memory():
+    body = b"/a\n" * 300_000
+    spider = Spider.from_crawler(get_crawler(Spider))
+    url = f"{EX}/sitemap.txt.gz"
+    tracemalloc.start()
+    try:
+        requests = spider._parse_sitemap(
+            Response(url, body=gzip.compress(body), request=Request(url))
+        )
+        first = next(iter(requests))
+        peak = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    assert first.url == f"{EX}/a" and peak < 4 * len(body)

@@ -12,7 +12,7 @@ from ..settings import Config
 from ..urls.keys import stored_key
 from ..urls.masking import quoted
 from ..urls.resolving import NO_BASE, Resolver
-from ..urls.stored import Kind, kind_of, stored_absolute
+from ..urls.stored import Kind, kind_of, may_be_several, stored_absolute
 from .formats.csv_header import column_name
 from .options import is_base
 
@@ -125,7 +125,8 @@ class Repairer:
         return kept, [record for _, record in pairs]
 
     def _link(self, value: str, bases: _Bases, result: Repaired) -> tuple[str | None, str]:
-        kind, resolver = kind_of(value), self._resolver(bases[0][1] if bases else None)
+        kind = Kind.NO_LINK if may_be_several(value) else kind_of(value)
+        resolver = self._resolver(bases[0][1] if bases else None)
         url, reason = (
             (None, None)
             if kind in (Kind.ABSOLUTE, Kind.NO_LINK)

@@ -83,7 +83,10 @@ class EarlyDrop:
 
     def _is_watched(self) -> bool:
         for signal in (signals.request_scheduled, signals.request_dropped):
-            for listener in compat.listeners(self._crawler, signal):
+            listeners = compat.listeners(self._crawler, signal)
+            if listeners is None:
+                return True
+            for listener in listeners:
                 owner = getattr(listener, "__self__", None)
                 if not _is_ours(owner) and not _is_stock(owner):
                     return True

@@ -13,6 +13,7 @@ from scrapy.utils.python import unique as unique_list
 from scrapy.utils.url import url_is_from_any_domain
 from w3lib.url import canonicalize_url
 
+from .. import compat
 from ..pages import xml
 from ..pages.page import Page
 from ..pages.response import page_of
@@ -21,6 +22,7 @@ from ..urls.resolving import Resolver
 from ..urls.whatwg import PADDING, can_be_base
 
 _XHTML = f"{{{XHTML_NAMESPACE}}}"
+_PRIVATES = ("_iter_links", "scan_tag", "scan_attr", "link_key", "unique", "strip")
 
 
 class LinkExtractor(LxmlLinkExtractor):
@@ -46,6 +48,7 @@ class LinkExtractor(LxmlLinkExtractor):
         super().__init__(
             *filters, tags, attrs, canonicalize, unique, process_value, *args, **kwargs
         )
+        compat.require(self.link_extractor, *_PRIVATES)
         self._process_value = process_value if callable(process_value) else None
         self._longest_extension = max(map(len, self.deny_extensions), default=1)
         # Newer versions of Scrapy have wildcards and denied names, which only they can judge.

@@ -10,8 +10,10 @@ from scrapy.http import Response
 from scrapy.spiders.sitemap import iterloc
 from scrapy.utils.gz import gzip_magic_number
 
+from .. import compat
 from ..pages.page import Page
 from ..pages.response import page_of
+from ..refusals import refusing
 from .sitemap_formats import BASES, Entries, read_sitemap, robots_sitemaps
 
 
@@ -21,27 +23,34 @@ class SitemapSpider(spiders.SitemapSpider):
     Rules and ``sitemap_filter`` see absolute URLs.
     """
 
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        with refusing():
+            compat.require(spiders.SitemapSpider, "_parse_sitemap", "_get_sitemap_body")
+            compat.require(self, "_cbs", "_follow")
+
     def _parse_sitemap(self, response: Response) -> Iterable[Request]:
         page = page_of(response)
         if response.url.endswith("/robots.txt"):
             hrefs = robots_sitemaps(response.body)
-            return [Request(url, self._parse_sitemap) for url in _resolved(hrefs, page)]
+            yield from (Request(url, self._parse_sitemap) for url in _resolved(hrefs, page))
+            return
         try:
             sitemap = read_sitemap(self._body(response))
         except ValueError as error:
             self._warn(response, error)
-            return []
+            return
         resolved = _ResolvedSitemap(sitemap, page, self.sitemap_alternate_links)
         if sitemap.type == "robots":
-            return [Request(entry["loc"], self._parse_sitemap) for entry in resolved]
+            yield from (Request(entry["loc"], self._parse_sitemap) for entry in resolved)
+            return
         rules = self._cbs
         if sitemap.type == "sitemapindex":
             rules = [(pattern, self._parse_sitemap) for pattern in self._follow]
-        # A list, so that the parsed sitemap is freed while its requests are still waiting.
-        urls = list(iterloc(self.sitemap_filter(resolved), self.sitemap_alternate_links))
+        urls = iterloc(self.sitemap_filter(resolved), self.sitemap_alternate_links)
+        yield from _requests(urls, rules)
         if resolved.error:
             self._warn(response, resolved.error)
-        return _requests(urls, rules)
 
     def _body(self, response: Response) -> bytes:
         is_packed = gzip_magic_number(response)
@@ -95,7 +104,7 @@ def _request_url(href: str, page: Page, bases: tuple[str, ...] = ()) -> str | No
     )
 
 
-def _requests(urls: list[str], rules: list[tuple[re.Pattern[str], Any]]) -> Iterator[Request]:
+def _requests(urls: Iterable[str], rules: list[tuple[re.Pattern[str], Any]]) -> Iterator[Request]:
     for url in urls:
         for pattern, callback in rules:
             if pattern.search(url):

@@ -12,8 +12,11 @@ from scrapy.utils.sitemap import Sitemap
 from ..pages.xml import bases_of, href_of, local_name
 
 _ROOT = re.compile(rb"<(?:[\w.-]+:)?(urlset|sitemapindex|rss|feed|RDF|(?i:html|body))[\s>/]")
-_SITEMAP_LINE = re.compile(r"(?:\A|[\r\n])[ \t]*+sitemap[ \t]*+:([^\r\n#]*)", re.IGNORECASE)
-_URL_LINE = re.compile(r"(?:https?:/)?/\S*", re.IGNORECASE)
+_LINE_START = rb"(?<![^\r\n])[ \t]*+"
+_SITEMAP_LINE = re.compile(_LINE_START + rb"sitemap[ \t]*+:([^\r\n#]*)", re.IGNORECASE)
+_URL_LINE = re.compile(_LINE_START + rb"((?:https?:/)?/[^\r\n]*)", re.IGNORECASE)
+_WHOLE_URL_LINE = re.compile(_LINE_START + rb"(?:https?:/)?/\S*+[ \t]*+(?![^\r\n])", re.IGNORECASE)
+_FIRST_CHARACTER = re.compile(rb"\S")
 _DATES = ("updated", "pubDate", "date", "published")
 #: The key under which an entry of a feed has its xml:base values.
 BASES = "xml:base"
@@ -25,16 +28,17 @@ class Entries(NamedTuple):
     entries: Iterable[dict[str, Any]]
 
 
-def robots_sitemaps(body: bytes) -> list[str]:
-    return _SITEMAP_LINE.findall(_as_utf_8(body).decode(errors="replace"))
+def robots_sitemaps(body: bytes) -> Iterator[str]:
+    for line in _SITEMAP_LINE.finditer(_as_utf_8(body)):
+        yield line[1].decode(errors="replace")
 
 
 def read_sitemap(body: bytes) -> Entries:
     """Raise ValueError for what is none. So may the entries, where a sitemap breaks off."""
-    body = _as_utf_8(body).strip()
-    if not body:
+    body = _as_utf_8(body)
+    if not (first := _FIRST_CHARACTER.search(body)):
         raise ValueError("it is blank")
-    if root := _ROOT.search(body, 0, 10_000):
+    if root := _ROOT.search(body, 0, first.start() + 10_000):
         kind = root[1].decode().lower()
         if kind in ("html", "body"):
             raise ValueError("it is an HTML page")
@@ -44,12 +48,13 @@ def read_sitemap(body: bytes) -> Entries:
         if kind in ("urlset", "sitemapindex"):
             return Entries(kind, _checked(_sitemap_entries(xml)))
         return Entries("urlset", _checked(_feed_entries(xml)))
-    if hrefs := robots_sitemaps(body):
-        return Entries("robots", [{"loc": href} for href in hrefs])
-    lines = [line.strip() for line in body.decode(errors="replace").splitlines()]
-    if body.startswith(b"<") or not any(map(_URL_LINE.fullmatch, lines)):
+    if _SITEMAP_LINE.search(body):
+        return Entries("robots", ({"loc": href} for href in robots_sitemaps(body)))
+    if first[0] == b"<" or not _WHOLE_URL_LINE.search(body):
         raise ValueError("it is neither a sitemap, a feed nor a list of URLs")
-    return Entries("urlset", [{"loc": line} for line in lines if _URL_LINE.match(line)])
+    # One line at a time, since a small packed file can hold millions.
+    lines = (line[1].decode(errors="replace").strip() for line in _URL_LINE.finditer(body))
+    return Entries("urlset", ({"loc": line} for line in lines))
 
 
 def _as_utf_8(body: bytes) -> bytes:

@@ -22,6 +22,8 @@ class Items:
         self._reporter = context.reporter
         self._origins = context.shared(Origins)
         self.fields = LinkFields(self._config.item_fields, self._config.excluded_item_fields)
+        forces_https = "force_https" in self._config.domains.in_use
+        self._edits_absolute_urls = forces_https or self._config.canonical_items
 
     def process(
         self, item: Any, response: Response | None, spare: Callable[[object], bool] | None = None
@@ -42,6 +44,9 @@ class Items:
         self._reporter.item_field(field)
         page = self._context.page(response)
         kind = kind_of(value)
+        if self._is_several(value, kind, page, response):
+            self._reporter.several_links(field, value)
+            return value
         if kind is Kind.ABSOLUTE:
             url = stored_absolute(value, page.resolver)
         elif kind is Kind.JUNK:
@@ -61,6 +66,14 @@ class Items:
         if url != value:
             self._reporter.item_link(response.url, value, url, field)
         return url
+
+    def _is_several(self, value: str, kind: Kind, page: Page, response: Response) -> bool:
+        if kind is Kind.ABSOLUTE and not self._edits_absolute_urls:
+            return False
+        if kind is Kind.NO_LINK and not page.has_link(value):
+            return False
+        # The page that sent a carried link has vouched for it.
+        return page.holds_several_links(value) and not self._origins.look_up(value, response)[1]
 
     def _resolved(
         self, value: str, kind: Kind, field: str, page: Page, response: Response

@@ -1,4 +1,4 @@
-"""Letting ``Request`` take any href while a callback runs. This is the one patch to Scrapy.
+"""Letting ``Request`` take any href while a callback runs.
 
 The request only keeps the raw href. It is resolved later, against the response in hand, so a scope
 that leaks into other code can never give a link the wrong base.

@@ -165,7 +165,9 @@ class Origins:
                 kind is Kind.NO_LINK and is_link_field and page.has_link(value)
             ):
                 is_carried, url = self.look_up(value, response)
-                if url := url if is_carried else page.resolver_for(value).join(value):
+                if not is_carried and not page.holds_several_links(value):
+                    url = page.resolver_for(value).join(value)
+                if url:
                     urls[value.strip(PADDING)] = url
         return urls
 

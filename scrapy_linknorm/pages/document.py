@@ -91,7 +91,8 @@ def encoding_to_follow(response: Response, href: str) -> str:
     return response.encoding
 
 
-def link_values(response: Response | None) -> frozenset[str]:
+def link_values(response: Response | None, *, surely_single: bool = False) -> frozenset[str]:
+    """Return the values of link attributes, or only of those that cannot hold a list."""
     if not isinstance(response, TextResponse) or not is_markup(response):
         return frozenset()
     root = response.selector.root
@@ -99,7 +100,8 @@ def link_values(response: Response | None) -> frozenset[str]:
         value.strip(PADDING)
         for element in (root.iter("*") if hasattr(root, "iter") else ())
         for name, value in element.items()
-        if name == "href" or (name != "class" and _LINK_ATTRIBUTE.search(name))
+        if name in ("href", "src")
+        or (not surely_single and name != "class" and _LINK_ATTRIBUTE.search(name))
     )
 
 

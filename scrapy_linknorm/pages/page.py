@@ -14,6 +14,7 @@ from ..settings import Config
 from ..urls.escaping import escape_for_request
 from ..urls.joining import as_scrapy_joins
 from ..urls.resolving import MALFORMED, SAME_PAGE, Resolver
+from ..urls.stored import ends_of, may_be_several
 from ..urls.whatwg import PADDING, can_be_base, query_codec
 from . import document
 from .hrefs import Hrefs
@@ -48,6 +49,16 @@ class Page:
     def has_link(self, href: str) -> bool:
         """Whether a link attribute of the page holds this very value."""
         return href.strip(PADDING) in self._links
+
+    def holds_several_links(self, value: str) -> bool:
+        """Whether *value* is links that were joined, by its looks or by this page's own links."""
+        value = value.strip(PADDING)
+        ends = list(ends_of(value))
+        is_joined = may_be_several(value) or (
+            any(self.has_link(first) for first, _ in ends if first)
+            and any(self.has_link(last) for _, last in ends if last)
+        )
+        return is_joined and value not in self._single_links
 
     def resolver_for(self, href: object, encoding: str = "utf-8") -> Resolver:
         """Return the resolver for a string that may be the spider's own, in *encoding*."""
@@ -143,6 +154,10 @@ class Page:
     @cached_property
     def _links(self) -> frozenset[str]:
         return document.link_values(self.response())
+
+    @cached_property
+    def _single_links(self) -> frozenset[str]:
+        return document.link_values(self.response(), surely_single=True)
 
     @cached_property
     def _own_selector(self) -> Selector | None:

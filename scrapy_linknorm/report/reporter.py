@@ -6,7 +6,6 @@ from collections import Counter
 from scrapy import Request
 from scrapy.crawler import Crawler
 from scrapy.signals import spider_closed, spider_opened
-from scrapy.statscollectors import StatsCollector
 
 from .. import compat, signals
 from ..settings import Config
@@ -15,6 +14,7 @@ from ..urls.masking import quoted
 from ..urls.whatwg import host_of, join
 from .linklog import LinkLog
 from .roles import idle_settings
+from .stats import BatchedStats
 
 logger = logging.getLogger(__name__)
 
@@ -36,10 +36,8 @@ class Reporter:
         #: The roles that the plugin's components have taken in this crawl.
         self.roles: set[str] = set()
         self._config = config
-        # Scrapy's inc_value takes longer than resolving a link. Only its own can be bypassed.
-        self._is_stock = type(crawler.stats).inc_value is StatsCollector.inc_value
-        self._values = crawler.stats.get_stats() if self._is_stock else {}
-        self._stats = crawler.stats
+        self.stats = BatchedStats(crawler.stats)
+        self.count = self.stats.count
         self._crawler = crawler
         self._logged: Counter[str] = Counter()
         self._subjects: set[tuple[str, str]] = set()
@@ -47,18 +45,10 @@ class Reporter:
         crawler.signals.connect(self._warn_of_idle_settings, spider_opened)
         crawler.signals.connect(self._summarize, spider_closed)
 
-    def count(self, name: str, number: int = 1) -> None:
-        if self._is_stock:
-            self._values[name] = self._values.get(name, 0) + number
-        else:
-            self._stats.inc_value(name, number)
-
     def begin_page(self) -> None:
         """Look once a page for what links need not each pay for, such as who hears a signal."""
-        if self._is_stock:
-            self._values = self._stats.get_stats()
-        self._signals_drops = bool(compat.listeners(self._crawler, signals.link_dropped))
-        self._signals_merges = bool(compat.listeners(self._crawler, signals.link_merged))
+        self._signals_drops = compat.listeners(self._crawler, signals.link_dropped) != []
+        self._signals_merges = compat.listeners(self._crawler, signals.link_merged) != []
 
     def dropped(
         self,
@@ -154,6 +144,17 @@ class Reporter:
                 quoted(url),
             )
 
+    def still_refreshing(self, url: str) -> None:
+        self.count("linknorm/still_refreshing")
+        if self.is_new("refresh", host_of(url)):
+            self.log(
+                logging.INFO,
+                "The page %s refreshes to itself, and goes to the spider as it is. A request with "
+                "dont_filter follows such a refresh up to REDIRECT_MAX_TIMES. Later pages of this "
+                "host are only counted.",
+                quoted(url),
+            )
+
     def item_link(self, source: str, href: str, url: str, field: str) -> None:
         self.count("linknorm/resolved/items")
         if self.link_log:
@@ -174,6 +175,17 @@ class Reporter:
                 logging.INFO,
                 "Item field %s holds %s, which is no link and stays as it is. Later such values "
                 "of this field are only counted.",
+                quoted(field),
+                quoted(value),
+            )
+
+    def several_links(self, field: str, value: str) -> None:
+        self.count("linknorm/item_values_kept")
+        if self.is_new("several links", field, limit=100):
+            self.log(
+                logging.WARNING,
+                "Item field %s holds %s, which seems to be several links in one string, and stays "
+                "as it is. Yield a list to have each resolved. Later ones are only counted.",
                 quoted(field),
                 quoted(value),
             )
@@ -232,7 +244,8 @@ class Reporter:
             self.log(logging.WARNING, "%s.", warning)
 
     def _summarize(self) -> None:
-        stats = self._stats.get_stats()
+        self.stats.flush()
+        stats = self._crawler.stats.get_stats()
 
         def details(group: str) -> dict[str, int]:
             prefix = f"linknorm/{group}/"

@@ -1,7 +1,9 @@
 """The add-on, which enables every component."""
 
 import logging
+from typing import Self
 
+from scrapy.crawler import Crawler
 from scrapy.downloadermiddlewares import redirect
 from scrapy.dupefilters import RFPDupeFilter
 from scrapy.exceptions import NotConfigured
@@ -9,6 +11,7 @@ from scrapy.settings import SETTINGS_PRIORITIES, BaseSettings
 from scrapy.utils.misc import load_object
 
 from .dedupe.fingerprinter import LinkNormFingerprinter
+from .refusals import refusing
 from .settings import WRAPPED_FINGERPRINTER, is_enabled, needs_advice_middleware
 
 logger = logging.getLogger(__name__)
@@ -20,16 +23,17 @@ class Addon:
     """Enable with ``ADDONS = {"scrapy_linknorm.Addon": 600}``."""
 
     def update_settings(self, settings: BaseSettings) -> None:
-        if not is_enabled(settings):
-            raise NotConfigured
+        with refusing():
+            if not is_enabled(settings):
+                raise NotConfigured
+            has_advice = needs_advice_middleware(settings)
         downloader, spider = settings["DOWNLOADER_MIDDLEWARES"], settings["SPIDER_MIDDLEWARES"]
         _add(downloader, "scrapy_linknorm.LinkNormDownloaderMiddleware", 10)
         _add(spider, "scrapy_linknorm.LinkNormSpiderMiddleware", _SPIDER_ORDER)
         if (order := _last_own_order(spider)) < _SPIDER_ORDER:
             _add(spider, "scrapy_linknorm.middlewares.LateDropMiddleware", order - 1)
-        for name in ("RedirectMiddleware", "MetaRefreshMiddleware"):
-            _stand_in(settings, getattr(redirect, name), f"scrapy_linknorm.redirects.{name}")
-        if needs_advice_middleware(settings):
+        settings["EXTENSIONS"].setdefault("scrapy_linknorm.addon.AfterAddons", 0)
+        if has_advice:
             _add(downloader, "scrapy_linknorm.advice.AdviceMiddleware", 20)
 
         fingerprinter = settings["REQUEST_FINGERPRINTER_CLASS"]
@@ -42,6 +46,20 @@ class Addon:
             _override(settings, "DUPEFILTER_CLASS", "LinkNormDupeFilter")
         else:
             logger.info("The configured dupefilter, %s, stays in place", dupefilter)
+
+
+class AfterAddons:
+    """Replaces those of Scrapy's redirect middlewares that all the add-ons have left in place.
+
+    It is an extension since those are built after the last add-on, and before the middlewares.
+    """
+
+    @classmethod
+    def from_crawler(cls, crawler: Crawler) -> Self:
+        for name in ("RedirectMiddleware", "MetaRefreshMiddleware"):
+            subclass = f"scrapy_linknorm.redirects.{name}"
+            _stand_in(crawler.settings, getattr(redirect, name), subclass)
+        return cls()
 
 
 def _add(components: BaseSettings, component: str, order: int) -> None:

@@ -13,7 +13,7 @@ CARRIED = "linknorm_carried"
 AWAITED = "linknorm_awaited"
 #: For the link log: the source and the href of a request that is held.
 LINK = "linknorm_link"
-#: Set while Scrapy may retry a request that the dupefilter was meant to see.
+#: Says that dont_filter is ours and not the spider's, and ends when the download begins.
 FILTERED = "linknorm_filtered"
 #: The URL of a redirect as the site wants it escaped.
 SEND_AS = "linknorm_send_as"
@@ -51,6 +51,11 @@ def exemption(meta: dict[str, Any] | None) -> Exemption | None:
 
 def is_opted_out(meta: dict[str, Any] | None) -> bool:
     return exemption(meta) is Exemption.OPTED_OUT
+
+
+def was_scheduled(meta: dict[str, Any]) -> bool:
+    """Whether a request came from the spider's output, unlike an inline download."""
+    return "depth" in meta or "is_start_request" in meta
 
 
 def disown(meta: dict[str, Any]) -> None:

@@ -11,6 +11,7 @@ from scrapy.spidermiddlewares.base import BaseSpiderMiddleware
 
 from . import compat
 from .context import Context
+from .dedupe.dupefilter import check_stored_state
 from .dedupe.early import EarlyDrop
 from .dedupe.waiting import download_failed
 from .meta import AWAITED, FILTERED
@@ -25,7 +26,9 @@ from .settings import is_enabled
 def _context(crawler: Crawler, role: str) -> Context:
     if not is_enabled(crawler.settings):
         raise NotConfigured
-    return Context.of(crawler, role)
+    context = Context.of(crawler, role)
+    context.shared(check_stored_state)
+    return context
 
 
 class LinkNormDownloaderMiddleware:
@@ -41,6 +44,8 @@ class LinkNormDownloaderMiddleware:
         return cls(crawler)
 
     def process_request(self, request: Request, spider: Spider | None = None) -> None:
+        if request.meta.pop(FILTERED, False):
+            request.dont_filter = False
         self._requests.before_download(request)
 
     def process_response(
@@ -48,14 +53,12 @@ class LinkNormDownloaderMiddleware:
     ) -> Response:
         self._context.link_methods.equip(response, request)
         if not 200 <= response.status < 300:
-            request.meta.pop(FILTERED, None)
             self._leniency.cover_errback(request)
         return response
 
     def process_exception(
         self, request: Request, exception: Exception, spider: Spider | None = None
     ) -> None:
-        request.meta.pop(FILTERED, None)
         if AWAITED in request.meta:
             self._context.crawler.signals.send_catch_log(download_failed, request=request)
         self._leniency.cover_errback(request)
@@ -86,9 +89,10 @@ class LinkNormSpiderMiddleware(BaseSpiderMiddleware):
     ) -> Iterable[Any]:
         process = self._processor(response)
         scope = self._leniency.after_callback(response)
-        for output in scope.steps(result) if scope else result:
-            if (output := process(output)) is not None:
-                yield output
+        with self._context.reporter.stats.batch():
+            for output in scope.steps(result) if scope else result:
+                if (output := process(output)) is not None:
+                    yield output
         self._finish(response)
 
     async def process_spider_output_async(
@@ -96,9 +100,10 @@ class LinkNormSpiderMiddleware(BaseSpiderMiddleware):
     ) -> AsyncIterator[Any]:
         process = self._processor(response)
         scope = self._leniency.after_callback(response)
-        async for output in scope.async_steps(result) if scope else result:
-            if (output := process(output)) is not None:
-                yield output
+        with self._context.reporter.stats.batch():
+            async for output in scope.async_steps(result) if scope else result:
+                if (output := process(output)) is not None:
+                    yield output
         self._finish(response)
 
     def process_spider_exception(

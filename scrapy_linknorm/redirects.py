@@ -3,25 +3,25 @@
 Both hand Scrapy an absolute URL and leave the rest to it, such as which headers a hop may keep.
 """
 
-from html import escape
-from typing import Any, Self
+from typing import Self
 
 from scrapy import Request, Spider
 from scrapy.crawler import Crawler
 from scrapy.downloadermiddlewares import redirect
+from scrapy.dupefilters import BaseDupeFilter
 from scrapy.exceptions import IgnoreRequest
-from scrapy.http import HtmlResponse, Response
-from scrapy.utils.response import get_meta_refresh
+from scrapy.http import Response
 
 from . import compat
 from .context import Context
-from .meta import FILTERED, SEND_AS, exemption, is_opted_out, own_chain
-from .pages.page import Page
+from .dedupe.dupefilter import Deduplicating
+from .meta import FILTERED, SEND_AS, disown, exemption, is_opted_out, own_chain, was_scheduled
+from .pages.refresh import refresh_of
 from .urls.escaping import escape_for_request
-from .urls.redirects import is_loop, location_target, refresh_href
-from .urls.whatwg import WEB_PREFIXES, join
+from .urls.redirects import is_loop, location_target
+from .urls.whatwg import WEB_PREFIXES
 
-_SCRAPY_REFRESH_WINDOW = 4096
+_TAGS_THAT_BROWSERS_IGNORE = frozenset({"noscript", "script", "template"})
 
 
 class _BrowserHops(redirect.BaseRedirectMiddleware):
@@ -38,18 +38,6 @@ class _BrowserHops(redirect.BaseRedirectMiddleware):
         if (url := request.meta.get(SEND_AS)) and escape_for_request(url) == request.url:
             compat.set_url(request, url)
 
-    def process_exception(
-        self, request: Request, exception: Exception, spider: Spider | None = None
-    ) -> None:
-        self._mind_retries(request, may_be_retried=True)
-
-    def _mind_retries(self, request: Request, may_be_retried: bool) -> None:
-        """A retry sets dont_filter to get past the dupefilter, and its hops would inherit that."""
-        if request.meta.pop(FILTERED, False):
-            request.dont_filter = False
-        if may_be_retried and not request.dont_filter and not is_opted_out(request.meta):
-            request.meta[FILTERED] = True
-
     def _by_scrapy(self, request: Request, response: Response) -> Request | Response:
         method = super().process_response  # type: ignore[misc]
         result: Request | Response = compat.call_hook(
@@ -57,26 +45,29 @@ class _BrowserHops(redirect.BaseRedirectMiddleware):
         )
         return result
 
-    def _finished(self, hop: Request, target: str) -> Request:
-        chain = own_chain(hop.meta)
-        hop.meta.pop(FILTERED, None)
+    def _aimed(self, hop: Request, target: str) -> Request:
         hop.meta.pop(SEND_AS, None)
-        if not exemption(hop.meta) and (escaped := escape_for_request(target)):
-            hop = hop if hop.url == escaped else hop.replace(url=escaped)
-            # The site has refused the URL as Scrapy escapes it.
-            if escaped != target and escaped in chain:
-                hop.meta[SEND_AS] = target
-        if is_loop([*chain, hop.meta.get(SEND_AS, hop.url)]):
-            self._context.reporter.redirect_loop(chain[0], hop.url)
-            raise IgnoreRequest("The redirects go round in circles")
+        escaped = escape_for_request(target)
+        if exemption(hop.meta) or not escaped:
+            return hop
+        if hop.url != escaped:
+            hop = hop.replace(url=escaped)
+        # The site has refused the URL as Scrapy escapes it.
+        if escaped != target and escaped in own_chain(hop.meta):
+            hop.meta[SEND_AS] = target
         return hop
+
+    def _report_if_loop(self, request: Request, target: str) -> None:
+        """For a chain that Scrapy has ended at REDIRECT_MAX_TIMES, which it says only at DEBUG."""
+        urls = [*own_chain(request.meta), request.url, target]
+        if is_loop(urls):
+            self._context.reporter.redirect_loop(urls[0], target)
 
 
 class RedirectMiddleware(_BrowserHops, redirect.RedirectMiddleware):
     def process_response(
         self, request: Request, response: Response, spider: Spider | None = None
     ) -> Request | Response:
-        self._mind_retries(request, may_be_retried=response.status >= 400)
         if not 300 <= response.status < 400:
             return response
         written = response.headers.getlist("Location")
@@ -87,52 +78,77 @@ class RedirectMiddleware(_BrowserHops, redirect.RedirectMiddleware):
             response.headers["Location"] = target
         try:
             result = self._by_scrapy(request, response)
+        except IgnoreRequest:
+            self._report_if_loop(request, target)
+            raise
         finally:
             response.headers.setlist("Location", written)
-        return self._finished(result, target) if isinstance(result, Request) else result
+        return self._aimed(result, target) if isinstance(result, Request) else result
 
 
 class MetaRefreshMiddleware(_BrowserHops, redirect.MetaRefreshMiddleware):
+    _ignored_tags: set[str]
+
+    @classmethod
+    def from_crawler(cls, crawler: Crawler) -> Self:
+        middleware = super().from_crawler(crawler)
+        tags = crawler.settings.getlist("METAREFRESH_IGNORE_TAGS")
+        middleware._ignored_tags = {tag.lower() for tag in tags}
+        return middleware
+
     def process_response(
         self, request: Request, response: Response, spider: Spider | None = None
     ) -> Request | Response:
-        self._mind_retries(request, may_be_retried=response.status >= 400)
-        if is_opted_out(request.meta):
+        if is_opted_out(request.meta) or self._ignored_tags - _TAGS_THAT_BROWSERS_IGNORE:
             return self._by_scrapy(request, response)
-        if not isinstance(response, HtmlResponse) or not (found := self._refresh(response)):
+        refresh = refresh_of(
+            response,
+            in_noscript="noscript" not in self._ignored_tags,
+            ignore_base=self._context.config.domains.for_url(response.url).ignore_base,
+        )
+        if refresh is None or not refresh.url.startswith(WEB_PREFIXES):
             return response
-        delay, href = found
-        page = Page(response, self._context.config, None)
-        target = page.resolver.join(href) if href.strip() else None
-        if not target or not target.startswith(WEB_PREFIXES):
+        if (url := escape_for_request(refresh.url)) is None:
             return response
-        if _is_reload(request, target) and not _tries_a_cookie(request, response, delay):
+        is_reload = request.method == "GET" and _is_same_url(request.url, refresh.url)
+        try:
+            with compat.known_refresh(response, refresh.delay, url):
+                result = self._by_scrapy(request, response)
+        except IgnoreRequest:
+            if is_reload:
+                return self._still_refreshing(response)
+            self._report_if_loop(request, url)
+            raise
+        if not isinstance(result, Request):
             return response
-        body = f'<meta http-equiv="refresh" content="{int(delay)};url={escape(target)}">'
-        plain = HtmlResponse(response.url, headers=response.headers, body=body, encoding="utf-8")
-        result = self._by_scrapy(request, plain)
-        return self._finished(result, target) if isinstance(result, Request) else response
+        hop = self._aimed(result, refresh.url)
+        if not is_reload or hop.dont_filter:
+            return hop
+        if not _tries_a_cookie(request, response, refresh.delay) and self._would_be_filtered(hop):
+            return self._still_refreshing(response)
+        # A dupefilter that dropped this hop would lose the page that is in hand.
+        hop.dont_filter = hop.meta[FILTERED] = True
+        return hop
 
-    def _refresh(self, response: HtmlResponse) -> tuple[float, str] | None:
-        """Return the delay and the raw href of a refresh that Scrapy would see."""
-        if "refresh" not in response.text[:_SCRAPY_REFRESH_WINDOW].lower():
-            return None
-        ignored = self._context.crawler.settings.getlist("METAREFRESH_IGNORE_TAGS")
-        delay, url = get_meta_refresh(response, ignore_tags=ignored)
-        if delay is None or not url:
-            return None
-        root: Any = response.selector.root
-        for element in root.iter("meta") if hasattr(root, "iter") else ():
-            is_ignored = any(parent.tag in ignored for parent in element.iterancestors())
-            is_refresh = element.get("http-equiv", "").lower() == "refresh" and not is_ignored
-            if is_refresh and (href := refresh_href(element.get("content", ""))) is not None:
-                return delay, href
-        return delay, url
+    def _still_refreshing(self, response: Response) -> Response:
+        self._context.reporter.still_refreshing(response.url)
+        return response
+
+    def _would_be_filtered(self, reload: Request) -> bool:
+        """Whether plain Scrapy would end the chain here, by taking *reload* for a duplicate."""
+        if not was_scheduled(reload.meta):
+            return False
+        as_in_scrapy = reload.copy()
+        disown(as_in_scrapy.meta)
+        dupefilter = compat.dupefilter(self._context.crawler)
+        if isinstance(dupefilter, Deduplicating):
+            return dupefilter.has_seen(as_in_scrapy)
+        return isinstance(dupefilter, BaseDupeFilter) and dupefilter.request_seen(as_in_scrapy)
 
 
-def _is_reload(request: Request, target: str) -> bool:
-    own, other = (escape_for_request(join(url) or url) or url for url in (request.url, target))
-    return request.method == "GET" and own.partition("#")[0] == other.partition("#")[0]
+def _is_same_url(requested: str, target: str) -> bool:
+    own, other = (escape_for_request(url.partition("#")[0]) for url in (requested, target))
+    return own == other
 
 
 def _tries_a_cookie(request: Request, response: Response, delay: float) -> bool:

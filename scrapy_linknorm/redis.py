@@ -8,10 +8,12 @@ from scrapy.core.scheduler import Scheduler
 from scrapy.crawler import Crawler
 from scrapy.dupefilters import RFPDupeFilter
 from scrapy.exceptions import DontCloseSpider
+from scrapy.utils.misc import load_object
 
 try:
     from scrapy_redis import defaults
     from scrapy_redis.connection import get_redis_from_settings
+    from scrapy_redis.scheduler import Scheduler as RedisScheduler
 except ImportError as error:
     raise ImportError("RedisDupeFilter needs the extra scrapy-linknorm[redis]") from error
 
@@ -20,9 +22,14 @@ from .context import Context
 from .dedupe.dupefilter import Deduplicating
 from .dedupe.outage import Outage, PatientQueue
 from .dedupe.own_queue import OwnQueueMark
+from .dedupe.redis_check import check_commands, check_queue, refusing_on_errors
 from .dedupe.redis_store import CannotHold, RedisStore
 from .dedupe.store import Unavailable
+from .dedupe.write_counter import WriteCounter
+from .refusals import refusing
 from .settings import is_enabled
+
+_STATE_LOST = "linknorm_redis_state_lost"
 
 
 class RedisDupeFilter(Deduplicating):
@@ -35,7 +42,12 @@ class RedisDupeFilter(Deduplicating):
         self._crawler = crawler
         self._persists = crawler.settings.getbool("SCHEDULER_PERSIST")
         self._logger = RFPDupeFilter(debug=crawler.settings.getbool("DUPEFILTER_DEBUG"))
-        self._outage = Outage(crawler, server)
+        with refusing():
+            _check(crawler, server, key)
+        self._writes = WriteCounter(server, key)
+        self._writes.count()
+        self._outage = Outage(crawler, self._try_a_write)
+        self._outage.clients += [server, getattr(crawler.spider, "server", None)]
         self._mark: OwnQueueMark | None = None
         #: The last request that had to wait, and one that Redis claimed as it went away.
         self._delayed: Request | None = None
@@ -44,7 +56,13 @@ class RedisDupeFilter(Deduplicating):
         signature = context.config.domains.signature if context else ""
         fingerprinter = crawler.request_fingerprinter
         self._redis = RedisStore(
-            server, key, signature, fingerprinter.fingerprint, crawler.spider, self._outage
+            server,
+            key,
+            signature,
+            fingerprinter.fingerprint,
+            crawler.spider,
+            self._outage,
+            self._writes,
         )
         if context:
             self._join_crawl(context, fingerprinter, self._redis)
@@ -63,12 +81,18 @@ class RedisDupeFilter(Deduplicating):
 
     @classmethod
     def _for(cls, crawler: Crawler, spider_name: str) -> Self:
-        settings = crawler.settings
-        key = settings.get("SCHEDULER_DUPEFILTER_KEY", defaults.SCHEDULER_DUPEFILTER_KEY)
-        return cls(crawler, get_redis_from_settings(settings), key % {"spider": spider_name})
+        return cls(crawler, get_redis_from_settings(crawler.settings), _key(crawler, spider_name))
+
+    @classmethod
+    def check_start(cls, context: Context) -> None:
+        # A subclass may have a server of its own, and is checked when it is built.
+        if cls is RedisDupeFilter:
+            crawler = context.crawler
+            key = _key(crawler, (crawler.spider or crawler.spidercls).name)
+            _check(crawler, get_redis_from_settings(crawler.settings), key)
 
     def open(self) -> None:
-        if isinstance(compat.scheduler(self._crawler), Scheduler):
+        if _has_scheduler(self._crawler, Scheduler):
             mark = OwnQueueMark(self.server, self.key)
             mark.open(self._persists, self.clear)
             self._mark = mark
@@ -119,15 +143,53 @@ class RedisDupeFilter(Deduplicating):
 
     def _shield_the_queue(self) -> None:
         scheduler: Any = compat.scheduler(self._crawler)
-        if compat.dupefilter(self._crawler) is self and hasattr(scheduler, "queue"):
-            scheduler.queue = PatientQueue(scheduler.queue, self._outage, self._redis.note_work)
+        if hasattr(scheduler, "queue") and getattr(scheduler, "df", self) is self:
+            self._outage.clients.append(getattr(scheduler.queue, "server", None))
+            scheduler.queue = PatientQueue(
+                scheduler.queue, self._outage, self._writes, self._redis.note_work
+            )
+
+    def _try_a_write(self) -> None:
+        self._writes.count()
+        if self._mark:
+            self._mark.subscribe()
 
     def _wait_for_redis(self) -> None:
+        with suppress(Unavailable), self._outage.guard():
+            self._writes.count()
         if self._outage.is_on:
             self._outage.try_to_end()
+            raise DontCloseSpider
+        self._outage.note_success()
+        assert self._crawler.engine
+        is_incomplete = self._writes.has_gone_back or self._outage.has_lost_requests
+        if is_incomplete and self._crawler.engine.spider_is_idle():
+            # Outright, since a RedisSpider keeps an idle crawl open.
+            compat.close_spider(self._crawler, _STATE_LOST)
             raise DontCloseSpider
 
     def _give_up_waiting(self) -> None:
         self._outage.close()
-        with suppress(Unavailable):
+        with suppress(Unavailable), self._outage.guard():
+            self._writes.count()
+            self._writes.remove()
             self._redis.others_are_busy()
+
+
+def _key(crawler: Crawler, spider_name: str) -> str:
+    key: str = crawler.settings.get("SCHEDULER_DUPEFILTER_KEY", defaults.SCHEDULER_DUPEFILTER_KEY)
+    return key % {"spider": spider_name}
+
+
+def _has_scheduler(crawler: Crawler, cls: type) -> bool:
+    scheduler: Any = load_object(crawler.settings["SCHEDULER"])
+    return cls in getattr(scheduler, "__mro__", ())
+
+
+def _check(crawler: Crawler, server: Any, key: str) -> None:
+    with refusing_on_errors():
+        check_commands(server, key)
+        if _has_scheduler(crawler, Scheduler):
+            OwnQueueMark(server, key).check(crawler.settings.getbool("SCHEDULER_PERSIST"))
+        elif _has_scheduler(crawler, RedisScheduler) and crawler.spider:
+            check_queue(server, key, crawler.settings, crawler.spider)

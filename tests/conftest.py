@@ -3,6 +3,7 @@ import json
 
 import pytest
 from hypothesis import HealthCheck, settings
+from scrapy.core.engine import ExecutionEngine
 
 from .support.crawling import Crawls, Follower
 from .support.redis_server import RedisServer
@@ -55,6 +56,12 @@ def store(tmp_path):
     server = RedisServer(tmp_path)
     yield server
     server.stop()
+
+
+@pytest.fixture
+def quick_heartbeat(monkeypatch):
+    """An engine that waits looks for work five times a second, and not every five seconds."""
+    monkeypatch.setattr(ExecutionEngine, "_SLOT_HEARTBEAT_INTERVAL", 0.2)
 
 
 @pytest.hookimpl(tryfirst=True)

@@ -17,6 +17,7 @@ FORMAT_1 = """\
 scrapy-linknorm aliases 1 1277d787182aacac
 295872306680fe2427f31444361e3fc012bcbe4a 1:3319d95c,6:79d3d2d4
 """
+FORMAT_2 = FORMAT_1.replace("aliases 1", "aliases 2") + "end\n"
 
 
 @pytest.fixture
@@ -45,8 +46,8 @@ def test_paused_crawl_resumes(crawl, job, seed, begun_with):
     assert set(first.asked).isdisjoint(second.asked)
 
 
-def test_format_1_is_written(aliases):
-    assert aliases.read_text() == FORMAT_1
+def test_format_2_is_written(aliases):
+    assert aliases.read_text() == FORMAT_2
 
 
 def test_format_1_is_read(crawl, job, aliases):
@@ -70,6 +71,11 @@ def test_damaged_file_costs_only_fetches(crawl, job, aliases, length):
     assert "damaged" in result.logged("WARNING")[0]
 
 
+def test_file_that_is_cut_at_the_end_of_a_line_is_noticed(crawl, job, aliases):
+    aliases.write_text(FORMAT_2.removesuffix("end\n"))
+    assert "cut short" in resume(crawl, FLAGS | job).logged("WARNING")[0]
+
+
 def test_deleting_scrapys_fingerprints_starts_afresh(crawl, job, aliases):
     aliases.with_name("requests.seen").unlink()
     assert resume(crawl, FLAGS | job).paths == ["/", "/a"]
@@ -83,7 +89,7 @@ def test_interrupted_write_leaves_the_old_file(aliases):
 
     with pytest.raises(KeyboardInterrupt):
         JobFiles(aliases.parent, "other").save(entries, [])
-    assert aliases.read_text() == FORMAT_1
+    assert aliases.read_text() == FORMAT_2
 
 
 class Pauser(Follower):
@@ -111,7 +117,7 @@ BROKEN = {f"{EX}/a/?gclid=1": NOT_FOUND}
 def test_held_request_survives_a_pause_and_a_change_of_flags(crawl, job, tmp_path, later_flags):
     log = {"LINKNORM_LINK_LOG": tmp_path / "log"}
     crawl(Pauser, {}, FLAGS | job | log)
-    assert (tmp_path / "linknorm.held").read_text().startswith(HELD_1)
+    assert (tmp_path / "linknorm.held").read_text().startswith(HELD_1.replace("d 1", "d 2"))
     result = crawl(Pauser, BROKEN, later_flags | job | log, start_urls=[])
     assert (result.pages, (tmp_path / "linknorm.held").exists()) == (["held"], False)
     last = json.loads((tmp_path / "log").read_text().splitlines()[-1])
@@ -123,7 +129,7 @@ def test_held_format_1_is_read(crawl, job, tmp_path):
     request = b64encode(pickle.dumps(Request(f"{EX}/a").to_dict())).decode()
     (tmp_path / "linknorm.held").write_text(f"{HELD_1}{request}\n")
     assert crawl(Follower, {}, FLAGS | job).paths == ["/a"]
-    (tmp_path / "linknorm.held").write_text(HELD_1.replace("held 1", "held 2"))
+    (tmp_path / "linknorm.held").write_text(HELD_1.replace("held 1", "held 3"))
     with pytest.raises(ValueError, match="from a later release"):
         crawl(Follower, {}, FLAGS | job)
 

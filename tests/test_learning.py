@@ -94,8 +94,8 @@ def test_across_a_pause(crawl, tmp_path, turn, learns_on):
     site, job = site_with(LOGINS, turning_at(turn)), LEARN | IN_ORDER | {"JOBDIR": str(tmp_path)}
     first = crawl(Follower, site, job | {"CLOSESPIDER_PAGECOUNT": 23})
     assert first.stats["linknorm/learning/skipped"] > 10
-    header, *lines = (tmp_path / "linknorm.learned").read_text().splitlines()
-    assert header == "scrapy-linknorm learned 1"
+    header, *lines, end = (tmp_path / "linknorm.learned").read_text().splitlines()
+    assert (header, end) == ("scrapy-linknorm learned 2", "end")
     assert {tuple(json.loads(line)) for line in lines} == {
         ("url", "end", "parent", "depth", "flavor", "target", "extracted", "body"),
         ("request",),

@@ -1,20 +1,46 @@
 """Redirects and refreshes, with no flags at all."""
 
 from collections import deque
-from itertools import count
 
 import pytest
-from scrapy import Request
+from scrapy import Request, Spider
 from scrapy.downloadermiddlewares.redirect import RedirectMiddleware
+from scrapy.dupefilters import BaseDupeFilter, RFPDupeFilter
 
-from .support.crawling import EX, Follower, Start, once
+from scrapy_linknorm import compat
+
+from .support.changing import in_turn, refresh
+from .support.crawling import EX, PLAIN, Follower, Start, flags, once
 from .support.server import HANG_UP, Reply, links, redirect
 
 THREE = ["/p1", "/p2", "/p3"]
+TO_REAL = refresh("0;url=/real").body
+LONG = "/a?" + "&".join(f"p{number}=1" for number in range(450))
 
 
-def refresh(content, **headers):
-    return Reply(f'<meta http-equiv="refresh" content="{content}"><p>page', headers=headers)
+class OwnDupeFilter(RFPDupeFilter):
+    pass
+
+
+class ByUrl(BaseDupeFilter):
+    def __init__(self):
+        self.urls = set()
+
+    def request_seen(self, request):
+        is_seen = request.url in self.urls
+        self.urls.add(request.url)
+        return is_seen
+
+    def log(self, request, spider):
+        pass
+
+
+class FromStartUrls(Spider):
+    name = "test"
+    start_urls = [f"{EX}/"]
+
+    def parse(self, response):
+        yield {"page": response.url, "title": response.css("h1::text").get()}
 
 
 def gated_site(way_back, *other_links):
@@ -86,22 +112,24 @@ def test_refresh_that_tries_a_cookie_is_followed_once(crawl):
 
 
 @pytest.mark.parametrize("status", [301, 302])
-@pytest.mark.parametrize("dont_filter", [False, True])
-def test_loop_ends_after_a_few_fetches_with_one_warning(crawl, status, dont_filter):
+@pytest.mark.parametrize(("dont_filter", "fetches"), [(False, 6), (True, 22)])
+def test_loop_ends_with_one_warning(crawl, status, dont_filter, fetches):
     site = {f"{EX}/a": redirect("/b", status), f"{EX}/b": redirect("/a", status)}
     result = crawl(once(lambda response: [response.follow("/a", dont_filter=dont_filter)]), site)
-    assert (len(result.asked), result.stats["linknorm/redirect_loops"]) == (6, 1)
+    assert (len(result.asked), result.stats["linknorm/redirect_loops"]) == (fetches, 1)
     assert ["loop" in warning for warning in result.logged("WARNING")] == [True]
 
 
 def test_loop_that_the_spider_follows_ends_too(crawl):
-    class Spider(Start):
+    class ByHand(Start):
         handle_httpstatus_list = [302]
 
         def parse(self, response):
             yield response.follow(response.headers["Location"].decode())
 
-    assert crawl(Spider, lambda url: redirect("/", 302)).paths == ["/"] * 3
+    assert crawl(ByHand, lambda url: redirect("/", 302)).paths == ["/"] * 3
+    own = {"DUPEFILTER_CLASS": OwnDupeFilter}
+    assert len(crawl(ByHand, lambda url: redirect("/", 302), own).paths) == 100
 
 
 @pytest.mark.parametrize(
@@ -113,7 +141,13 @@ def test_loop_that_the_spider_follows_ends_too(crawl):
         ("/old#part", redirect("/new"), "/new#part"),
         ("/old", redirect(f"{EX}:443/x/%2e%2e/new"), "/new"),
         ("/old", redirect("/caf\xe9?q=\xe9"), "/caf%E9?q=%E9"),
-        ("/old", Reply(refresh("0;url=a").body + "x" * 5000 + '<base href="/b/">'), "/b/a"),
+        ("/old", Reply('<base href="b/">' + refresh("0;url=a").body), "/b/a"),
+        ("/old", Reply(refresh("0;url=a").body + '<base href="/b/">'), "/a"),
+        ("/old", Reply(refresh("600").body + refresh("0;url=/real").body), "/real"),
+        ("/old", Reply(f"<template>{refresh('0;url=/a').body}</template>{TO_REAL}"), "/real"),
+        ("/old", Reply(f"<noscript>{TO_REAL}</noscript>"), "/old"),
+        ("/old", Reply("x" * 5000 + TO_REAL), "/old"),
+        pytest.param("/old", refresh(f"0;url={LONG}"), LONG, id="450 parameters"),
     ],
 )
 def test_redirect_leads_where_a_browser_goes(crawl, start, reply, end):
@@ -140,15 +174,15 @@ def test_credentials_do_not_follow_a_redirect_that_only_a_browser_reads_as_off_s
 
 
 @pytest.mark.parametrize("failure", [Reply(status=503), HANG_UP])
-@pytest.mark.parametrize(("dont_filter", "times"), [(False, 1), (True, 2)])
-def test_retry_does_not_let_a_redirect_escape(crawl, failure, dont_filter, times):
-    tries = count()
+def test_redirect_after_a_retry_goes_on_as_in_scrapy(crawl, failure):
+    def items(settings):
+        site = in_turn(
+            {"/b": [failure, failure, redirect("/", 302)], "/": ["", "<h1>Logged in</h1>"]}
+        )
+        spider = once(lambda r: [r.follow("/b", lambda r: {"title": r.css("h1::text").get()})])
+        return crawl(spider, site, settings | {"RETRY_ENABLED": True}).items
 
-    def site(url):
-        return (redirect("/", 302) if next(tries) > 1 else failure) if "/b" in url else "<p>page"
-
-    spider = once(lambda response: [response.follow("/b", dont_filter=dont_filter)])
-    assert crawl(spider, site, {"RETRY_ENABLED": True}).paths.count("/") == times
+    assert items({}) == items(PLAIN) == [{"title": "Logged in"}]
 
 
 def test_spider_that_handles_redirects_sees_the_header_as_it_was_sent(crawl):
@@ -170,3 +204,85 @@ def test_disabled_redirect_middleware_stays_disabled(crawl, name):
 def test_opted_out_request_is_redirected_as_by_scrapy(crawl):
     spider = once(lambda response: [Request(f"{EX}/a//b/", meta={"linknorm": False})])
     assert "/a/b/c" in crawl(spider, {f"{EX}/a//b/": redirect("c")}).paths
+
+
+@pytest.mark.parametrize("wait", [refresh("2;url=/"), redirect("/", 302)])
+@pytest.mark.parametrize("times", [1, 4, 20])
+@pytest.mark.parametrize("own", [{}, {"DUPEFILTER_CLASS": OwnDupeFilter}])
+def test_start_url_waits_for_its_page(crawl, wait, times, own):
+    result = crawl(FromStartUrls, in_turn({"/": [*[wait] * times, "<h1>Here</h1>"]}), own)
+    assert result.items == [{"page": f"{EX}/", "title": "Here"}]
+
+
+def test_start_url_that_refreshes_for_ever_goes_to_the_spider(crawl):
+    result = crawl(FromStartUrls, lambda url: refresh("2;url=/"), {"REDIRECT_MAX_TIMES": 5})
+    assert (len(result.asked), result.pages) == (6, ["/"])
+    assert result.stats["linknorm/still_refreshing"] == 1
+
+
+@pytest.mark.parametrize(
+    ("dupefilter", "fetches"), [(BaseDupeFilter, 4), (OwnDupeFilter, 1), (ByUrl, 1)]
+)
+def test_dupefilter_of_the_users_says_how_long_to_wait(crawl, dupefilter, fetches):
+    site = in_turn({"/": [links("/a")], "/a": [*[refresh("1;url=/a")] * 3, "<p>page"]})
+    result = crawl(Follower, site, {"DUPEFILTER_CLASS": dupefilter})
+    assert (result.paths.count("/a"), result.pages) == (fetches, ["/", "/a"])
+
+
+def test_inline_download_waits_for_its_page(crawl):
+    class Inline(Start):
+        async def parse(self, response):
+            yield {"text": (await compat.download(self.crawler, Request(f"{EX}/a"))).text}
+
+    site = in_turn({"/a": [*[refresh("1;url=/a")] * 3, "Here"]})
+    assert crawl(Inline, site).items == [{"text": "Here"}]
+
+
+def test_second_try_for_a_cookie_is_filtered_again_afterwards(crawl):
+    cookie = refresh("0;url=/a", **{"Set-Cookie": "a=1"})
+    site = in_turn({"/": [links("/a")], "/a": [cookie, redirect("https://other.example/")]})
+    assert crawl(Follower, site, allowed_domains=["example.com"]).paths == ["/", "/a", "/a"]
+
+
+@pytest.mark.parametrize(
+    ("first", "is_the_page"),
+    [
+        (refresh("0;url=/p"), False),
+        (refresh("600"), False),
+        (Reply(refresh("5").body + links("/")), False),
+        (Reply(refresh("600").body + links("/")), True),
+    ],
+)
+def test_stub_is_not_the_page_that_other_spellings_wait_for(crawl, first, is_the_page):
+    site = {f"{EX}/": links("/p", "/p/"), f"{EX}/p": first}
+    result = crawl(Follower, site, flags(strip_trailing_slash=True))
+    assert ("/p/" not in result.pages) == is_the_page
+
+
+@pytest.mark.parametrize(
+    ("page", "settings", "end"),
+    [
+        (f"<noscript>{TO_REAL}</noscript>", {"METAREFRESH_IGNORE_TAGS": []}, "/real"),
+        (f"<div>{TO_REAL}</div>", {"METAREFRESH_IGNORE_TAGS": ["div"]}, "/"),
+        (TO_REAL, {"METAREFRESH_MAXDELAY": 0}, "/"),
+        (f"<base href='//other.example/'>{TO_REAL}", flags(ignore_base=True), "/real"),
+    ],
+)
+def test_settings_for_refreshes(crawl, page, settings, end):
+    assert crawl(FromStartUrls, {f"{EX}/": page}, settings).pages == [end]
+
+
+def test_later_addon_that_brings_its_own_redirect_middleware(crawl):
+    class Own(RedirectMiddleware):
+        pass
+
+    class Swapping:
+        def update_settings(self, settings):
+            stock = f"{RedirectMiddleware.__module__}.RedirectMiddleware"
+            settings["DOWNLOADER_MIDDLEWARES"].update({stock: None, Own: 590})
+
+    addons = {"ADDONS": {"scrapy_linknorm.Addon": 600, Swapping: 700}}
+    result = crawl(Follower, {f"{EX}/a//b/": redirect("c")}, addons, start_urls=[f"{EX}/a//b/"])
+    running = result.crawler.engine.downloader.middleware.middlewares
+    assert [type(one) for one in running if isinstance(one, RedirectMiddleware)] == [Own]
+    assert result.pages == ["/a/b/c"]

@@ -3,7 +3,6 @@ import pickle
 
 import pytest
 from scrapy import Request
-from scrapy.core.engine import ExecutionEngine
 from scrapy.core.scheduler import Scheduler
 
 from scrapy_linknorm.dedupe import outage
@@ -76,15 +75,17 @@ def test_format_2_is_written(dupefilter, store):
     assert store.client.smembers(f"{SET}:linknorm:2:held") == {alias}
     depth, _, request = store.client.hget(f"{SET}:linknorm:2:held:{alias}", alias).split()
     assert (depth, pickle.loads(bytes.fromhex(request))["url"]) == ("0", f"{EX}/a")
-    store.client.delete(SET)
+
+
+def test_format_3_is_written(dupefilter, store):
     dupefilter.request_seen(Request(EX))
-    assert not store.client.keys("*:held*")
+    ((worker, writes),) = store.client.hgetall(f"{SET}:linknorm:3:writes").items()
+    assert (len(worker), writes) == (32, "2")
 
 
+@pytest.mark.usefixtures("quick_heartbeat")
 @pytest.mark.parametrize("scheduler", ["scrapy_redis", "scrapy.core"])
-def test_outage_loses_no_request(crawl, store, monkeypatch, scheduler):
-    monkeypatch.setattr(ExecutionEngine, "_SLOT_HEARTBEAT_INTERVAL", 0.2)
-
+def test_outage_loses_no_request(crawl, store, scheduler):
     class Spider(Follower):
         def parse(self, response):
             if response.url == f"{EX}/b":

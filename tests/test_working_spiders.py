@@ -1,12 +1,14 @@
-"""A spider with only good absolute links cannot tell whether the plugin is on."""
+"""Seeded crawls of generated sites, against the same crawls in plain Scrapy."""
 
 import random
 from dataclasses import dataclass
 
 import pytest
+import scrapy
 from scrapy import FormRequest, Request
 from scrapy.http import JsonRequest
 
+from .support.changing import changing_site
 from .support.crawling import EX, PLAIN, Start
 from .support.server import links
 
@@ -64,3 +66,29 @@ def test_same_requests_and_equal_items(crawl, seed):
 
     plain = outcome(dict(PLAIN))
     assert len(plain[0]) == 31 and outcome({}) == plain
+
+
+class Patient(scrapy.Spider):
+    """Begins at start_urls, and sends most of its requests with dont_filter."""
+
+    name = "test"
+    start_urls = [f"{EX}/p0"]
+
+    def parse(self, response, asked=None):
+        title = response.css("h1::text").get()
+        yield {"title": title, "asked": asked}
+        for href in response.css("a::attr(href)").getall():
+            is_unfiltered = href != "/about" and random.Random(f"{self.seed}{href}").random() < 0.6
+            yield response.follow(href, dont_filter=is_unfiltered, cb_kwargs={"asked": href})
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_nothing_is_lost_on_a_site_whose_answers_change(crawl, seed):
+    def items(settings):
+        settings = settings | {"RETRY_ENABLED": True}
+        result = crawl(Patient, changing_site(seed), settings, seed=seed, errors=True)
+        assert not result.logged("ERROR")
+        return {(item["title"], item["asked"]) for item in result.items if item["title"]}
+
+    plain = items(PLAIN)
+    assert plain and plain <= items({})

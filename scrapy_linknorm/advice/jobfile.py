@@ -4,49 +4,38 @@ It holds facts and no conclusions: the next run weighs the pages again.
 """
 
 import json
-import pickle
 from base64 import b64decode, b64encode
 from collections.abc import Iterable, Iterator
-from pathlib import Path
 from typing import Any
 
 from scrapy import Request, Spider
 
 from ..dedupe.jobfiles import pickled, unpickled
-from ..files import replacing
-from ..settings import LEARNING_FILE
+from ..dedupe.linefile import LineFile
 from .reading import Snapshot
 from .site import Site
 from .sites import Sites
 from .visit import End, Visit
 
-_HEADER = "scrapy-linknorm learned 1\n"
 _VISIT_FIELDS = ("parent", "depth", "flavor", "target", "extracted")
 
 
 class JobFile:
     def __init__(self, job_dir: str) -> None:
-        self.path = Path(job_dir, LEARNING_FILE)
+        self._file = LineFile(job_dir, "learned")
+        self.path = self._file.path
         self._visits: list[dict[str, Any]] = []
         self.requests: list[Request] = []
 
     def load(self, spider: Spider | None) -> None:
         if not self.path.exists():
             return
-        try:
-            with self.path.open(encoding="ascii") as file:
-                if file.readline() != _HEADER:
-                    raise ValueError("its first line is unknown")
-                for entry in map(json.loads, file):
-                    if "request" in entry:
-                        self.requests.append(unpickled(b64decode(entry["request"]), spider))
-                    else:
-                        self._visits.append(entry | {"end": End(entry["end"])})
-        except (ValueError, KeyError, TypeError, EOFError, pickle.UnpicklingError) as error:
-            raise ValueError(
-                f"{self.path} is damaged or from a later release ({error}). To go on without the "
-                "requests that it holds, delete it."
-            ) from None
+        with self._file.refusing_damage(), self._file.read() as (_, lines):
+            for entry in map(json.loads, lines):
+                if "request" in entry:
+                    self.requests.append(unpickled(b64decode(entry["request"]), spider))
+                else:
+                    self._visits.append(entry | {"end": End(entry["end"])})
 
     def replay(self, sites: Sites) -> Iterator[tuple[Site, Visit]]:
         entries, self._visits = self._visits, []
@@ -61,15 +50,17 @@ class JobFile:
                 yield found
 
     def save(self, sites: Sites, requests: Iterable[Request], spider: Spider | None) -> None:
-        with replacing(self.path) as file:
-            file.write(_HEADER)
-            for site in sites.by_name.values():
-                for visit in site.visits.values():
-                    if visit.end is not End.PENDING and not visit.is_probe:
-                        file.write(json.dumps(_entry(visit)) + "\n")
-            for request in requests:
-                if data := pickled(request, spider):
-                    file.write(json.dumps({"request": b64encode(data).decode()}) + "\n")
+        self._file.write(map(json.dumps, _entries(sites, requests, spider)))
+
+
+def _entries(sites: Sites, requests: Iterable[Request], spider: Spider | None) -> Iterator[object]:
+    for site in sites.by_name.values():
+        for visit in site.visits.values():
+            if visit.end is not End.PENDING and not visit.is_probe:
+                yield _entry(visit)
+    for request in requests:
+        if data := pickled(request, spider):
+            yield {"request": b64encode(data).decode()}
 
 
 def _entry(visit: Visit) -> dict[str, Any]:

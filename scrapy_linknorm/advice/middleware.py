@@ -17,6 +17,7 @@ from scrapy.utils.defer import deferred_from_coro
 from .. import compat
 from ..context import Context
 from ..files import check_replaceable
+from ..refusals import refusing
 from ..settings import is_enabled, needs_advice_middleware
 from ..urls.masking import quoted
 from ..urls.whatwg import host_of
@@ -49,16 +50,18 @@ class AdviceMiddleware:
         self._crawler = crawler
         self._context = Context.of(crawler, "advisor")
         self._config, self._reporter = self._context.config, self._context.reporter
-        if self._config.advice:
-            check_replaceable(self._config.advice, "LINKNORM_ADVICE")
         self._watcher = Watcher(self._context, self._answered)
         self._sites = self._watcher.sites
         self._sites.on_forget = self._forget
         self._shelf = Shelf(self._context)
         self._learner = Learner(self._context, self._shelf) if self._config.learns else None
         self._job = JobFile(folder) if (folder := crawler.settings.get("JOBDIR")) else None
-        if self._job:
-            self._job.load(crawler.spider)
+        with refusing():
+            if self._config.advice:
+                check_replaceable(self._config.advice, "LINKNORM_ADVICE")
+            if self._job:
+                self._job.load(crawler.spider)
+        self._has_opened = False
         # Weighing that is still to be done, a step at a time.
         self._to_consider: dict[Site, set[Rule]] = {}
         self._steps: Iterator[None] | None = None
@@ -155,6 +158,7 @@ class AdviceMiddleware:
             self._start_probing(deque([(site, iter([visit.url]))]))
 
     async def _spider_opened(self) -> None:
+        self._has_opened = True
         if not self._job:
             return
         if self._learner:
@@ -221,6 +225,9 @@ class AdviceMiddleware:
             logger.debug("The probe of %s failed: %r", quoted(url), error)
 
     async def _spider_closed(self, spider: Spider, reason: str) -> None:
+        # Another component has refused to start, and the files of the last run are all there is.
+        if not self._has_opened:
+            return
         self._watcher.finish_all()
         requests = [held.request for held in self._shelf]
         if self._job and (self._learner or requests):

@@ -7,7 +7,7 @@ from scrapy import Request
 from scrapy.utils.request import RequestFingerprinterProtocol
 
 from ..context import Context
-from ..meta import AWAITED, is_opted_out, own_chain, permanence
+from ..meta import AWAITED, SEND_AS, is_opted_out, own_chain, permanence
 from ..urls.keys import merging_flags
 from ..urls.redirects import is_loop
 from .candidates import Candidates
@@ -90,7 +90,7 @@ class Deduplicator:
 
     def _is_duplicate_hop(self, request: Request) -> bool:
         chain, is_permanent = own_chain(request.meta), permanence(request.meta)
-        if is_loop([*chain, request.url]):
+        if is_loop([*chain, request.meta.get(SEND_AS, request.url)]):
             self._reporter.redirect_loop(chain[0], request.url)
             self._waiting.settle(request, has_page=False)
             return True

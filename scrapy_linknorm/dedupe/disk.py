@@ -4,9 +4,13 @@ A run is one transaction, which is committed after Scrapy has saved its queue.
 """
 
 import logging
+import os
+import shutil
 import sqlite3
 from collections.abc import Callable, Iterable
+from contextlib import closing
 from pathlib import Path
+from tempfile import TemporaryFile
 from typing import Any
 
 from scrapy import Spider
@@ -34,6 +38,53 @@ COMMIT;
 _IMMUTABLE = (str, bytes, int, float, type(None))
 
 
+def check_usable(path: Path) -> None:
+    """Raise ValueError if the file can neither be used nor made, and change nothing."""
+    try:
+        TemporaryFile(dir=path.parent).close()
+        if not os.path.lexists(path):
+            return
+        with closing(sqlite3.connect(f"{path.resolve().as_uri()}?mode=rw", 1, uri=True)) as file:
+            file.execute("BEGIN EXCLUSIVE")
+            if not _version(file):
+                raise sqlite3.DatabaseError("it is empty")
+            # SQLite itself notices whole pages that are missing, but not a part of the last one.
+            if path.stat().st_size % file.execute("PRAGMA page_size").fetchone()[0]:
+                raise sqlite3.DatabaseError("it is cut short")
+            # A file that may only be read is opened without a word. This is rolled back.
+            file.execute("UPDATE state SET run = run")
+    except (OSError, sqlite3.Error) as error:
+        raise _unusable(path, error) from None
+
+
+def _version(connection: sqlite3.Connection) -> int:
+    version: int = connection.execute("PRAGMA user_version").fetchone()[0]
+    if version > _VERSION:
+        raise sqlite3.DatabaseError("it is from a later release")
+    return version
+
+
+def _unusable(name: object, error: Exception) -> ValueError:
+    return ValueError(
+        f"LINKNORM_SEEN_STORE: cannot use {name}: {error}. If no other crawl has it open and the "
+        "disk has room, delete the job directory to crawl afresh."
+    )
+
+
+def _set_queue_aside(job_dir: Path) -> None:
+    """Scrapy stalls on a queue that a killed run has taken requests from."""
+    queue, aside = job_dir / "requests.queue", job_dir / "requests.queue.killed"
+    if queue.exists():
+        shutil.rmtree(aside, ignore_errors=True)
+        queue.rename(aside)
+    logger.warning(
+        "The last run of this job did not close, so its queue is not whole, and is set aside as "
+        "%s. All that was seen since the job last finished is forgotten, and the crawl begins "
+        "again from its start requests.",
+        aside,
+    )
+
+
 class Database:
     """Once it has failed it knows nothing, so that every request is new and none is lost."""
 
@@ -48,10 +99,7 @@ class Database:
             self._execute = self._cursor.execute
             self._run = self._begin(signature)
         except sqlite3.Error as error:
-            raise ValueError(
-                f"LINKNORM_SEEN_STORE: cannot use {self._name}: {error}. If no other crawl has it "
-                "open and the disk has room, delete it to crawl afresh."
-            ) from None
+            raise _unusable(self._name, error) from None
 
     def has(self, fingerprint: bytes) -> bool:
         return bool(self.query("SELECT 1 FROM seen WHERE fingerprint = ?", fingerprint))
@@ -100,10 +148,7 @@ class Database:
         execute = self._execute
         execute("PRAGMA locking_mode = EXCLUSIVE")
         execute(f"PRAGMA cache_size = -{_CACHE_KILOBYTES}")
-        (version,) = execute("PRAGMA user_version").fetchone()
-        if version > _VERSION:
-            raise sqlite3.DatabaseError("it is from a later release")
-        if not version:
+        if not _version(self._connection):
             self._connection.executescript(_SCHEMA)
         execute("BEGIN EXCLUSIVE")
         flags, run, finished, was_killed = execute("SELECT * FROM state").fetchone()
@@ -111,11 +156,7 @@ class Database:
             # The killed run may have taken requests from the queue that earlier runs had saved.
             for table in ("seen", "records"):
                 execute(f"DELETE FROM {table} WHERE run > ?", (finished,))
-            logger.warning(
-                "The last run of this job did not close, so its queue is not whole. %s forgets "
-                "what was seen since the job last finished, and those pages are fetched again.",
-                self._name,
-            )
+            _set_queue_aside(Path(self._name).parent)
         if flags != signature and execute("DELETE FROM records").rowcount:
             warn_of_stale_aliases(self._name)
         execute("UPDATE state SET flags = ?, run = run + 1, is_running = 1", (signature,))

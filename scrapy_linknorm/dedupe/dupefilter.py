@@ -10,16 +10,18 @@ from scrapy import Request, Spider
 from scrapy.crawler import Crawler
 from scrapy.dupefilters import BaseDupeFilter, RFPDupeFilter
 from scrapy.utils.job import job_dir
+from scrapy.utils.misc import load_object
 
 from .. import compat
 from ..context import Context
+from ..refusals import refusing
 from ..settings import is_enabled
 from .deduplicator import Deduplicator
-from .disk import FILE_NAME, Database, DiskShelf
+from .disk import FILE_NAME, Database, DiskShelf, check_usable
 from .fingerprinter import LinkNormFingerprinter
 from .jobfiles import JobFiles
 from .local import LocalStore, MemoryShelf, PackedTable
-from .store import Hold, Store, Unavailable
+from .store import Hold, Question, Store, Unavailable
 
 
 class Deduplicating(BaseDupeFilter):
@@ -28,7 +30,12 @@ class Deduplicating(BaseDupeFilter):
     _deduplicator: Deduplicator | None = None
     _can_tell_early = _has_logged = False
 
+    @classmethod
+    def check_start(cls, context: Context) -> None:
+        """Raise ValueError if the stored state cannot be used, and leave it as it is."""
+
     def _join_crawl(self, context: Context, fingerprinter: Any, store: Store) -> None:
+        self._fingerprint_of: Callable[[Request], bytes] = fingerprinter.fingerprint
         self._context = context
         self._store = store
         self._deduplicator = Deduplicator(context, fingerprinter, store)
@@ -40,6 +47,13 @@ class Deduplicating(BaseDupeFilter):
     def begin_page(self) -> None:
         if self._can_tell_early:
             self._store.begin_page()
+
+    def has_seen(self, request: Request) -> bool:
+        """Whether the fingerprint of *request* is known for sure. Nothing is recorded."""
+        try:
+            return self._store.ask(Question((), request, self._fingerprint_of(request))).is_seen
+        except Unavailable:
+            return False
 
     def discard_if_seen(self, request: Request, spider: Spider, depth: int | None = None) -> bool:
         """Do for a sure duplicate what the scheduler would, and nothing for any other request."""
@@ -58,12 +72,26 @@ class Deduplicating(BaseDupeFilter):
         return is_duplicate
 
 
+def check_stored_state(context: Context) -> None:
+    """Refuse the start if need be. Scrapy builds a dupefilter too late for it to do so itself."""
+    name = context.crawler.settings["DUPEFILTER_CLASS"]
+    cls = load_object(name) if name else None
+    if isinstance(cls, type) and issubclass(cls, Deduplicating):
+        with refusing():
+            cls.check_start(context)
+
+
+def _is_on_disk(context: Context, directory: str | None) -> bool:
+    # Once a job is on disk, its other files are out of date.
+    return context.config.seen_on_disk or bool(directory and Path(directory, FILE_NAME).exists())
+
+
 class LinkNormDupeFilter(RFPDupeFilter, Deduplicating):
     """Filters duplicates as Scrapy does, and applies the flags that merge URLs."""
 
     #: Stores what is to outlast the crawl, and returns the held requests that will not.
     _save: Callable[[str], list[Hold]]
-    _refusal: ValueError | None = None
+    _files: JobFiles | None = None
 
     @classmethod
     def from_crawler(cls, crawler: Crawler) -> Self:
@@ -71,22 +99,27 @@ class LinkNormDupeFilter(RFPDupeFilter, Deduplicating):
             return super().from_crawler(crawler)
         context = Context.of(crawler, "dupefilter")
         context.reporter.roles.add("local store")
+        context.shared(check_stored_state)
         directory = job_dir(crawler.settings)
         dupefilter = super().from_crawler(crawler)
-        try:
-            # Once a job is on disk, its other files are out of date.
-            if context.config.seen_on_disk or (directory and Path(directory, FILE_NAME).exists()):
+        with refusing():
+            if _is_on_disk(context, directory):
                 dupefilter._keep_on_disk(context, directory)
             else:
                 dupefilter._keep_in_memory(context, directory)
-        except ValueError as error:
-            # Raised from here, Scrapy would bury it under an error of its own.
-            dupefilter._refusal = error
         return dupefilter
 
+    @classmethod
+    def check_start(cls, context: Context) -> None:
+        compat.check_fingerprints()
+        if directory := job_dir(context.crawler.settings):
+            JobFiles(directory, context.config.domains.signature, context.crawler.spider).check()
+            if _is_on_disk(context, directory):
+                check_usable(Path(directory, FILE_NAME))
+
     def open(self) -> None:
-        if self._refusal:
-            raise self._refusal
+        if self._files:
+            self._files.mark_as_running()
 
     def request_seen(self, request: Request) -> bool:
         if self._deduplicator is None:
@@ -107,6 +140,7 @@ class LinkNormDupeFilter(RFPDupeFilter, Deduplicating):
         if directory:
             files = JobFiles(directory, context.config.domains.signature, context.crawler.spider)
             files.load(records.put, shelf.put)
+            self._files = files
             self._save = lambda reason: files.save(records.items, shelf)
         else:
             self._save = lambda reason: list(shelf)

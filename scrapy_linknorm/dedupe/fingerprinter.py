@@ -17,6 +17,9 @@ from ..urls.keys import Step
 from ..urls.whatwg import WEB_PREFIXES
 from .hashing import ScrapyHash, at_url, hash_for
 
+# Any dupefilter thus ends a loop of redirects that the spider follows itself.
+_MAX_VISITS = 100
+
 
 class LinkNormFingerprinter:
     """Gives one fingerprint to URLs that the standards call equal, and to any query order.
@@ -54,7 +57,7 @@ class LinkNormFingerprinter:
         if meta and (
             visits := sum(self._at(url, request, exempt) == fingerprint for url in own_chain(meta))
         ):
-            return sha1(b"%b visit %d" % (fingerprint, visits + 1)).digest()
+            return sha1(b"%b visit %d" % (fingerprint, min(visits + 1, _MAX_VISITS))).digest()
         return fingerprint
 
     def alias(self, request: Request, flags: Flags) -> tuple[bytes, list[Step]]:

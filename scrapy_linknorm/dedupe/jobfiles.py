@@ -5,19 +5,18 @@ import pickle
 import re
 from base64 import b64decode, b64encode
 from collections.abc import Callable, Iterable, Iterator
+from itertools import chain
 from pathlib import Path
 
 from scrapy import Request, Spider
 from scrapy.utils.request import request_from_dict
 
-from ..files import replacing
+from .linefile import LineFile
 from .store import Hold, Record
 
 logger = logging.getLogger(__name__)
 
-_ALIASES = "scrapy-linknorm aliases 1"
-_HELD = "scrapy-linknorm held 1"
-_ALIAS = re.compile(r"((?:[0-9a-f]{2})++) ((?:[0-9]++:[0-9a-f]++,?)*+)\n")
+_ALIAS = re.compile(r"((?:[0-9a-f]{2})++) ((?:[0-9]++:[0-9a-f]++,?)*+)")
 
 Entries = Iterable[tuple[bytes, str]]
 
@@ -50,90 +49,104 @@ class JobFiles:
     """
 
     def __init__(self, job_dir: str, flags_signature: str, spider: Spider | None = None) -> None:
-        self._aliases = Path(job_dir, "linknorm.aliases")
-        self._held = Path(job_dir, "linknorm.held")
+        self._aliases = LineFile(job_dir, "aliases")
+        self._held = LineFile(job_dir, "held")
+        self._seen = Path(job_dir, "requests.seen")
+        self._running = Path(job_dir, "linknorm.running")
         self._signature = flags_signature
         self._spider = spider
 
+    def check(self) -> None:
+        """Raise ValueError if held requests cannot be read, and change nothing."""
+        self._load_held(lambda key, text: None, lambda hold: None)
+
     def load(self, record: Callable[[bytes, str], None], hold: Callable[[Hold], None]) -> None:
-        # People delete this file to crawl everything again.
-        seen = self._aliases.with_name("requests.seen")
-        has_fingerprints = seen.exists() and seen.stat().st_size > 0
-        if self._aliases.exists():
-            self._load_aliases(record, has_fingerprints)
-        if self._held.exists():
-            try:
-                self._load_held(record, hold, has_fingerprints)
-            except (ValueError, EOFError, pickle.UnpicklingError) as error:
-                raise ValueError(
-                    f"{self._held} is damaged or from a later release ({error}). To go on without "
-                    "the requests that it holds, delete it."
-                ) from None
+        self._load_held(record, hold)
+        if self._aliases.path.exists():
+            self._load_aliases(record)
+        if self._running.exists() and self._has_fingerprints():
+            logger.warning(
+                "The last run of this job did not close, so its queue is not whole, and pages that "
+                "it had queued count as seen. The crawl may miss them, or stall on errors from "
+                "the queue. To get every page, stop now and delete %s.",
+                self._running.parent,
+            )
+
+    def mark_as_running(self) -> None:
+        self._running.touch()
 
     def save(self, entries: Callable[[], Entries], holds: Iterable[Hold]) -> list[Hold]:
         """Return the held requests that could not be stored."""
         lost: list[Hold] = []
 
         def held_lines() -> Iterator[str]:
-            yield from (f"record {key.hex()} {text}\n" for key, text in entries() if " " in text)
+            yield from (f"record {key.hex()} {text}" for key, text in entries() if " " in text)
             for hold in holds:
                 if (data := pickled(hold.request, self._spider)) is None:
                     lost.append(hold)
                 else:
                     place = f"{hold.key.hex()} {hold.slot.hex()} {hold.depth}"
-                    yield f"request {place} {b64encode(data).decode()}\n"
+                    yield f"request {place} {b64encode(data).decode()}"
 
-        self._write(self._held, _HELD, held_lines())
-        aliases = (f"{key.hex()} {text}\n" for key, text in entries() if " " not in text)
-        self._write(self._aliases, _ALIASES, aliases)
+        self._write(self._held, held_lines())
+        aliases = (f"{key.hex()} {text}" for key, text in entries() if " " not in text)
+        self._write(self._aliases, aliases)
+        self._running.unlink(missing_ok=True)
         return lost
 
-    def _write(self, path: Path, name: str, lines: Iterator[str]) -> None:
+    def _write(self, file: LineFile, lines: Iterator[str]) -> None:
         if (first := next(lines, None)) is None:
-            path.unlink(missing_ok=True)
-            return
-        with replacing(path) as file:
-            file.write(f"{name} {self._signature}\n{first}")
-            file.writelines(lines)
-
-    def _load_aliases(self, record: Callable[[bytes, str], None], has_fingerprints: bool) -> None:
-        with self._aliases.open(encoding="ascii", errors="replace") as file:
-            header = file.readline()
-            is_current = header == f"{_ALIASES} {self._signature}\n"
-            if is_current and has_fingerprints:
-                damaged = 0
-                for line in file:
-                    if entry := _ALIAS.fullmatch(line):
-                        record(bytes.fromhex(entry[1]), entry[2])
-                    else:
-                        damaged += 1
-                if damaged:
-                    logger.warning("Skipped %d damaged line(s) of %s", damaged, self._aliases)
-                return
-        if is_current:
-            logger.warning("requests.seen is empty, so %s is discarded too", self._aliases)
-        elif header.startswith(f"{_ALIASES} ") and header.endswith("\n"):
-            warn_of_stale_aliases(self._aliases)
+            file.path.unlink(missing_ok=True)
         else:
-            logger.warning("%s is damaged or from a later release, and is discarded", self._aliases)
-        self._aliases.unlink()
+            file.write(chain([first], lines), self._signature)
+
+    def _has_fingerprints(self) -> bool:
+        # People delete this file to crawl everything again.
+        return self._seen.exists() and self._seen.stat().st_size > 0
+
+    def _load_aliases(self, record: Callable[[bytes, str], None]) -> None:
+        path = self._aliases.path
+        try:
+            with self._aliases.read() as (signature, lines):
+                if signature != self._signature:
+                    warn_of_stale_aliases(path)
+                elif not self._has_fingerprints():
+                    logger.warning("requests.seen is empty, so %s is discarded too", path)
+                else:
+                    return _read_aliases(lines, record)
+        except ValueError as error:
+            logger.warning(
+                "%s is damaged or from a later release (%s), so some pages may be fetched again "
+                "under another spelling.",
+                path,
+                error,
+            )
+        return path.unlink()
 
     def _load_held(
-        self,
-        record: Callable[[bytes, str], None],
-        hold: Callable[[Hold], None],
-        has_fingerprints: bool,
+        self, record: Callable[[bytes, str], None], hold: Callable[[Hold], None]
     ) -> None:
-        with self._held.open(encoding="ascii") as file:
-            name, _, signature = file.readline().rstrip("\n").rpartition(" ")
-            if name != _HELD:
-                raise ValueError("its first line is unknown")
-            for line in file:
-                kind, key, rest = line.rstrip("\n").split(" ", 2)
+        if not self._held.path.exists():
+            return
+        with self._held.refusing_damage(), self._held.read() as (signature, lines):
+            # Without its record, a request is simply judged anew.
+            takes_records = signature == self._signature and self._has_fingerprints()
+            for line in lines:
+                kind, key, rest = line.split(" ", 2)
                 if kind != "record":
-                    # Under other flags a request finds no record, and is simply judged anew.
                     slot, depth, data = rest.split(" ")
                     request = unpickled(b64decode(data), self._spider)
                     hold(Hold(bytes.fromhex(key), bytes.fromhex(slot), request, int(depth)))
-                elif signature == self._signature and has_fingerprints:
+                elif takes_records:
                     record(bytes.fromhex(key), Record.decode(rest).encode())
+
+
+def _read_aliases(lines: Iterable[str], record: Callable[[bytes, str], None]) -> None:
+    damaged = 0
+    for line in lines:
+        if entry := _ALIAS.fullmatch(line):
+            record(bytes.fromhex(entry[1]), entry[2])
+        else:
+            damaged += 1
+    if damaged:
+        raise ValueError(f"{damaged} of its lines cannot be read")

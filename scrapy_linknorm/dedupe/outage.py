@@ -7,26 +7,33 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
 
-from redis.exceptions import ConnectionError, OutOfMemoryError, ReadOnlyError, TimeoutError
+from redis.exceptions import RedisError
 from scrapy import Request
 from scrapy.crawler import Crawler
 
 from ..urls.masking import quoted
 from .store import Unavailable
+from .write_counter import WriteCounter
 
 logger = logging.getLogger(__name__)
 
 MAX_WAITING = 100_000
 _SECONDS_BETWEEN_TRIES = 0.5
-_PASSING_ERRORS = (ConnectionError, TimeoutError, ReadOnlyError, OutOfMemoryError)
+_SECONDS_BETWEEN_WARNINGS = 60
 
 
 class Outage:
-    def __init__(self, crawler: Crawler, server: Any) -> None:
+    """Any error from Redis begins one. What can never work was refused at start-up."""
+
+    def __init__(self, crawler: Crawler, try_a_write: Callable[[], None]) -> None:
         assert crawler.stats
         self._count = crawler.stats.inc_value
-        self._server = server
+        self._try_a_write = try_a_write
+        #: Those to reconnect, since after a failover a connection leads to the old primary.
+        self.clients: list[Any] = []
+        self.has_lost_requests = False
         self._next_try: float | None = None
+        self._warned_at: float | None = None
         self._is_catching_up = False
         #: Each request, with what schedules it.
         self._waiting: deque[tuple[Request, Callable[[Request], None]]] = deque()
@@ -42,9 +49,8 @@ class Outage:
             raise Unavailable
         try:
             yield
-        except _PASSING_ERRORS as error:
-            logger.warning("Redis failed, and requests will wait until it is back: %r", error)
-            self._next_try = time.monotonic() + _SECONDS_BETWEEN_TRIES
+        except RedisError as error:
+            self._note_failure(error)
             raise Unavailable from error
 
     def keep(self, request: Request, schedule: Callable[[Request], None]) -> None:
@@ -55,16 +61,12 @@ class Outage:
             self._lose(request, f"{MAX_WAITING:,} requests are waiting for Redis already")
 
     def try_to_end(self, *, at_once: bool = False) -> None:
-        if self._next_try is not None and (at_once or time.monotonic() > self._next_try):
-            try:
-                self._server.ping()
-            except _PASSING_ERRORS:
-                self._next_try = time.monotonic() + _SECONDS_BETWEEN_TRIES
-            else:
-                logger.info("Redis is back; scheduling %d requests", len(self._waiting))
-                self._next_try = None
         if self._is_catching_up:
             return
+        if self._next_try is not None and (at_once or time.monotonic() > self._next_try):
+            self._next_try = None
+            with suppress(Unavailable), self.guard():
+                self._try_a_write()
         self._is_catching_up = True
         try:
             while self._waiting and self._next_try is None:
@@ -73,12 +75,29 @@ class Outage:
         finally:
             self._is_catching_up = False
 
+    def note_success(self) -> None:
+        """Redis has done the crawl's own work again, which says more than a trial does."""
+        if self._warned_at is not None and not self.is_on:
+            self._warned_at = None
+            logger.info("Redis is back, and the requests that waited for it are scheduled")
+
     def close(self) -> None:
         self.try_to_end(at_once=True)
         while self._waiting:
             self._lose(self._waiting.popleft()[0], "the crawl closed while Redis was away")
 
+    def _note_failure(self, error: RedisError) -> None:
+        now = time.monotonic()
+        self._next_try = now + _SECONDS_BETWEEN_TRIES
+        if self._warned_at is None or now > self._warned_at + _SECONDS_BETWEEN_WARNINGS:
+            self._warned_at = now
+            logger.warning("Redis failed, and requests will wait until it is back: %s", error)
+        for client in self.clients:
+            if pool := getattr(client, "connection_pool", None):
+                pool.disconnect(inuse_connections=False)
+
     def _lose(self, request: Request, cause: str) -> None:
+        self.has_lost_requests = True
         self._count("linknorm/redis/lost")
         logger.error("%s was not scheduled: %s", quoted(request.url), cause)
 
@@ -86,7 +105,11 @@ class Outage:
 class PatientQueue:
     """Stands around the queue of scrapy-redis's scheduler, which gives up at the first error."""
 
-    def __init__(self, queue: Any, outage: Outage, note_work: Callable[[bool], None]) -> None:
+    def __init__(
+        self, queue: Any, outage: Outage, writes: WriteCounter, note_work: Callable[[bool], None]
+    ) -> None:
+        self._writes = writes
+        self._has_uncounted_writes = False
         self._queue = queue
         self._outage = outage
         self._note_work = note_work
@@ -104,6 +127,7 @@ class PatientQueue:
         try:
             with self._outage.guard():
                 self._queue.push(request)
+            self._has_uncounted_writes = True
         except Unavailable:
             self._outage.keep(request, self.push)
 
@@ -112,6 +136,10 @@ class PatientQueue:
         request: Request | None = None
         with suppress(Unavailable):
             with self._outage.guard():
+                if self._has_uncounted_writes:
+                    self._writes.count()
+                    self._has_uncounted_writes = False
                 request = self._queue.pop(timeout)
             self._note_work(request is not None)
+            self._outage.note_success()
         return request

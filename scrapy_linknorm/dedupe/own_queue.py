@@ -7,6 +7,8 @@ from uuid import uuid4
 
 logger = logging.getLogger(__name__)
 
+_SECONDS_FOR_AN_ANSWER = 5
+
 
 class OwnQueueMark:
     """Set while a crawl runs. Its subscription ends with the process, however that ends."""
@@ -18,26 +20,39 @@ class OwnQueueMark:
         self._channel = f"{self._marks}:{uuid4().hex}"
         self._subscription = server.pubsub()
 
-    def open(self, persists: bool, clear: Callable[[], None]) -> None:
-        marks = list(self._server.smembers(self._marks))
-        are_alive = [alive for _, alive in self._server.pubsub_numsub(*marks)] if marks else []
-        if not self._server.exists(self._seen):
-            if not any(are_alive):
-                self._server.delete(self._marks)
-        elif persists and not all(are_alive):
+    def check(self, persists: bool) -> None:
+        """Raise ValueError if the set would hide pages, and change nothing."""
+        self._server.pubsub_numsub(self._channel)
+        self.subscribe()
+        self._subscription.close()
+        if persists and self._server.exists(self._seen) and not all(self._are_alive()):
             raise ValueError(
                 f"A run that used the Redis set {self._seen} was killed, and its queue was lost "
                 "with it, so the set would hide pages that were never fetched. To crawl afresh, "
                 f"delete the set. To go on all the same, delete {self._marks}. With "
                 'SCHEDULER = "scrapy_redis.scheduler.Scheduler" the queue survives a kill.'
             )
-        elif not persists and not any(are_alive):
-            logger.warning("The Redis set %s is left from an earlier run; clearing it", self._seen)
+
+    def open(self, persists: bool, clear: Callable[[], None]) -> None:
+        if not any(self._are_alive()):
             self._server.delete(self._marks)
-            clear()
-        self._subscription.subscribe(self._channel)
+            if not persists and self._server.exists(self._seen):
+                message = "The Redis set %s is left from an earlier run; clearing it"
+                logger.warning(message, self._seen)
+                clear()
+        self.subscribe()
         self._server.sadd(self._marks, self._channel)
+
+    def subscribe(self) -> None:
+        self._subscription.close()
+        self._subscription.subscribe(self._channel)
+        # A refusal shows only in the answer.
+        self._subscription.get_message(timeout=_SECONDS_FOR_AN_ANSWER)
 
     def close(self) -> None:
         self._server.srem(self._marks, self._channel)
         self._subscription.close()
+
+    def _are_alive(self) -> list[int]:
+        marks = list(self._server.smembers(self._marks))
+        return [alive for _, alive in self._server.pubsub_numsub(*marks)] if marks else []

@@ -4,28 +4,27 @@ import time
 from collections.abc import Callable
 from itertools import count
 from typing import Any
-from uuid import uuid4
 
 from scrapy import Request, Spider
 
 from .jobfiles import pickled, unpickled, warn_of_stale_aliases
 from .outage import Outage
 from .store import Decision, Hold, Judge, Known, Outcome, Question, Record, Store
+from .write_counter import WriteCounter
 
 # The rule runs in Python, on a guess at what Redis holds. This records its decision if the guess
 # was right, and otherwise answers with the truth. Most guesses are right.
 _CLAIM = """
-local seen, aliases, records, held, epoch, receipt = unpack(KEYS)
-local call, guess, fingerprint, alias, is_new, hold_key, slot, request, asked = unpack(ARGV)
--- People delete the set to crawl everything again.
-if redis.call('EXISTS', seen) == 0 then
-    for _, key in ipairs(redis.call('SMEMBERS', held)) do redis.call('DEL', held .. ':' .. key) end
-    redis.call('DEL', aliases, records, held, epoch)
-end
-local function answer(truth) return {truth, redis.call('GET', epoch) or ''} end
+local seen, aliases, records, held, epoch, receipt, writes, of_alias, of_hold = unpack(KEYS)
+local worker, call, guess, fingerprint, is_new, hold_key, slot, request, asked = unpack(ARGV)
+-- People delete the set to crawl everything again. Held requests stay, as queued ones do.
+if redis.call('EXISTS', seen) == 0 then redis.call('DEL', aliases, records, epoch) end
+local before = tonumber(redis.call('HGET', writes, worker) or 0)
+local after = before
+local function answer(truth) return {truth, redis.call('GET', epoch) or '', before, after} end
 -- The client repeats a call whose answer got lost, which must not look like a duplicate.
 if redis.call('GET', receipt) == call then return answer(guess) end
-local waiting = alias ~= '' and redis.call('HGET', held .. ':' .. alias, fingerprint)
+local waiting = redis.call('HGET', of_alias, fingerprint)
 local truth = redis.call('SISMEMBER', seen, fingerprint) .. '|'
 truth = truth .. (waiting and string.match(waiting, '^%d+') or '-')
 for i = 10, 9 + asked do
@@ -33,9 +32,9 @@ for i = 10, 9 + asked do
     truth = truth .. '|' .. (text or '-')
 end
 if truth ~= guess then return answer(truth) end
-if is_new == '1' then redis.call('SADD', seen, fingerprint) end
+after = redis.call('HINCRBY', writes, worker, 1)
 if hold_key ~= '' then
-    redis.call('HSET', held .. ':' .. hold_key, slot, request)
+    redis.call('HSET', of_hold, slot, request)
     redis.call('SADD', held, hold_key)
 end
 for i = 10 + asked, #ARGV, 2 do
@@ -46,13 +45,16 @@ for i = 10 + asked, #ARGV, 2 do
     else redis.call('HSET', records, name, text) end
 end
 if is_new == '1' or hold_key ~= '' then redis.call('SET', receipt, call, 'EX', 3600) end
+-- Late, so that a call which is refused half-way has not hidden its page.
+if is_new == '1' then redis.call('SADD', seen, fingerprint) end
 redis.call('SETNX', epoch, receipt .. call)
 return answer(truth)
 """
 _LET_GO = """
-local requests = KEYS[1] .. ':' .. ARGV[1]
-redis.call('HDEL', requests, ARGV[2])
-if redis.call('EXISTS', requests) == 0 then redis.call('SREM', KEYS[1], ARGV[1]) end
+local held, requests = unpack(KEYS)
+local key, slot = unpack(ARGV)
+redis.call('HDEL', requests, slot)
+if redis.call('EXISTS', requests) == 0 then redis.call('SREM', held, key) end
 """
 _MAX_REMEMBERED = 50_000
 _MAX_SECONDS_REMEMBERED = 300
@@ -70,13 +72,15 @@ class RedisStore(Store):
         fingerprint: Callable[[Request], bytes],
         spider: Spider | None,
         outage: Outage,
+        writes: WriteCounter,
     ) -> None:
         self._server = server
         self._signature = signature
         self._fingerprint = fingerprint
         self._spider = spider
         self._outage = outage
-        self._worker = uuid4().hex
+        self._writes = writes
+        self._worker = writes.worker
         self._seen = key
         self._aliases, self._flags, self._receipt = (
             f"{key}:linknorm:1:{name}" for name in ("aliases", "flags", f"receipt:{self._worker}")
@@ -139,7 +143,7 @@ class RedisStore(Store):
 
     def held(self, key: bytes) -> list[Hold]:
         with self._outage.guard():
-            stored = self._server.hgetall(f"{self._held}:{key.hex()}")
+            stored = self._server.hgetall(self._held_under(key))
         entries = sorted((_text(value).split(" "), _text(slot)) for slot, value in stored.items())
         return [
             Hold(key, bytes.fromhex(slot), unpickled(bytes.fromhex(data), self._spider), int(depth))
@@ -148,7 +152,8 @@ class RedisStore(Store):
 
     def let_go(self, hold: Hold) -> None:
         with self._outage.guard():
-            self._let_go(keys=[self._held], args=[hold.key.hex(), hold.slot.hex()])
+            keys = [self._held, self._held_under(hold.key)]
+            self._let_go(keys=keys, args=[hold.key.hex(), hold.slot.hex()])
 
     def keys_with_held(self) -> list[bytes]:
         with self._outage.guard():
@@ -180,9 +185,12 @@ class RedisStore(Store):
             warn_of_stale_aliases(f"the Redis key {self._aliases}")
 
     def clear(self) -> None:
-        held = [f"{self._held}:{key.hex()}" for key in self.keys_with_held()]
+        held = [self._held_under(key) for key in self.keys_with_held()]
         self._server.delete(*self._keys, self._flags, self._busy, *held)
         self._forget("")
+
+    def _held_under(self, key: bytes) -> str:
+        return f"{self._held}:{key.hex()}"
 
     def _guess(self, question: Question) -> Known:
         known = self._known_records
@@ -200,22 +208,25 @@ class RedisStore(Store):
             self._is_verified = True
 
     def _call(self, question: Question, guess: str, decision: Decision) -> str:
-        hold = ["", "", ""]
+        hold, key = ["", "", ""], b""
         if decision.hold:
             key, slot, request, depth = decision.hold
             if (data := pickled(request, self._spider)) is None:
                 raise CannotHold
             hold = [key.hex(), slot.hex(), f"{depth} {time.time_ns()} {data.hex()}"]
+        keys = [*self._keys, self._writes.key, *map(self._held_under, (question.alias, key))]
         # With the signature, a worker that has other flags cannot hide pages from this one.
         arguments = [f"{self._signature}:{key.hex()}" for key in question.keys]
         for key, record in decision.records.items():
             arguments += [f"{self._signature}:{key.hex()}", record.encode()]
         with self._outage.guard():
             self._last_call = str(next(self._calls))
-            asked = [self._last_call, guess, question.fingerprint.hex(), question.alias.hex()]
+            asked = [self._worker, self._last_call, guess, question.fingerprint.hex()]
             is_new = int(decision.outcome is Outcome.NEW)
             arguments = [*asked, str(is_new), *hold, str(len(question.keys)), *arguments]
-            truth, epoch = map(_text, self._claim(keys=self._keys, args=arguments))
+            reply = self._claim(keys=keys, args=arguments)
+        truth, epoch = map(_text, reply[:2])
+        self._writes.note(*reply[2:])
         size = len(self._known_fingerprints) + len(self._known_records)
         if (
             epoch != self._known_epoch

@@ -12,6 +12,7 @@ from scrapy.http import Response
 from .. import compat
 from ..context import Context
 from ..meta import AWAITED, LINK, own_chain, permanence
+from ..pages.refresh import may_be_a_stub
 from .candidates import Candidates
 from .rule import Candidate, judge
 from .store import (
@@ -98,8 +99,9 @@ class WaitingRoom:
 
     def _response_received(self, response: Response, request: Request) -> None:
         # The spider may go on to follow a redirect that it has asked to see.
-        if not (300 <= response.status < 400 and "Location" in response.headers):
-            self.settle(request, has_page=response.status < 400)
+        is_redirect = 300 <= response.status < 400 and "Location" in response.headers
+        if AWAITED in request.meta and not is_redirect:
+            self.settle(request, has_page=response.status < 400 and not may_be_a_stub(response))
         self._catch_up()
 
     def _download_failed(self, request: Request) -> None:

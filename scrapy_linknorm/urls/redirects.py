@@ -1,6 +1,5 @@
 """Where a redirect leads, and when redirects go round in circles."""
 
-import re
 from collections.abc import Sequence
 from itertools import pairwise
 from urllib.parse import quote
@@ -11,8 +10,6 @@ from .whatwg import WEB_PREFIXES
 _ASCII = bytes(range(0x80))
 #: A site may bounce a visitor twice along one way, to set a cookie and to check it.
 _MAX_TIMES_ONE_WAY = 2
-# https://html.spec.whatwg.org/#shared-declarative-refresh-steps
-_REFRESH = re.compile(r"\s*+[\d.]++(?:(?=[\s;,])\s*+[;,]?\s*+(?:url\s*+=\s*+)?(.*))?", re.I | re.S)
 
 
 def location_target(header: bytes, url: str) -> str | None:
@@ -26,18 +23,6 @@ def location_target(header: bytes, url: str) -> str | None:
         return None
     # https://fetch.spec.whatwg.org/#concept-response-location-url
     return target if "#" in target else target + "".join(url.partition("#")[1:])
-
-
-def refresh_href(content: str) -> str | None:
-    """Return the href of a refresh, which is empty if it has none, or None if it is no refresh.
-
-    >>> refresh_href("5; URL='a b' c"), refresh_href("60"), refresh_href("soon")
-    ('a b', '', None)
-    """
-    if not (match := _REFRESH.fullmatch(content)):
-        return None
-    href = match[1] or ""
-    return href[1:].partition(href[0])[0] if href.startswith(("'", '"')) else href
 
 
 def is_loop(urls: Sequence[str]) -> bool:

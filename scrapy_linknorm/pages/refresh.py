@@ -1,0 +1,34 @@
+"""The meta refresh of a page."""
+
+import re
+
+from frostwork import MetaRefresh, navigation
+from scrapy.http import HtmlResponse, Response
+
+# Scrapy looks no further, and hands a page whose refresh comes later to the spider.
+_SCRAPY_WINDOW = 4096
+#: Scrapy's default for the longest delay that is a redirect.
+_LONG_DELAY = 100
+_LINK = re.compile(r"<a\s", re.IGNORECASE)
+
+
+def refresh_of(
+    response: Response, *, in_noscript: bool = False, ignore_base: bool = False
+) -> MetaRefresh | None:
+    """Return the refresh that a browser follows. One that names no URL leads to the page itself."""
+    if not isinstance(response, HtmlResponse):
+        return None
+    head = response.text[:_SCRAPY_WINDOW]
+    if "refresh" not in head.lower():
+        return None
+    if ignore_base:
+        # The first <base> counts, and an empty one stands for the page's URL.
+        head = f'<base href="">{head}'
+    data = head.encode(errors="replace")
+    return navigation(data, response.url, "utf-8", scripting=not in_noscript).meta_refresh
+
+
+def may_be_a_stub(response: Response) -> bool:
+    """Whether *response* may only say "Please wait", unlike a page that reloads now and then."""
+    refresh = refresh_of(response)
+    return refresh is not None and (refresh.delay < _LONG_DELAY or not _LINK.search(response.text))

@@ -9,6 +9,8 @@ from typing import Any
 
 #: The URL of each relative link that the request carries.
 CARRIED = "linknorm_carried"
+#: What the plugin changed in the items that the request carries, as [field, old, new, kind].
+CHANGED = "linknorm_changed"
 #: The records that depend on how this request ends, as [key in hex, number of hops before].
 AWAITED = "linknorm_awaited"
 #: For the link log: the source and the href of a request that is held.
@@ -27,7 +29,7 @@ _INHERITED = "linknorm_inherited_redirects"
 _BY_HAND = "linknorm_hops"
 
 _OF_ONE_REQUEST = frozenset(
-    {CARRIED, AWAITED, LINK, FILTERED, SEND_AS, PARENT, LEARNED, _INHERITED, _BY_HAND}
+    {CARRIED, CHANGED, AWAITED, LINK, FILTERED, SEND_AS, PARENT, LEARNED, _INHERITED, _BY_HAND}
 )
 _PERMANENT = (301, 308)
 

@@ -32,6 +32,7 @@ _NAMES = (
     "LINKNORM_ITEM_CANONICAL",
     "LINKNORM_ITEM_FIELDS",
     "LINKNORM_ITEM_FIELDS_EXCLUDE",
+    "LINKNORM_ITEM_KEEP_JUNK",
     "LINKNORM_ITEM_KEEP_POSITIONS",
     "LINKNORM_LEARN",
     "LINKNORM_LENIENT_REQUESTS",
@@ -49,6 +50,7 @@ class Config:
     item_fields: tuple[str, ...] = DEFAULT_ITEM_FIELDS
     excluded_item_fields: tuple[str, ...] = ()
     canonical_items: bool = False
+    keep_item_junk: bool = False
     keep_item_positions: bool = False
     lenient_requests: bool = True
     link_log: Path | None = None
@@ -73,6 +75,7 @@ class Config:
             item_fields=_names(settings, "LINKNORM_ITEM_FIELDS", DEFAULT_ITEM_FIELDS),
             excluded_item_fields=_names(settings, "LINKNORM_ITEM_FIELDS_EXCLUDE", ()),
             canonical_items=_boolean(settings, "LINKNORM_ITEM_CANONICAL", default=False),
+            keep_item_junk=_boolean(settings, "LINKNORM_ITEM_KEEP_JUNK", default=False),
             keep_item_positions=_boolean(settings, "LINKNORM_ITEM_KEEP_POSITIONS", default=False),
             lenient_requests=_boolean(settings, "LINKNORM_LENIENT_REQUESTS", default=True),
             link_log=_path(settings, "LINKNORM_LINK_LOG"),

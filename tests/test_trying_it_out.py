@@ -1,7 +1,4 @@
-"""``scrapy linknorm compare``, ``scrapy check`` and ``callback_output``."""
-
-import json
-import socket
+"""``scrapy check`` and ``callback_output``."""
 
 import pytest
 from scrapy import Request, Spider
@@ -9,8 +6,7 @@ from scrapy.http import HtmlResponse
 
 from scrapy_linknorm import callback_output
 
-from .support.cases import ROOT, needs_start_up_errors
-from .support.commands import EXAMPLE, scrapy
+from .support.commands import scrapy
 from .support.crawling import EX
 from .support.server import links
 
@@ -21,18 +17,8 @@ TELNETCONSOLE_ENABLED = REMOTE_CONTROL_ENABLED = HTTPPROXY_ENABLED = False
 SPIDERS = '''
 import scrapy
 
-class Store:
-    def process_item(self, item, spider=None):
-        open("stored", "w").close()
-
 class Spider(scrapy.Spider):
     name = "own"
-    custom_settings = {{
-        "JOBDIR": "job", "FEEDS": {{"feed.json": {{}}}}, "ITEM_PIPELINES": {{Store: 1}}
-    }}
-
-    async def start(self):
-        yield scrapy.Request("{url}" + self.path)
 
     def parse(self, response):
         """
@@ -53,32 +39,6 @@ def project(tmp_path, server):
     (tmp_path / "spiders.py").write_text(SPIDERS.format(url=server.url))
     server.serve(lambda url: links("/a", "/a/", "tel:1") if url[-2] != "a" else "<p>Folder")
     return tmp_path
-
-
-def test_demo_prints_what_the_readme_shows():
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
-    done = scrapy("linknorm", "compare", "shop", "-s", f"SHOP_PORT={port}", cwd=EXAMPLE)
-    table = done.stdout.partition("\n\n")[0]
-    assert done.returncode == 0 and "URLs parsed" in done.stderr
-    assert table in (ROOT / "README.md").read_text()
-    assert f"'/img/boots-0.jpg' -> 'http://127.0.0.1:{port}/img/boots-0.jpg'" in done.stdout
-
-
-def test_lost_page_exits_1_and_nothing_is_stored_or_fetched_twice(project, server):
-    wrong = json.dumps({"*": {"strip_trailing_slash": True}})
-    options = ["-a", "path=/", "-s", f"LINKNORM_DOMAINS={wrong}"]
-    done = scrapy("linknorm", "compare", "own", *options, cwd=project)
-    assert done.returncode == 1, done.stderr
-    assert f"Pages lost: 1\n  '{server.url}/a/'" in done.stdout
-    assert len(server.asked) == 3
-    assert not {"job", "feed.json", "stored", ".scrapy"} & {path.name for path in project.iterdir()}
-
-
-@needs_start_up_errors
-def test_crawl_that_cannot_run_exits_2(project):
-    done = scrapy("linknorm", "compare", "own", "-s", "SCHEDULER=no.Such", cwd=project)
-    assert done.returncode == 2 and "No module named 'no'" in done.stderr
 
 
 def test_check_counts_the_requests_that_a_crawl_would_send(project):

@@ -88,7 +88,11 @@ CASES = [
         {"/a//b/": [f"<!--{'x' * 5000}--><base href='https://other.example/'>"]},
     ),
     Case("become absolute", lambda response, _: {"url": "/c"}, NO_FIELDS),
-    Case("become None", lambda response, _: {"url": ["", "#a", "mailto:a@b.c"]}, NO_FIELDS),
+    Case(
+        "become None",
+        lambda response, _: {"url": ["", "#a", "mailto:a@b.c"]},
+        [*NO_FIELDS, {"LINKNORM_ITEM_KEEP_JUNK": True}],
+    ),
     Case("a request carries", carries, NO_FIELDS),
     Case("one fingerprint", follows(f"{EX}/c", f"{EX}:443/c"), [{"next": OPT_OUT}]),
     Case(

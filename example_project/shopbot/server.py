@@ -1,4 +1,4 @@
-"""An extension that serves the shop on loopback, and counts what it is asked."""
+"""Serving the shop on loopback while a crawl runs, and counting what it is asked."""
 
 import logging
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -23,19 +23,15 @@ class ShopServer(ThreadingHTTPServer):
         self.served: list[str] = []
 
     @classmethod
-    def from_crawler(cls, crawler: Crawler) -> Self:
+    def open_for(cls, crawler: Crawler) -> Self:
         port = crawler.settings.getint("SHOP_PORT")
         try:
             server = cls(port)
         except OSError as error:
             raise ValueError(f"Port {port} is not free ({error}); add -s SHOP_PORT=0") from None
         Thread(target=server.serve_forever, daemon=True).start()
-        crawler.signals.connect(server.spider_opened, signals.spider_opened)
         crawler.signals.connect(server.spider_closed, signals.spider_closed)
         return server
-
-    def spider_opened(self, spider: Spider) -> None:
-        vars(spider)["shop_url"] = f"{self.origin}/"
 
     def spider_closed(self, spider: Spider) -> None:
         stats = spider.crawler.stats

@@ -7,6 +7,5 @@ TELNETCONSOLE_ENABLED = False
 REMOTE_CONTROL_ENABLED = False
 
 # The shop runs on 127.0.0.1 for as long as a crawl does. Port 0 takes any free one.
-EXTENSIONS = {"shopbot.server.ShopServer": 0}
 SHOP_PORT = 8765
 HTTPPROXY_ENABLED = False

@@ -1,8 +1,11 @@
 from collections.abc import AsyncIterator, Iterator
-from typing import Any
+from typing import Any, Self
 
 from scrapy import Request, Spider
+from scrapy.crawler import Crawler
 from scrapy.http import Response
+
+from .server import ShopServer
 
 
 class ShopSpider(Spider):
@@ -10,8 +13,14 @@ class ShopSpider(Spider):
 
     name = "shop"
     allowed_domains = ["127.0.0.1"]
-    #: Set by the extension that serves the shop.
     shop_url: str
+
+    @classmethod
+    def from_crawler(cls, crawler: Crawler, *args: Any, **kwargs: Any) -> Self:
+        spider = super().from_crawler(crawler, *args, **kwargs)
+        # A real spider's site is there already.
+        spider.shop_url = f"{ShopServer.open_for(crawler).origin}/"
+        return spider
 
     async def start(self) -> AsyncIterator[Request]:
         yield Request(self.shop_url)

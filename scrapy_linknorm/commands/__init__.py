@@ -38,6 +38,7 @@ class Command(ScrapyCommand):
             metavar="NAME=VALUE",
             help="spider argument, as for crawl",
         )
+        compare.add_options(parser.add_argument_group("Options of compare"))
         resolve.add_options(parser.add_argument_group("Options of resolve"))
 
     def run(self, args: list[str], opts: Namespace) -> None:
@@ -48,10 +49,7 @@ class Command(ScrapyCommand):
                 case ["compare", spider]:
                     # Bad names and settings are reported before any crawl.
                     opts.spider = spider
-                    self._config(opts)
-                    options = [f"--set={setting}" for setting in opts.set]
-                    options += [part for given in opts.spider_arguments for part in ("-a", given)]
-                    self.exitcode = compare.run(opts.spider, options)
+                    self.exitcode = compare.run(opts, self._config(opts))
                 case ["explain", *hrefs] if 1 <= len(hrefs) <= 2:
                     self.exitcode = explain.run(hrefs, opts.base, self._config(opts))
                 case ["report", file]:

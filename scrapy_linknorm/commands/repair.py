@@ -134,6 +134,9 @@ class Repairer:
         )
         if kind is Kind.ABSOLUTE:
             url = stored_absolute(value, resolver)
+        elif kind is Kind.JUNK and reason and self._config.keep_item_junk:
+            result.outcomes.append(NO_LINK)
+            return value, value
         elif kind is Kind.JUNK and reason:
             result.outcomes.append(reason)
             return None, value

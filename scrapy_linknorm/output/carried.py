@@ -10,6 +10,7 @@ from scrapy import Request
 from scrapy.http import Response
 
 from ..context import Context
+from ..meta import CHANGED
 from ..request import may_name_an_item
 from .items import Items
 from .origins import walk
@@ -27,17 +28,21 @@ class CarriedItems:
         self._spiders_objects: WeakKeyDictionary[Response, set[int]] = WeakKeyDictionary()
 
     def resolve(self, request: Request, response: Response) -> None:
-        for name, value in request.cb_kwargs.items():
-            request.cb_kwargs[name] = self._resolved(name, value, response)
+        places = [(request.cb_kwargs, name) for name in request.cb_kwargs]
         if "item" in request.meta:
-            request.meta["item"] = self._resolved("item", request.meta["item"], response)
-
-    def _resolved(self, name: str, value: Any, response: Response) -> Any:
-        if isinstance(value, str | int) or not self._is_item(name, value, response):
-            return value
-        return self._items.process(
-            value, response, spare=lambda part: id(part) in self._owned(response)
-        )
+            places.append((request.meta, "item"))
+        for holder, name in places:
+            value = holder[name]
+            if isinstance(value, str | int) or not self._is_item(name, value, response):
+                continue
+            holder[name], changes = self._items.rewrite(
+                value, response, spare=lambda part: id(part) in self._owned(response)
+            )
+            earlier = response.meta.get(CHANGED, []) if response.request else []
+            # One for each field, to explain an error in the code that gets the item.
+            by_field = {change[0]: list(change) for change in (*earlier, *changes)}
+            if by_field:
+                request.meta[CHANGED] = [*request.meta.get(CHANGED, ()), *by_field.values()]
 
     def _is_item(self, name: str, value: Any, response: Response) -> bool:
         if not may_name_an_item(name):

@@ -4,11 +4,12 @@ import copy
 import re
 from collections.abc import Callable, Iterable
 from functools import lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 
 from itemadapter import ItemAdapter, is_item
 
 from ..urls.patterns import name_matcher
+from ..urls.whatwg import WEB_PREFIXES
 from .copying import assign, shallow_copy
 
 _HUMP = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
@@ -19,6 +20,17 @@ _SCALARS = frozenset({str, int, float, bool, bytes, type(None)})
 #: Takes an href and the name of its field; returns what to store, or None for junk.
 Replace = Callable[[str, str], str | None]
 OnError = Callable[[str, Exception], None]
+
+#: The kinds of change.
+ABSOLUTE, REWRITTEN = "made absolute", "rewritten"
+NONE, REMOVED = "made None", "removed from a list"
+
+
+class Change(NamedTuple):
+    field: str
+    old: str
+    new: str | None
+    kind: str
 
 
 class LinkFields:
@@ -59,14 +71,21 @@ class LinkRewriter:
         self._on_error = on_error
         self._keeps_positions = keep_positions
         self._is_spared = in_place_except
+        self.changes: list[Change] = []
         # Holds the original as well, so that its id cannot be used again.
         self._visited: dict[tuple[int, str | None], tuple[object, object]] = {}
 
-    def rewrite(self, value: Any, field: str | None = None, depth: int = 0) -> Any:
+    def rewrite(
+        self, value: Any, field: str | None = None, depth: int = 0, if_junk: str = NONE
+    ) -> Any:
         """Return *value* with its links replaced. *field* is given if it is a link field's."""
         if field and isinstance(value, str):
             url = self._replace(value, field)
-            return value if url == value else url
+            if url == value:
+                return value
+            kind = REWRITTEN if value.startswith(WEB_PREFIXES) else ABSOLUTE
+            self.changes.append(Change(field, value, url, if_junk if url is None else kind))
+            return url
         if type(value) in _SCALARS or depth > _MAX_DEPTH:
             return value
         is_collection = isinstance(value, _COLLECTIONS)
@@ -84,12 +103,14 @@ class LinkRewriter:
         return self._visited[key][1]
 
     def _collection(self, old: Any, field: str | None, depth: int) -> Any:
-        pairs = [(entry, self.rewrite(entry, field, depth)) for entry in old]
+        is_named_tuple = hasattr(old, "_make")
+        keeps_all = is_named_tuple or (self._keeps_positions and isinstance(old, list | tuple))
+        if_junk = NONE if keeps_all else REMOVED
+        pairs = [(entry, self.rewrite(entry, field, depth, if_junk)) for entry in old]
         if all(before is after for before, after in pairs):
             return old
-        if hasattr(old, "_make"):  # a named tuple, which cannot shrink
+        if is_named_tuple:
             return old._make(after for _, after in pairs)
-        keeps_all = self._keeps_positions and isinstance(old, list | tuple)
         entries = [new for was, new in pairs if keeps_all or new is not None or was is None]
         if isinstance(old, list):
             new = copy.copy(old)

@@ -11,7 +11,8 @@ from ..pages.page import Page
 from ..urls.escaping import escape_for_request
 from ..urls.keys import stored_key
 from ..urls.stored import Kind, kind_of, stored_absolute
-from .fields import LinkFields, LinkRewriter
+from .breakage import Breakage
+from .fields import Change, LinkFields, LinkRewriter
 from .origins import Origins
 
 
@@ -21,16 +22,21 @@ class Items:
         self._config = context.config
         self._reporter = context.reporter
         self._origins = context.shared(Origins)
+        self._breakage = context.shared(Breakage)
         self.fields = LinkFields(self._config.item_fields, self._config.excluded_item_fields)
         forces_https = "force_https" in self._config.domains.in_use
         self._edits_absolute_urls = forces_https or self._config.canonical_items
 
-    def process(
+    def process(self, item: Any, response: Response | None) -> Any:
+        """Return *item*, or a copy with its links resolved."""
+        return self.rewrite(item, response)[0]
+
+    def rewrite(
         self, item: Any, response: Response | None, spare: Callable[[object], bool] | None = None
-    ) -> Any:
-        """Return *item* with its links resolved: in place but for what to *spare*, if given."""
+    ) -> tuple[Any, list[Change]]:
+        """Resolve the links of *item*: in place but for what to *spare*, if that is given."""
         if response is None or (response.request and is_opted_out(response.meta)):
-            return item
+            return item, []
         rewriter = LinkRewriter(
             self.fields,
             lambda value, field: self._replace(value, field, response),
@@ -38,7 +44,9 @@ class Items:
             keep_positions=self._config.keep_item_positions,
             in_place_except=spare,
         )
-        return rewriter.rewrite(item)
+        item = rewriter.rewrite(item)
+        self._breakage.note(item, rewriter.changes, response)
+        return item, rewriter.changes
 
     def _replace(self, value: str, field: str, response: Response) -> str | None:
         self._reporter.item_field(field)
@@ -51,6 +59,9 @@ class Items:
             url = stored_absolute(value, page.resolver)
         elif kind is Kind.JUNK:
             route, reason = page.resolver.resolve(value, to_fetch=False)
+            if reason and self._config.keep_item_junk:
+                self._reporter.count("linknorm/item_values_kept")
+                return value
             if reason or not route:
                 page.drop(value, route, reason or "", field)
                 return None

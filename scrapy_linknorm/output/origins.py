@@ -44,7 +44,9 @@ def cargo(request: Request) -> list[tuple[object, object]]:
     return found
 
 
-def walk(values: Iterable[tuple[object, Any]], limit: int) -> Iterator[tuple[object, Any]]:
+def walk(
+    values: Iterable[tuple[object, Any]], limit: int, *, with_inert: bool = False
+) -> Iterator[tuple[object, Any]]:
     """Yield names and values, and then what those hold, breadth first."""
     queue = deque([iter(values)])
     # Holds the objects as well, so that their ids cannot be used again.
@@ -53,7 +55,7 @@ def walk(values: Iterable[tuple[object, Any]], limit: int) -> Iterator[tuple[obj
         for name, value in queue.popleft():
             if (limit := limit - 1) < 0:
                 return
-            if isinstance(value, str):
+            if isinstance(value, str) or (with_inert and isinstance(value, _INERT)):
                 yield name, value
             elif not isinstance(value, _INERT) and id(value) not in seen:
                 seen[id(value)] = value

@@ -6,7 +6,7 @@ from scrapy.http import Response
 
 from .. import compat
 from ..context import Context
-from ..meta import Exemption, disown, exemption, make_hop
+from ..meta import Exemption, disown, exemption, make_hop, was_scheduled
 from ..pages.page import Page
 from ..request import (
     PLACEHOLDER,
@@ -19,6 +19,7 @@ from ..request import (
 from ..urls.canonical import canonical_url
 from ..urls.redirects import location_target
 from ..urls.whatwg import WEB_PREFIXES
+from .breakage import Breakage
 from .carried import CarriedItems
 from .origins import Origins, cargo
 
@@ -29,6 +30,7 @@ class Requests:
         self._context = context
         self._reporter = context.reporter
         self._origins = context.shared(Origins)
+        self._breakage = context.shared(Breakage)
         self._carried_items = CarriedItems(context)
         self._edits_urls = bool(config.domains.in_use & {"force_https", "max_segment_repeats"})
         handlers = context.crawler.settings.getwithbase("DOWNLOAD_HANDLERS")
@@ -40,6 +42,7 @@ class Requests:
         url, meta = request.url, request.meta
         if url == PLACEHOLDER:
             return None
+        self._breakage.check_url(url, response)
         exempt = exemption(meta) if meta else None
         checked: Request | None = request
         if is_unresolved(request):
@@ -77,6 +80,8 @@ class Requests:
 
     def before_download(self, request: Request) -> None:
         """Catch what inline downloads and stored queues bring past the other checks."""
+        if not was_scheduled(request.meta):
+            self._breakage.check_url(request.url)
         if is_unresolved(request):
             if plain := self._resolved(request, None):
                 # In place, since a new request would be a duplicate of the queued one.

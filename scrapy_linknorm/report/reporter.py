@@ -278,7 +278,8 @@ class Reporter:
             self.log(
                 logging.WARNING,
                 "Removed %s from item field %s, as it leads to no document. To keep such values, "
-                "name the field in LINKNORM_ITEM_FIELDS_EXCLUDE. Later ones are only counted.",
+                "set LINKNORM_ITEM_KEEP_JUNK = True, or name the field in "
+                "LINKNORM_ITEM_FIELDS_EXCLUDE. Later ones are only counted.",
                 quoted(href),
                 quoted(field),
             )

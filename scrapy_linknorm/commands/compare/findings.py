@@ -1,0 +1,90 @@
+"""What the plugin loses, gains and changes, judged from the records of the two crawls."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+
+from ...output.breakage import glued_urls
+from ...output.fields import Change
+from ...settings import Config
+from ...urls.whatwg import WEB_PREFIXES
+from .matching import Matching, Pair, end_of, leaves
+from .records import Crawl, Page
+from .sources import Mention, mentions
+
+#: Two kinds of change that the spider's or a pipeline's own code takes part in.
+JOINED, GLUED = "joined as a browser does", "given a prefix twice"
+
+
+class Findings:
+    def __init__(self, plain: Crawl, plugin: Crawl, config: Config) -> None:
+        assert plain.plan
+        self.plain, self.plugin, self.config, self.plan = plain, plugin, config, plain.plan
+        self.gained_pages = _pages_not_in(plugin, plain)
+        self.lost_pages = _pages_not_in(plain, plugin)
+        their_urls = set(plugin.files.values())
+        self.lost_files = [
+            url
+            for content, url in plain.files.items()
+            if content not in plugin.files and url not in their_urls
+        ]
+        matching = Matching(plain, plugin, config)
+        self.lost_items, self.spared_items = matching.lost, matching.spared
+        self.failures = [text for at, text in plugin.failures.items() if at not in plain.failures]
+
+        #: By field and kind.
+        self.changes: dict[str, dict[str, list[Change]]] = defaultdict(lambda: defaultdict(list))
+        for change in plugin.changes:
+            self.changes[change.field][change.kind].append(change)
+        self._made = {change.new: change for change in plugin.changes if change.new}
+        #: The fields that are at the root of a URL with two beginnings.
+        self.glued: set[str] = set()
+        for pair in matching.pairs:
+            for change in self._indirect_changes(pair):
+                self.changes[change.field][change.kind].append(change)
+        self.mentions: dict[str, list[Mention]] = {
+            field: mentions(field, self.plan) for field in self.changes
+        }
+
+    @property
+    def has_harm(self) -> bool:
+        losses = (self.lost_pages, self.lost_items, self.lost_files)
+        return any(losses) or bool(self.failures or self.glued)
+
+    def _indirect_changes(self, pair: Pair) -> Iterator[Change]:
+        before, after = (_texts(item.fields) for item in pair)
+        for field, values in after.items():
+            if len(values) != len(before.get(field, ())):
+                continue
+            for old, new in zip(before[field], values, strict=True):
+                if old == new or new in self._made:
+                    continue
+                if roots := [self._made[url] for url in glued_urls(new) if url in self._made]:
+                    self.glued.add(roots[0].field)
+                    yield Change(field, old, new, GLUED)
+                elif _is_joined_differently(old, new):
+                    yield Change(field, old, new, JOINED)
+
+
+def _pages_not_in(crawl: Crawl, other: Crawl) -> list[Page]:
+    """A flag may skip a URL, as long as the spelling that was fetched has the same content."""
+    theirs = {(page.merged, page.content) for page in other.pages.values()}
+    return [
+        page
+        for page in crawl.pages.values()
+        if page.name not in other.pages and (page.merged, page.content) not in theirs
+    ]
+
+
+def _texts(fields: object) -> dict[str, list[str]]:
+    found = defaultdict(list)
+    for field, value in leaves(fields):
+        if isinstance(value, str):
+            found[field].append(value)
+    return found
+
+
+def _is_joined_differently(old: str, new: str) -> bool:
+    are_urls = old.startswith(WEB_PREFIXES) and new.startswith(WEB_PREFIXES)
+    # Which of its links a page is fetched by, and so its fragment, depends on the crawl's order.
+    is_other_url = old.partition("#")[0] != new.partition("#")[0]
+    return are_urls and is_other_url and end_of(old) == end_of(new)

@@ -1,0 +1,157 @@
+"""The downloader middleware that replays answers, and writes down all that a trial crawl gets."""
+
+import logging
+import re
+from datetime import datetime, time
+from functools import partial
+from hashlib import sha1
+from itertools import count
+from pathlib import Path
+from traceback import walk_tb
+from typing import Any, Self
+from weakref import WeakKeyDictionary
+
+from itemadapter import ItemAdapter, is_item
+from scrapy import Request, Spider, signals
+from scrapy.crawler import Crawler
+from scrapy.http import HtmlResponse, Response
+from scrapy.http.request import NO_CALLBACK
+
+from ...context import Context
+from ...output.breakage import Breakage
+from ...settings import Config
+from ...urls.keys import key_of
+from .records import JOB, PLAIN, Item, Job, Page
+from .replay import Answers, Asked, describe
+
+_ADDRESS = re.compile(" at 0x[0-9a-fA-F]+")
+_MAX_DEPTH = 20
+
+
+class Recorder:
+    def __init__(self, crawler: Crawler) -> None:
+        self._crawler = crawler
+        self._job: Job = crawler.settings[JOB]
+        self._domains = Config.read(crawler.settings, crawler.spider or crawler.spidercls).domains
+        self._answers = Answers(Path(self._job.folder, "answers"))
+        self._numbers = count()
+        self._asked: WeakKeyDictionary[Request, Asked] = WeakKeyDictionary()
+        #: The keys that the meta of each request had when it left for the site.
+        self._underway: WeakKeyDictionary[Request, set[str]] = WeakKeyDictionary()
+        if context := Context.existing(crawler):
+            breakage = context.shared(Breakage)
+            breakage.on_changes = partial(self._job.write, "changes")
+            breakage.on_warning = partial(self._job.write, "suspects")
+        logging.root.addHandler(_Errors(self._job))
+        crawler.signals.connect(self._response_received, signals.response_received)
+        crawler.signals.connect(self._item_scraped, signals.item_scraped)
+        crawler.signals.connect(self._item_dropped, signals.item_dropped)
+        crawler.signals.connect(self._item_error, signals.item_error)
+        crawler.signals.connect(self._spider_closed, signals.spider_closed)
+
+    @classmethod
+    def from_crawler(cls, crawler: Crawler) -> Self:
+        return cls(crawler)
+
+    def process_request(self, request: Request, spider: Spider | None = None) -> Response | None:
+        asked = self._asked[request] = describe(request, self._domains)
+        if self._job.side == PLAIN:
+            asked.number = next(self._numbers)
+            self._underway[request] = set(request.meta)
+            return None
+        if (twin := self._answers.twin_of(asked)) is None:
+            return None
+        self._asked[request] = twin
+        self._job.write("answer", twin.number)
+        # In another order a page is met further from the start, and would lose its links.
+        if self._crawler.settings.getint("DEPTH_LIMIT") and twin.depth < asked.depth:
+            request.meta["depth"] = twin.depth
+        answer, added_meta = self._answers.load(twin)
+        request.meta.update(added_meta)
+        if isinstance(answer, Exception):
+            raise answer
+        is_same_url = describe(Request(answer.url), self._domains).key == twin.key
+        return answer.replace(url=request.url) if is_same_url else answer
+
+    def process_response(
+        self, request: Request, response: Response, spider: Spider | None = None
+    ) -> Response:
+        self._store(request, response)
+        return response
+
+    def process_exception(
+        self, request: Request, exception: Exception, spider: Spider | None = None
+    ) -> None:
+        self._store(request, exception)
+
+    def _store(self, request: Request, answer: Response | Exception) -> None:
+        if (keys := self._underway.pop(request, None)) is not None:
+            added = {key: value for key, value in request.meta.items() if key not in keys}
+            self._answers.store(self._asked[request], answer, added)
+
+    def _response_received(self, response: Response, request: Request) -> None:
+        if not 200 <= response.status < 300:
+            return
+        asked = self._asked.get(request) or describe(request, self._domains)
+        if request.callback is not NO_CALLBACK:
+            merged = key_of(asked.key, self._domains.for_url(asked.key))
+            self._job.write("page", Page(response.url, asked.page, merged, _content(response)))
+        elif not request.url.endswith("/robots.txt"):
+            self._job.write("file", {sha1(response.body).hexdigest(): response.url})
+
+    def _item_scraped(self, item: object, response: object, failure: str | None = None) -> None:
+        request = getattr(response, "request", None)
+        asked = self._asked.get(request) if request else None
+        url = request.url if request else ""
+        self._job.write("item", Item(_plain(item), url, asked.number if asked else None, failure))
+
+    def _item_dropped(self, item: object, response: object, exception: Exception) -> None:
+        self._item_scraped(item, response, repr(exception))
+
+    def _item_error(self, item: object, response: object, failure: Any) -> None:
+        self._item_scraped(item, response, repr(failure.value))
+
+    def _spider_closed(self, reason: str) -> None:
+        assert self._crawler.stats
+        stats = self._crawler.stats.get_stats()
+        self._job.write("end", [reason, {k: v for k, v in stats.items() if type(v) is int}])
+
+
+class _Errors(logging.Handler):
+    def __init__(self, job: Job) -> None:
+        super().__init__(logging.ERROR)
+        self._job = job
+        self._kept = {name.rpartition(".")[2] for name in job.keep}
+
+    def emit(self, record: logging.LogRecord) -> None:
+        error = record.exc_info[1] if record.exc_info else None
+        text = repr(error) if error else record.getMessage().partition("\n")[0]
+        self._job.write("error", text)
+        for frame, line in walk_tb(record.exc_info[2] if record.exc_info else None):
+            owner = type(frame.f_locals.get("self")).__name__
+            if owner in self._kept:
+                place = f"{owner} {frame.f_code.co_name} {line} {type(error).__name__}"
+                self._job.write("failure", {place: f"{owner} raised {text}"})
+                return
+
+
+def _content(response: Response) -> str:
+    """A digest of what a visitor sees, which leaves out the tokens in scripts and forms."""
+    body = response.body
+    if isinstance(response, HtmlResponse) and response.selector.type == "html":
+        seen = "//text()[not(parent::script or parent::style)] | //img/@src"
+        body = "".join(response.selector.root.xpath(seen)).encode(errors="replace") or body
+    return sha1(body).hexdigest()
+
+
+def _plain(value: Any, depth: int = 0) -> Any:
+    if depth > _MAX_DEPTH:
+        return "..."
+    if is_item(value) and not isinstance(value, type):
+        return {str(name): _plain(v, depth + 1) for name, v in ItemAdapter(value).items()}
+    if isinstance(value, list | tuple | set | frozenset):
+        entries = [_plain(entry, depth + 1) for entry in value]
+        return entries if isinstance(value, list | tuple) else sorted(entries, key=repr)
+    if isinstance(value, str | int | float | None):
+        return value
+    return value.isoformat() if isinstance(value, datetime | time) else _ADDRESS.sub("", str(value))

@@ -1,0 +1,122 @@
+"""What the command tells each of its two crawls, and what they write down for it."""
+
+import json
+from collections import Counter
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, BinaryIO, NamedTuple
+
+from ...output.fields import Change
+
+PLAIN, PLUGIN = "plain", "plugin"
+TITLES = {PLAIN: "plain Scrapy", PLUGIN: "with the plugin"}
+#: The setting that holds the Job.
+JOB = "_LINKNORM_TRIAL"
+
+
+class Job(NamedTuple):
+    folder: str
+    side: str
+    spider: str
+    #: For ``scrapy crawl``.
+    options: list[str]
+    start: list[str]
+    keep: list[str]
+    skip: list[str]
+
+    def path(self, name: str) -> Path:
+        return Path(self.folder, f"{self.side}.{name}")
+
+    def write(self, kind: str, record: object) -> None:
+        with self.path("records").open("a", encoding="ascii") as file:
+            file.write(json.dumps([kind, record]) + "\n")
+
+
+class Component(NamedTuple):
+    kind: str
+    path: str
+    is_on: bool
+
+    @property
+    def name(self) -> str:
+        return self.path.rpartition(".")[2]
+
+
+class Plan(NamedTuple):
+    #: The user's, and those of Scrapy's that are off.
+    components: list[Component]
+    #: The spider's class and its bases.
+    spider_classes: list[str]
+
+
+class Page(NamedTuple):
+    url: str
+    #: Its key without the flags that merge, and with them.
+    name: str
+    merged: str
+    content: str
+
+
+class Item(NamedTuple):
+    fields: Any
+    url: str
+    #: The number of the first crawl's answer that it was taken from, if any.
+    answer: int | None
+    #: Why a pipeline did not let it through.
+    failure: str | None
+
+
+@dataclass
+class Crawl:
+    plan: Plan | None = None
+    refusal: str | None = None
+    pages: dict[str, Page] = field(default_factory=dict)
+    #: The URL of each file that a pipeline got, by its content.
+    files: dict[str, str] = field(default_factory=dict)
+    answers: set[int] = field(default_factory=set)
+    items: list[Item] = field(default_factory=list)
+    changes: list[Change] = field(default_factory=list)
+    #: The changes that the user's code seems to have tripped over.
+    suspects: list[Change] = field(default_factory=list)
+    errors: Counter[str] = field(default_factory=Counter)
+    #: Those of kept pipelines and extensions: an example for each type and place.
+    failures: dict[str, str] = field(default_factory=dict)
+    stats: dict[str, int] = field(default_factory=dict)
+    reason: str | None = None
+
+    def total(self, prefix: str) -> int:
+        return sum(count for name, count in self.stats.items() if name.startswith(prefix))
+
+    def read(self, records: BinaryIO) -> None:
+        """Take in the whole lines that have been written since the last call."""
+        while line := records.readline():
+            if not line.endswith(b"\n"):
+                records.seek(-len(line), 1)
+                return
+            self._take(*json.loads(line))
+
+    def _take(self, kind: str, record: Any) -> None:
+        match kind:
+            case "plan":
+                self.plan = Plan([Component(*entry) for entry in record[0]], record[1])
+            case "refusal":
+                self.refusal = record
+            case "page":
+                page = Page(*record)
+                self.pages.setdefault(page.name, page)
+            case "file":
+                self.files.update(record)
+            case "answer":
+                self.answers.add(record)
+            case "item":
+                self.items.append(Item(*record))
+            case "changes":
+                self.changes += [Change(*change) for change in record]
+            case "suspects":
+                self.suspects += [Change(*change) for change in record]
+            case "error":
+                self.errors[record] += 1
+            case "failure":
+                self.failures.update(record)
+            case "end":
+                self.reason, self.stats = record

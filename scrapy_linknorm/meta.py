@@ -19,6 +19,8 @@ LINK = "linknorm_link"
 FILTERED = "linknorm_filtered"
 #: The URL of a redirect as the site wants it escaped.
 SEND_AS = "linknorm_send_as"
+#: Names the page that is kept while this request fetches it again.
+RELOAD_OF = "linknorm_reload_of"
 #: With advice or learning: the URL of the page that the request came from.
 PARENT = "linknorm_parent"
 #: Set when learning queues a request a second time.
@@ -29,7 +31,19 @@ _INHERITED = "linknorm_inherited_redirects"
 _BY_HAND = "linknorm_hops"
 
 _OF_ONE_REQUEST = frozenset(
-    {CARRIED, CHANGED, AWAITED, LINK, FILTERED, SEND_AS, PARENT, LEARNED, _INHERITED, _BY_HAND}
+    {
+        CARRIED,
+        CHANGED,
+        AWAITED,
+        LINK,
+        FILTERED,
+        SEND_AS,
+        RELOAD_OF,
+        PARENT,
+        LEARNED,
+        _INHERITED,
+        _BY_HAND,
+    }
 )
 _PERMANENT = (301, 308)
 

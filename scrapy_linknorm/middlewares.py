@@ -14,12 +14,13 @@ from .context import Context
 from .dedupe.dupefilter import check_stored_state
 from .dedupe.early import EarlyDrop
 from .dedupe.waiting import download_failed
-from .meta import AWAITED, FILTERED
+from .meta import AWAITED, FILTERED, RELOAD_OF
 from .output.contracts import count_as_a_crawl_would
 from .output.items import Items
 from .output.lenient import Leniency
 from .output.origins import Origins
 from .output.requests import Requests
+from .reloads import Reloads
 from .settings import is_enabled
 
 
@@ -38,6 +39,7 @@ class LinkNormDownloaderMiddleware:
         self._context = _context(crawler, "downloader middleware")
         self._requests = self._context.shared(Requests)
         self._leniency = self._context.shared(Leniency)
+        self._reloads = self._context.shared(Reloads)
 
     @classmethod
     def from_crawler(cls, crawler: Crawler) -> Self:
@@ -51,6 +53,8 @@ class LinkNormDownloaderMiddleware:
     def process_response(
         self, request: Request, response: Response, spider: Spider | None = None
     ) -> Response:
+        if RELOAD_OF in request.meta:
+            response = self._reloads.instead_of(request, response) or response
         self._context.link_methods.equip(response, request)
         if not 200 <= response.status < 300:
             self._leniency.cover_errback(request)
@@ -58,10 +62,13 @@ class LinkNormDownloaderMiddleware:
 
     def process_exception(
         self, request: Request, exception: Exception, spider: Spider | None = None
-    ) -> None:
+    ) -> Response | None:
+        if page := self._reloads.instead_of(request, None):
+            return page
         if AWAITED in request.meta:
             self._context.crawler.signals.send_catch_log(download_failed, request=request)
         self._leniency.cover_errback(request)
+        return None
 
 
 class LinkNormSpiderMiddleware(BaseSpiderMiddleware):

@@ -17,6 +17,7 @@ from .context import Context
 from .dedupe.dupefilter import Deduplicating
 from .meta import FILTERED, SEND_AS, disown, exemption, is_opted_out, own_chain, was_scheduled
 from .pages.refresh import refresh_of
+from .reloads import Reloads
 from .urls.escaping import escape_for_request
 from .urls.redirects import is_loop, location_target
 from .urls.whatwg import WEB_PREFIXES
@@ -101,6 +102,9 @@ class MetaRefreshMiddleware(_BrowserHops, redirect.MetaRefreshMiddleware):
     ) -> Request | Response:
         if is_opted_out(request.meta) or self._ignored_tags - _TAGS_THAT_BROWSERS_IGNORE:
             return self._by_scrapy(request, response)
+        reloads = self._context.shared(Reloads)
+        if response in reloads.final:
+            return response
         refresh = refresh_of(
             response,
             in_noscript="noscript" not in self._ignored_tags,
@@ -110,7 +114,7 @@ class MetaRefreshMiddleware(_BrowserHops, redirect.MetaRefreshMiddleware):
             return response
         if (url := escape_for_request(refresh.url)) is None:
             return response
-        is_reload = request.method == "GET" and _is_same_url(request.url, refresh.url)
+        is_reload = _is_same_url(request.url, refresh.url)
         try:
             with compat.known_refresh(response, refresh.delay, url):
                 result = self._by_scrapy(request, response)
@@ -122,19 +126,21 @@ class MetaRefreshMiddleware(_BrowserHops, redirect.MetaRefreshMiddleware):
         if not isinstance(result, Request):
             return response
         hop = self._aimed(result, refresh.url)
-        if not is_reload or hop.dont_filter:
+        if not is_reload:
             return hop
-        if not _tries_a_cookie(request, response, refresh.delay) and self._would_be_filtered(hop):
-            return self._still_refreshing(response)
-        # A dupefilter that dropped this hop would lose the page that is in hand.
-        hop.dont_filter = hop.meta[FILTERED] = True
+        if not hop.dont_filter:
+            if not _tries_a_cookie(request, response, refresh.delay) and self._is_filtered(hop):
+                return self._still_refreshing(response)
+            # A dupefilter that dropped this hop would lose the page that is in hand.
+            hop.dont_filter = hop.meta[FILTERED] = True
+        reloads.keep(response, hop)
         return hop
 
     def _still_refreshing(self, response: Response) -> Response:
         self._context.reporter.still_refreshing(response.url)
         return response
 
-    def _would_be_filtered(self, reload: Request) -> bool:
+    def _is_filtered(self, reload: Request) -> bool:
         """Whether plain Scrapy would end the chain here, by taking *reload* for a duplicate."""
         if not was_scheduled(reload.meta):
             return False

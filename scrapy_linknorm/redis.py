@@ -1,5 +1,6 @@
 """The dupefilter for many machines, under the scheduler of scrapy-redis."""
 
+import logging
 from contextlib import suppress
 from typing import Any, Self
 
@@ -29,6 +30,8 @@ from .dedupe.write_counter import WriteCounter
 from .refusals import refusing
 from .settings import is_enabled
 
+logger = logging.getLogger(__name__)
+
 _STATE_LOST = "linknorm_redis_state_lost"
 
 
@@ -48,6 +51,7 @@ class RedisDupeFilter(Deduplicating):
         self._writes.count()
         self._outage = Outage(crawler, self._try_a_write)
         self._outage.clients += [server, getattr(crawler.spider, "server", None)]
+        self._queue: PatientQueue | None = None
         self._mark: OwnQueueMark | None = None
         #: The last request that had to wait, and one that Redis claimed as it went away.
         self._delayed: Request | None = None
@@ -121,6 +125,12 @@ class RedisDupeFilter(Deduplicating):
             self._logger.log(request, spider)
 
     def clear(self) -> None:
+        # Without SCHEDULER_PERSIST, scrapy-redis has each worker clear all as it closes.
+        if self._queue is not None and compat.is_closing(self._crawler):
+            self._queue.is_still_needed = self._redis.others_are_busy()
+            if self._queue.is_still_needed:
+                logger.info("Other workers are busy, so the last of them will clear Redis")
+                return
         self._redis.clear()
 
     def close(self, reason: str = "") -> None:
@@ -145,7 +155,7 @@ class RedisDupeFilter(Deduplicating):
         scheduler: Any = compat.scheduler(self._crawler)
         if hasattr(scheduler, "queue") and getattr(scheduler, "df", self) is self:
             self._outage.clients.append(getattr(scheduler.queue, "server", None))
-            scheduler.queue = PatientQueue(
+            scheduler.queue = self._queue = PatientQueue(
                 scheduler.queue, self._outage, self._writes, self._redis.note_work
             )
 

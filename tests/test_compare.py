@@ -112,7 +112,8 @@ class Stats(MemoryStatsCollector):
 class OnlyNew:
     def process_response(self, request, response, spider=None):
         for folder in ("delta", pathlib.Path("elsewhere").resolve()):
-            mark = pathlib.Path(data_path(str(folder), createdir=True), request.url.split("/")[-1] + ".seen")
+            name = request.url.split("/")[-1] + ".seen"
+            mark = pathlib.Path(data_path(str(folder), createdir=True), name)
             assert not mark.exists()
             mark.touch()
         return response

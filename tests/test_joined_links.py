@@ -17,6 +17,10 @@ BY_THEIR_LOOKS = [
     "/x?a=1|/y?a=2",
     "a.jpg;b.jpg",
     "#, /y",
+    "#,p1.html",
+    "#@@p2",
+    "#../../en/",
+    "../../en/, #top",
     "mailto:a@example.com,/y",
     "/s.jpg 1x, /l.jpg 2x",
 ]

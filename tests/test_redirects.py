@@ -286,3 +286,35 @@ def test_later_addon_that_brings_its_own_redirect_middleware(crawl):
     running = result.crawler.engine.downloader.middleware.middlewares
     assert [type(one) for one in running if isinstance(one, RedirectMiddleware)] == [Own]
     assert result.pages == ["/a/b/c"]
+
+
+LIVE = Reply(refresh("30").body + "<h1>Live</h1>")
+
+
+@pytest.mark.parametrize("failure", [Reply(status=429), Reply(status=410), HANG_UP])
+def test_page_in_hand_is_not_lost_to_a_reload_that_fails(crawl, failure):
+    result = crawl(
+        FromStartUrls, in_turn({"/": [LIVE, LIVE, failure]}), {"RETRY_ENABLED": True}, errors=True
+    )
+    assert result.items == [{"page": f"{EX}/", "title": "Live"}] and len(result.asked) < 8
+
+
+@pytest.mark.parametrize(
+    "way", [{"meta": {"handle_httpstatus_all": True}}, {"errback": lambda failure: {"status": 410}}]
+)
+def test_spider_that_wants_the_failure_of_a_reload_gets_it(crawl, way):
+    def parse(response):
+        yield response.follow("/a", lambda r: {"status": r.status}, dont_filter=True, **way)
+
+    assert crawl(once(parse), in_turn({"/a": [LIVE, Reply(status=410)]})).items == [{"status": 410}]
+
+
+def test_result_of_a_post_is_not_given_up_for_a_form_that_was_fetched_before(crawl):
+    spider = once(lambda r: [r.follow("/", lambda r: {"page": r.request.method}, method="POST")])
+    assert crawl(spider, in_turn({"/": ["<form>", LIVE]})).pages == ["POST"]
+
+
+def test_query_of_a_refresh_is_in_the_pages_encoding(crawl):
+    body = refresh("0;url=/é?q=é&r=%C3%BC").body.encode("latin-1")
+    site = {f"{EX}/": Reply(body, content_type="text/html; charset=latin-1")}
+    assert crawl(FromStartUrls, site).pages == ["/%C3%A9?q=%E9&r=%C3%BC"]

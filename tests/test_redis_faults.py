@@ -226,3 +226,22 @@ def test_scripts_declare_each_key_that_they_touch(crawl, store):
                 assert set(keys) <= set(declared), seen
                 touched.update(keys)
     assert any(":held:" in key for key in touched)
+
+
+def as_a_busy_worker(store):
+    store.client.zadd("test:dupefilter:linknorm:2:busy", {"other": store.client.time()[0]})
+    store.client.hset("test:dupefilter:linknorm:3:writes", "other", 5)
+    return store.settings | {"SCHEDULER_PERSIST": False, "CLOSESPIDER_PAGECOUNT": 2}
+
+
+def test_worker_that_stops_leaves_the_queue_to_those_that_are_busy(crawl, store):
+    first = crawl(at_page({}), SITE, as_a_busy_worker(store))
+    store.client.delete("test:dupefilter:linknorm:2:busy")
+    last = crawl(Follower, SITE, store.settings | {"SCHEDULER_PERSIST": False}, start_urls=[])
+    assert last.pages and len(first.pages + last.pages) == 41
+    assert not store.client.exists("test:dupefilter", "test:requests")
+
+
+def test_flushing_on_start_is_lost_state_for_a_worker_that_is_busy(crawl, store):
+    crawl(at_page({}), SITE, as_a_busy_worker(store) | {"SCHEDULER_FLUSH_ON_START": True})
+    assert not store.client.hgetall("test:dupefilter:linknorm:3:writes")

@@ -110,6 +110,8 @@ class PatientQueue:
     ) -> None:
         self._writes = writes
         self._has_uncounted_writes = False
+        #: Set if other workers still need it, when the scheduler is about to clear it.
+        self.is_still_needed = False
         self._queue = queue
         self._outage = outage
         self._note_work = note_work
@@ -122,6 +124,10 @@ class PatientQueue:
             return len(self._queue) + self._outage.is_on
         # Not empty, so that the crawl does not end.
         return 1
+
+    def clear(self) -> None:
+        if not self.is_still_needed:
+            self._queue.clear()
 
     def push(self, request: Request) -> None:
         try:

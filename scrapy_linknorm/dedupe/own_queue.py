@@ -27,8 +27,8 @@ class OwnQueueMark:
         self._subscription.close()
         if persists and self._server.exists(self._seen) and not all(self._are_alive()):
             raise ValueError(
-                f"A run that used the Redis set {self._seen} was killed, and its queue was lost "
-                "with it, so the set would hide pages that were never fetched. To crawl afresh, "
+                f"A run that used the Redis set {self._seen} was killed, or closed while Redis was "
+                "away, so the set may hide pages that were never fetched. To crawl afresh, "
                 f"delete the set. To go on all the same, delete {self._marks}. With "
                 'SCHEDULER = "scrapy_redis.scheduler.Scheduler" the queue survives a kill.'
             )

@@ -16,7 +16,7 @@ _COMMANDS = (
     ("SADD a", "SISMEMBER a", "SMEMBERS", "SREM a", "EXISTS"),
     ("HSET a 1", "HINCRBY a 1", "HGET a", "HGETALL", "HDEL a"),
     ("SET 1 EX 60", "SETNX 1", "GETSET 1", "GET"),
-    ("ZADD 1 a", "ZCARD", "ZREMRANGEBYSCORE 0 0", "ZREM a"),
+    ("ZADD 1 a", "ZCARD", "ZRANGE 0 0", "ZREMRANGEBYSCORE 0 0", "ZREM a"),
 )
 
 

@@ -185,6 +185,8 @@ class RedisStore(Store):
             warn_of_stale_aliases(f"the Redis key {self._aliases}")
 
     def clear(self) -> None:
+        if self.others_are_busy():
+            self._writes.reset(self._server.zrange(self._busy, 0, -1))
         held = [self._held_under(key) for key in self.keys_with_held()]
         self._server.delete(*self._keys, self._flags, self._busy, *held)
         self._forget("")

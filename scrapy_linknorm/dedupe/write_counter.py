@@ -30,13 +30,18 @@ class WriteCounter:
         if before < self._confirmed and not self.has_gone_back:
             self.has_gone_back = True
             logger.error(
-                "Redis has lost %s that this worker stored there, so queued requests may be gone. "
-                "The crawl goes on with what is left, but will be incomplete. To get every page, "
-                "delete the set %s and crawl again.",
+                "Redis has lost %s that this worker stored there, so requests may be gone. The "
+                "crawl goes on with what is left. To be sure of every page, delete the set %s and "
+                "crawl again.",
                 "the latest state" if before else "all the state",
                 self._seen,
             )
         self._confirmed = after
+
+    def reset(self, workers: list[bytes]) -> None:
+        """Let other workers find out that their state is gone."""
+        if workers:
+            self._server.hdel(self.key, *workers)
 
     def remove(self) -> None:
         self._server.hdel(self.key, self.worker)

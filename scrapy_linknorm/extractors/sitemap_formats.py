@@ -12,7 +12,7 @@ from scrapy.utils.sitemap import Sitemap
 from ..pages.xml import bases_of, href_of, local_name
 
 _ROOT = re.compile(rb"<(?:[\w.-]+:)?(urlset|sitemapindex|rss|feed|RDF|(?i:html|body))[\s>/]")
-_LINE_START = rb"(?<![^\r\n])[ \t]*+"
+_LINE_START = rb"(?<![^\r\n])(?:[ \t]|\xc2\xa0)*+"
 _SITEMAP_LINE = re.compile(_LINE_START + rb"sitemap[ \t]*+:([^\r\n#]*)", re.IGNORECASE)
 _URL_LINE = re.compile(_LINE_START + rb"((?:https?:/)?/[^\r\n]*)", re.IGNORECASE)
 _WHOLE_URL_LINE = re.compile(_LINE_START + rb"(?:https?:/)?/\S*+[ \t]*+(?![^\r\n])", re.IGNORECASE)

@@ -1,14 +1,19 @@
 """The meta refresh of a page."""
 
 import re
+from urllib.parse import unquote
 
 from frostwork import MetaRefresh, navigation
 from scrapy.http import HtmlResponse, Response
+
+from ..urls.whatwg import join
+from .document import encodings
 
 # Scrapy looks no further, and hands a page whose refresh comes later to the spider.
 _SCRAPY_WINDOW = 4096
 #: Scrapy's default for the longest delay that is a redirect.
 _LONG_DELAY = 100
+_ESCAPES = re.compile("(?:%[89A-F][0-9A-F])+")
 _LINK = re.compile(r"<a\s", re.IGNORECASE)
 
 
@@ -25,7 +30,15 @@ def refresh_of(
         # The first <base> counts, and an empty one stands for the page's URL.
         head = f'<base href="">{head}'
     data = head.encode(errors="replace")
-    return navigation(data, response.url, "utf-8", scripting=not in_noscript).meta_refresh
+    refresh = navigation(data, response.url, "utf-8", scripting=not in_noscript).meta_refresh
+    codec = encodings(response)[0]
+    if refresh is None or codec == "utf-8":
+        return refresh
+    # frostwork writes any query in UTF-8, and the standard wants the page's encoding. Escapes
+    # that the page or its URL has written out stay as they are.
+    written = head + response.url
+    url = _ESCAPES.sub(lambda run: run[0] if run[0] in written else unquote(run[0]), refresh.url)
+    return refresh._replace(url=join(url, None, codec) or refresh.url)
 
 
 def may_be_a_stub(response: Response) -> bool:

@@ -32,8 +32,10 @@ _SEPARATOR = re.compile(r"[^\w/.?=&%#~()-]+|#{2,}|~{2,}|&{2,}|(?<=[^.]/)(?=\.\./
 _SIGN_OF_SEVERAL = re.compile(
     r"""
     [\t\n\r]                                          # which the URL parser would remove
-    | (?:[\s,;|]|@@|\#\#|::|\$\$)(?:\.{0,2}/|https?://)  # a separator, and the start of a link
+    | (?:[\s,;|]|@@|\#\#|::|\$\$)(?:\.{0,2}/|https?://|\#\w)  # a separator, and the start of a link
     | \.([a-z]{2,4}\d?)[\s,;|]++[^?\#]*\.\1\Z         # two files of one type
+    | \A\#[\w-]*+(?:[\s,;|]|@@|\.\./)      # an anchor, and more
+    | \A(?:mailto|tel):[^?]*?(?:\||@@)                # an address, and more
     | \A[^?\#]*?[^?\#./]\.\./                         # "../" that is glued to something
     | \A\.\./[^?\#]*?[^?\#./]/\.\./                   # a path that climbs twice
     """,

@@ -59,6 +59,7 @@ def changing_site(seed):
         path = f"/p{number}"
         children = [f"/p{child}" for child in range(3 * number + 1, 3 * number + 4)]
         page = f"<h1>{path}</h1>" + links(*children[: max(PAGES - 3 * number - 1, 0)], "/about")
+        page += refresh("30").body * (rng.random() < 0.1)
         before = [answer for _ in range(rng.choice([0, 1, 1, 2])) for answer in obstacle(path)]
         answers[path] = [*before, page]
     answers["/about"] = ["<h1>/about</h1>"]

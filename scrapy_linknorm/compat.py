@@ -32,18 +32,44 @@ from contextlib import contextmanager, suppress
 from functools import cache, partial
 from operator import attrgetter
 from traceback import walk_tb
-from typing import Any
+from types import SimpleNamespace
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from scrapy import Request, __version__, version_info
 from scrapy.crawler import Crawler
 from scrapy.dupefilters import RFPDupeFilter
 from scrapy.http import HtmlResponse, Response
+from scrapy.settings import Settings
 from scrapy.signalmanager import SignalManager
+from scrapy.utils import misc
 from scrapy.utils import response as response_utils
 from scrapy.utils.defer import deferred_from_coro, maybe_deferred_to_future
+from scrapy.utils.request import RequestFingerprinter
 from twisted.internet.task import deferLater
 
 _SAMPLE_URL = "https://example.com/"
+_SLOT = "_slot" if version_info >= (2, 13) else "slot"
+_Component = TypeVar("_Component")
+
+if TYPE_CHECKING or version_info >= (2, 13):
+    from scrapy.spidermiddlewares.base import BaseSpiderMiddleware as BaseSpiderMiddleware
+else:
+
+    class BaseSpiderMiddleware:
+        def __init__(self, crawler):
+            self.crawler = crawler
+
+        @classmethod
+        def from_crawler(cls, crawler):
+            return cls(crawler)
+
+        def process_start_requests(self, start_requests, spider):
+            for request in start_requests:
+                if not isinstance(request, Request):
+                    yield request
+                elif request := self.get_processed_request(request, None):
+                    request.meta.setdefault("is_start_request", True)
+                    yield request
 
 
 def require(owner: object, *names: str) -> None:
@@ -72,7 +98,7 @@ def check_privates() -> None:
 
 
 def check_fingerprints() -> None:
-    sample, request = RFPDupeFilter(), Request(_SAMPLE_URL)
+    sample, request = RFPDupeFilter(fingerprinter=default_fingerprinter()), Request(_SAMPLE_URL)
     has = fingerprint_lookup(sample)
     sample.request_seen(request)
     if not has(sample.fingerprinter.fingerprint(request)):
@@ -81,7 +107,7 @@ def check_fingerprints() -> None:
 
 def check_engine(crawler: Crawler) -> None:
     """The engine has these only once the spider is open."""
-    require(crawler.engine, "_slot.scheduler", "_slot.closing")
+    require(crawler.engine, f"{_SLOT}.scheduler", f"{_SLOT}.closing")
 
 
 def _unsupported(private: str) -> ValueError:
@@ -154,6 +180,27 @@ def call_hook(method: Callable[..., Any], crawler: Crawler, *args: Any) -> Any:
     return method(*args, crawler.spider) if version_info < (2, 14) else method(*args)
 
 
+def build(cls: Any, crawler: Crawler) -> Any:
+    if version_info < (2, 12):
+        return misc.create_instance(cls, crawler.settings, crawler)  # type: ignore[attr-defined]
+    return misc.build_from_crawler(cls, crawler)
+
+
+def default_fingerprinter() -> RequestFingerprinter:
+    """Outside a crawl, Scrapy 2.11 would warn of its old default, and use it."""
+    settings = Settings({"REQUEST_FINGERPRINTER_IMPLEMENTATION": "2.7"})
+    crawler: Any = SimpleNamespace(settings=settings)
+    return RequestFingerprinter(crawler if version_info < (2, 12) else None)
+
+
+def middleware(crawler: Crawler, cls: type[_Component]) -> _Component | None:
+    """Return the crawl's downloader or spider middleware of this class."""
+    if version_info >= (2, 12):
+        return crawler.get_downloader_middleware(cls) or crawler.get_spider_middleware(cls)
+    running = [*crawler.engine.downloader.middleware.middlewares, *spider_middlewares(crawler)]
+    return next((one for one in running if isinstance(one, cls)), None)
+
+
 def listeners(crawler: Crawler, signal: object) -> list[Callable[..., Any]] | None:
     """Return who hears *signal*, or None if there is no telling."""
     manager_class: type = type(crawler.signals)
@@ -222,7 +269,7 @@ def spider_middlewares(crawler: Crawler) -> list[object]:
 def scheduler(crawler: Crawler) -> object:
     if hasattr(crawler.engine, "scheduler"):  # public in newer versions
         return crawler.engine.scheduler
-    return getattr(getattr(crawler.engine, "_slot", None), "scheduler", None)
+    return getattr(getattr(crawler.engine, _SLOT, None), "scheduler", None)
 
 
 def dupefilter(crawler: Crawler) -> object:
@@ -233,7 +280,7 @@ def is_closing(crawler: Crawler) -> bool:
     engine = crawler.engine
     if engine is None or engine.spider is None:
         return True
-    return getattr(getattr(engine, "_slot", None), "closing", None) is not None
+    return getattr(getattr(engine, _SLOT, None), "closing", None) is not None
 
 
 def close_spider(crawler: Crawler, reason: str) -> None:
@@ -252,7 +299,7 @@ def close_spider(crawler: Crawler, reason: str) -> None:
 
 def wake_engine(crawler: Crawler) -> None:
     """Have the engine look for work now instead of at its next heartbeat."""
-    nextcall = getattr(getattr(crawler.engine, "_slot", None), "nextcall", None)
+    nextcall = getattr(getattr(crawler.engine, _SLOT, None), "nextcall", None)
     if nextcall and not is_closing(crawler):
         nextcall.schedule()
 

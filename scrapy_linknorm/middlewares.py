@@ -7,7 +7,6 @@ from scrapy import Request, Spider
 from scrapy.crawler import Crawler
 from scrapy.exceptions import NotConfigured
 from scrapy.http import Response
-from scrapy.spidermiddlewares.base import BaseSpiderMiddleware
 
 from . import compat
 from .context import Context
@@ -71,7 +70,7 @@ class LinkNormDownloaderMiddleware:
         return None
 
 
-class LinkNormSpiderMiddleware(BaseSpiderMiddleware):
+class LinkNormSpiderMiddleware(compat.BaseSpiderMiddleware):
     """Resolves or drops every request and item link that a spider yields."""
 
     def __init__(self, crawler: Crawler) -> None:

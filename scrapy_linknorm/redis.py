@@ -44,7 +44,10 @@ class RedisDupeFilter(Deduplicating):
         self.key = key
         self._crawler = crawler
         self._persists = crawler.settings.getbool("SCHEDULER_PERSIST")
-        self._logger = RFPDupeFilter(debug=crawler.settings.getbool("DUPEFILTER_DEBUG"))
+        self._logger = RFPDupeFilter(
+            debug=crawler.settings.getbool("DUPEFILTER_DEBUG"),
+            fingerprinter=crawler.request_fingerprinter,
+        )
         with refusing():
             _check(crawler, server, key)
         self._writes = WriteCounter(server, key)

@@ -39,7 +39,7 @@ class Reloads:
         return page
 
     def _reaches_spider(self, request: Request, answer: Response) -> bool:
-        errors = self._crawler.get_spider_middleware(HttpErrorMiddleware)
+        errors = compat.middleware(self._crawler, HttpErrorMiddleware)
         try:
             if errors:
                 tied = answer.replace(request=request)

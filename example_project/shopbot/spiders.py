@@ -25,6 +25,10 @@ class ShopSpider(Spider):
     async def start(self) -> AsyncIterator[Request]:
         yield Request(self.shop_url)
 
+    def start_requests(self) -> Iterator[Request]:
+        """For a Scrapy before 2.13."""
+        yield Request(self.shop_url)
+
     def parse(self, response: Response) -> Iterator[Any]:
         for product in response.css(".product"):
             yield {

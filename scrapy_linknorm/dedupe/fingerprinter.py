@@ -5,9 +5,10 @@ from typing import Self
 
 from scrapy import Request
 from scrapy.crawler import Crawler
-from scrapy.utils.misc import build_from_crawler, load_object
+from scrapy.utils.misc import load_object
 from scrapy.utils.request import RequestFingerprinter, RequestFingerprinterProtocol
 
+from .. import compat
 from ..context import Context
 from ..meta import Exemption, exemption, own_chain
 from ..settings import WRAPPED_FINGERPRINTER, is_enabled
@@ -35,7 +36,7 @@ class LinkNormFingerprinter:
         *,
         enabled: bool = True,
     ) -> None:
-        self._wrapped = wrapped or RequestFingerprinter()
+        self._wrapped = wrapped or compat.default_fingerprinter()
         self._enabled = enabled
         self._hash = hash_for(self._wrapped, domains)
         #: Whether fingerprints depend on method, URL and body alone.
@@ -71,14 +72,14 @@ class LinkNormFingerprinter:
         return self._hash.fingerprint(url, request)
 
 
-def _build_wrapped(crawler: Crawler) -> RequestFingerprinterProtocol | None:
+def _build_wrapped(crawler: Crawler) -> RequestFingerprinterProtocol:
     # The wrapped one may in turn name this class as its fallback, which must end there.
     path = crawler.settings.get(WRAPPED_FINGERPRINTER)
     if not path or vars(crawler).get("_linknorm_is_wrapping"):
-        return None
+        return RequestFingerprinter(crawler)
     vars(crawler)["_linknorm_is_wrapping"] = True
     try:
-        wrapped: RequestFingerprinterProtocol = build_from_crawler(load_object(path), crawler)
+        wrapped: RequestFingerprinterProtocol = compat.build(load_object(path), crawler)
     finally:
         del vars(crawler)["_linknorm_is_wrapping"]
     return wrapped

@@ -1,5 +1,6 @@
 """The two ways to hash a request at a web URL: Scrapy's, written out, and a wrapped one's."""
 
+from collections.abc import Callable
 from functools import lru_cache
 from hashlib import sha1
 from json.encoder import encode_basestring_ascii as json_string
@@ -16,11 +17,15 @@ from ..urls.whatwg import WEB_PREFIXES, join
 
 _MAX_CACHED_URL_LENGTH = 2083
 
+#: Takes the key, the method and the body.
+_Digest = Callable[[str, str, bytes], bytes]
+
 
 class ScrapyHash:
     """Gives the bytes of Scrapy's own fingerprinter, which reads method, URL and body alone."""
 
-    def __init__(self, domains: Domains) -> None:
+    def __init__(self, digest: _Digest, domains: Domains) -> None:
+        self._digest = digest
         self._domains = domains
         self._splits = not domains.in_use.isdisjoint(SPLITTING_FLAGS)
         self._cached_alias = lru_cache(maxsize=1024)(self._bodiless_alias)
@@ -28,18 +33,20 @@ class ScrapyHash:
     def fingerprint(self, url: str, request: Request) -> bytes:
         if self._splits or request.body or len(url) > _MAX_CACHED_URL_LENGTH:
             key = exact_key(url, self._domains.for_url(url))
-            return _digest(key, request.method, request.body)
-        return _cached_digest(url.partition("#")[0], request.method)
+            return self._digest(key, request.method, request.body)
+        return _cached_digest(self._digest, url.partition("#")[0], request.method)
 
     def alias(self, request: Request, flags: Flags) -> tuple[bytes, list[Step]]:
         if self._splits or request.body or len(request.url) > _MAX_CACHED_URL_LENGTH:
             key, steps = key_with_steps(request.url, flags)
-            return _digest(key, request.method, request.body), steps
+            return self._digest(key, request.method, request.body), steps
         return self._cached_alias(request.url.partition("#")[0], request.method)
 
     def _bodiless_alias(self, url: str, method: str) -> tuple[bytes, list[Step]]:
         key, steps = merged(_last_canonical_url(url), self._domains.for_url(url))
-        return _digest(key, method, b"") if steps else _cached_digest(url, method), steps
+        return self._digest(key, method, b"") if steps else _cached_digest(
+            self._digest, url, method
+        ), steps
 
 
 class WrappedHash:
@@ -76,8 +83,9 @@ def hash_for(wrapped: RequestFingerprinterProtocol, domains: Domains) -> ScrapyH
     if type(wrapped) is RequestFingerprinter:
         # Should a release of Scrapy hash differently, it is called like any other fingerprinter.
         sample = Request("https://example.com/?b=%2f&a", None, "PUT", {"A": "1"}, b"1")
-        if wrapped.fingerprint(sample) == _digest(canonical_url(sample.url), "PUT", b"1"):
-            return ScrapyHash(domains)
+        for digest in (_digest, _digest_2_6):
+            if wrapped.fingerprint(sample) == digest(canonical_url(sample.url), "PUT", b"1"):
+                return ScrapyHash(digest, domains)
     return WrappedHash(wrapped, domains)
 
 
@@ -93,10 +101,15 @@ def _digest(key: str, method: str, body: bytes) -> bytes:
     ).digest()
 
 
+def _digest_2_6(key: str, method: str, body: bytes) -> bytes:
+    """Scrapy's hash under REQUEST_FINGERPRINTER_IMPLEMENTATION = "2.6"."""
+    return sha1(f"{method}{key}".encode() + body).digest()
+
+
 # A request's alias and its fingerprint are asked for in a row.
 _last_canonical_url = lru_cache(maxsize=1)(canonical_url)
 
 
 @lru_cache(maxsize=1024)
-def _cached_digest(url: str, method: str) -> bytes:
-    return _digest(_last_canonical_url(url), method, b"")
+def _cached_digest(digest: _Digest, url: str, method: str) -> bytes:
+    return digest(_last_canonical_url(url), method, b"")

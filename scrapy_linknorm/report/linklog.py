@@ -12,6 +12,7 @@ from scrapy import Request, signals
 from scrapy.crawler import Crawler
 from scrapy.downloadermiddlewares.offsite import OffsiteMiddleware
 
+from .. import compat
 from ..meta import LINK, own_chain
 from ..urls.domains import Domains
 from ..urls.keys import key_of
@@ -137,7 +138,7 @@ class LinkLog:
         return None if href is None else _Link(source, href, request.url, was_held=True)
 
     def _find_offsite_middleware(self) -> None:
-        self._offsite = self._crawler.get_downloader_middleware(OffsiteMiddleware)
+        self._offsite = compat.middleware(self._crawler, OffsiteMiddleware)
 
     def _request_scheduled(self, request: Request) -> None:
         self._accept()

@@ -3,12 +3,12 @@
 import re
 from collections.abc import Iterator
 
-from w3lib.html import get_base_url
+from frostwork import navigation
 
 from .whatwg import can_be_base, join
 
-# w3lib's time grows with open elements times stray end tags, so it gets no more than this.
-_MAX_TAGS_FOR_W3LIB = 10_000
+# frostwork's time grows with open elements times stray end tags, so it gets no more than this.
+_MAX_TAGS_FOR_FROSTWORK = 10_000
 _MAX_SCAN_STEPS = 200_000
 
 _FLAGS = re.ASCII | re.IGNORECASE | re.DOTALL
@@ -52,10 +52,11 @@ def find_base(html: str, page_url: str, codec: str = "utf-8") -> str | None:
     if not head or not own:
         return None
     markup = head[0]
-    if markup.count("<") > _MAX_TAGS_FOR_W3LIB:
+    if markup.count("<") > _MAX_TAGS_FOR_FROSTWORK:
         markup = "".join(_base_tags(markup))
-    # As bytes, lone surrogates do no harm and a query gets the page's encoding.
-    found = join(get_base_url(markup.encode(codec, "xmlcharrefreplace"), own, codec))
+    # As bytes, lone surrogates do no harm.
+    data = markup.encode(codec, "xmlcharrefreplace")
+    found = join(navigation(data, own, codec, meta_refresh=False).base_url or own)
     if not found or not can_be_base(found) or found.partition("#")[0] == own.partition("#")[0]:
         return None
     return found

@@ -4,7 +4,7 @@ import logging
 from dataclasses import dataclass, field
 
 import pytest_twisted
-from scrapy import Request, Spider, signals
+from scrapy import Request, Spider, signals, version_info
 from scrapy.crawler import CrawlerRunner
 from scrapy.http import HtmlResponse
 from twisted.internet.defer import gatherResults
@@ -19,6 +19,9 @@ QUIET = {
     "RETRY_ENABLED": False,
     "DOWNLOAD_TIMEOUT": 30,
 }
+if version_info < (2, 12):
+    # As in the settings.py that it writes for a new project.
+    QUIET["REQUEST_FINGERPRINTER_IMPLEMENTATION"] = "2.7"
 
 
 class ToTestServer:
@@ -42,6 +45,17 @@ class Start(Spider):
     async def start(self):
         for url in self.start_urls:
             yield Request(url)
+
+    def start_requests(self):
+        """For a Scrapy before 2.13. The start of a test spider awaits nothing."""
+        outputs = self.start()
+        while True:
+            try:
+                anext(outputs).send(None)
+            except StopIteration as step:
+                yield step.value
+            except StopAsyncIteration:
+                return
 
     def parse(self, response):
         pass

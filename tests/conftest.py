@@ -4,6 +4,7 @@ import json
 import pytest
 from hypothesis import HealthCheck, settings
 from scrapy.core.engine import ExecutionEngine
+from twisted.internet.task import LoopingCall
 
 from .support.crawling import Crawls, Follower
 from .support.redis_server import RedisServer
@@ -61,7 +62,14 @@ def store(tmp_path):
 @pytest.fixture
 def quick_heartbeat(monkeypatch):
     """An engine that waits looks for work five times a second, and not every five seconds."""
-    monkeypatch.setattr(ExecutionEngine, "_SLOT_HEARTBEAT_INTERVAL", 0.2)
+    start = LoopingCall.start
+    monkeypatch.setattr(ExecutionEngine, "_SLOT_HEARTBEAT_INTERVAL", 0.2, raising=False)
+    # Before 2.13, the interval has no name.
+    monkeypatch.setattr(
+        LoopingCall,
+        "start",
+        lambda self, wait, now=True: start(self, 0.2 if wait == 5 else wait, now),
+    )
 
 
 @pytest.hookimpl(tryfirst=True)

@@ -9,7 +9,7 @@ from .support.crawling import EX, Follower, once
 from .support.server import Reply, links
 
 BASE = '<base href="/shop/">'
-MANY_TAGS = "<p>x</p>" * base._MAX_TAGS_FOR_W3LIB
+MANY_TAGS = "<p>x</p>" * base._MAX_TAGS_FOR_FROSTWORK
 
 
 @pytest.mark.parametrize("filler", ["", MANY_TAGS], ids=["small", "large"])

@@ -223,8 +223,7 @@ def test_own_use_of_redis_is_recognised_and_a_mere_name_is_not(project, store):
         from .db import client
         class Own(Base):
             name = "own"
-            async def start(self):
-                yield Request(client.lpop("start"))
+            start_urls = property(lambda self: [client.lpop("start")])
         """,
         SCHEDULER="bot.named.NoRedis",
         DUPEFILTER_CLASS="bot.seen.Seen",
@@ -327,11 +326,17 @@ def test_pipelines_that_did_not_run_are_named_as_risks(with_pipelines):
     done = with_pipelines.compare()
     image, listed, site = done.stdout.partition("changed: 3\n")[2].split("\n  '")
     risk = "a risk, as this pipeline code did not run: bot/pipelines.py"
-    assert "made absolute" in image and f"{risk}:7:" in image and "named: bot/spiders.py" in image
+    assert (
+        "made absolute" in image
+        and "adds a prefix: bot/pipelines.py:7:" in image
+        and "named: bot/spiders.py" in image
+    )
     assert 'LINKNORM_ITEM_FIELDS_EXCLUDE = ["image_url"]' in image
     assert "removed from a list" in listed and risk not in listed
     assert "made None" in site and f"{risk}:11:" in site and "KEEP_JUNK = True" in site
-    assert done.verdict.startswith("check your pipelines") and "--keep Images" in done.verdict
+    assert done.verdict.startswith("check your code") and '["image_url"]' in done.verdict
+    verdict = with_pipelines.compare("-s", "LINKNORM_ITEM_FIELDS_EXCLUDE=image_url").verdict
+    assert verdict.startswith("check your pipelines") and "--keep Tidy (they then" in verdict
 
 
 @pytest.mark.parametrize(
@@ -364,7 +369,72 @@ def test_prefix_on_a_stored_link_is_harm_and_a_pipeline_that_always_fails_is_not
     project.set_up(IMAGES, ITEM_PIPELINES={"bot.pipelines.Prefix": 1, "bot.pipelines.Broken": 2})
     verdict = project.compare("--keep", "Prefix", status=1).verdict
     assert "adds a prefix" in verdict and '["image_url"]' in verdict
-    project.compare("--keep", "Broken")
+    done = project.compare("--keep", "Broken")
+    assert done.verdict.startswith("undecided") and "no database" in done.stdout
+
+
+def test_kept_pipeline_that_catches_its_error_or_derives_a_value(project):
+    project.write(
+        "pipelines",
+        """
+        import logging
+        class Careful:
+            def process_item(self, item, spider=None):
+                if item["site_url"] is None:
+                    logging.error("insert failed")
+                return item
+        class Deriving:
+            def process_item(self, item, spider=None):
+                return item | {"start": item["image_url"][:2]}
+        """,
+    )
+    project.set_up(IMAGES, ITEM_PIPELINES={"bot.pipelines.Careful": 1, "bot.pipelines.Deriving": 2})
+    assert "Careful: insert failed" in project.compare("--keep", "Careful", status=1).stdout
+    done = project.compare("--keep", "Deriving")
+    assert "'//' -> 'ht'" in done.stdout and done.verdict.startswith("check your code")
+
+
+def test_callback_that_fails_only_with_the_plugin(project):
+    project.set_up("""
+        class Own(Base):
+            name = "own"
+            def parse(self, response):
+                yield response.follow("/a", self.store, cb_kwargs={"item": {"url": ""}})
+            def store(self, response, item):
+                item["url"].strip()
+    """)
+    assert "LINKNORM_ITEM_KEEP_JUNK = True" in project.compare(status=1).verdict
+
+
+def test_dupefilter_with_a_file_of_its_own_is_off(project):
+    spider = """
+        class Lasting(scrapy.dupefilters.RFPDupeFilter):
+            def __init__(self, *args, **kwargs):
+                super().__init__(".", **kwargs)
+        class Own(Base):
+            name = "own"
+            custom_settings = {"DUPEFILTER_CLASS": Lasting}
+    """
+    project.set_up(spider)
+    files = project.files()
+    assert row(project.compare(), "items") == [3, 3] and project.files() == files
+
+
+def test_spider_with_a_redis_client_of_its_own_changes_nothing(project, store):
+    project.set_up(f"""
+        import redis
+        client = redis.Redis("127.0.0.1", {store.port})
+        class Own(Base):
+            name = "own"
+            def __init__(self):
+                self.start_urls = [client.lpop("start")]
+                client.pipeline().sadd("begun", client.get("token")).execute()
+    """)
+    store.client.lpush("start", project.server.url)
+    store.client.set("token", "a")
+    assert "--start URL" in project.compare(status=2).stderr
+    assert "did not send" not in project.compare("--start", f"{project.server.url}/").verdict
+    assert sorted(store.client.keys()) == ["start", "token"]
 
 
 def test_crawls_that_are_cut_short_decide_nothing(project):

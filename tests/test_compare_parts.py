@@ -45,6 +45,7 @@ def form(boundary, value):
         ),
         ([post("", "/in/a1b2c3d4e5?t=1")], [post("", "/in/f6a7b8c9d0?t=2")], [0]),
         ([form("a1b2c3d4", 1), form("b1b2c3d4", 2)], [form("c1b2c3d4", 2)], [1]),
+        ([post("u=a&k=17"), post("u=b&k=18")], [post("u=b&k=3"), post("u=a&k=x//y")], [1, 0]),
         ([post("", "/login")], [post("", "/vote")], [None]),
         ([post('{"url": "/p/12345678"}')], [post(f'{{"url": "{EX}/p/12345678"}}')], [None]),
     ],

@@ -26,6 +26,8 @@ _MAX_FIELDS_NAMED = 5
 _MAX_VALUES = 1000
 # Request takes the colon out of "https://a.examplehttps://a.example/".
 _SECOND_BEGINNING = re.compile(r"(?<=.)(https?):?//")
+# A scheme, a host or a path; but not the start of a query, of a sentence or of a list.
+_PREFIX = re.compile(r"(?=http|.*[./])[^?\s]*[^?\s,;|]")
 
 
 def glued_urls(text: str) -> Iterator[str]:
@@ -36,7 +38,7 @@ def glued_urls(text: str) -> Iterator[str]:
     """
     for found in _SECOND_BEGINNING.finditer(text):
         prefix, url = text[: found.start()], f"{found[1]}://{text[found.end() :]}"
-        if not re.search(r"[?\s]", prefix) and prefix.startswith(("http", "//")):
+        if _PREFIX.fullmatch(prefix):
             yield from (url, url.partition("?")[0])
 
 

@@ -35,6 +35,8 @@ _NEEDS_REQUOTING = re.compile(
 # A name or a value just as quote_plus writes it, and a query of name=value pairs of those.
 _QUOTED = rf"[A-Za-z0-9_.~+-]*+(?:%{_CANONICAL_ESCAPE}[A-Za-z0-9_.~+-]*+)*"
 _QUOTED_PAIRS = re.compile(rf"{_QUOTED}={_QUOTED}(?:&{_QUOTED}={_QUOTED})*", re.ASCII)
+# So it does before w3lib 2.5.
+_SEMICOLON_SEPARATES = "&" in canonicalize_url("http://host/?a=1;b=2")
 
 
 def canonical_url(url: str, keep_query_order: bool = False) -> str:
@@ -101,6 +103,8 @@ def _canonical_origin(origin: str) -> str | None:
 
 
 def _canonical_query(query: str, keep_order: bool) -> str:
+    if _SEMICOLON_SEPARATES:
+        query = query.replace(";", "&")
     # The commonest changes, without a call for each.
     query = query.replace("%20", "+").replace(",", "%2C").replace(":", "%3A").replace("/", "%2F")
     if not _QUOTED_PAIRS.fullmatch(query):

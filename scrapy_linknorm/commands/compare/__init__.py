@@ -1,6 +1,7 @@
 """``scrapy linknorm compare``: what the plugin changes for one spider."""
 
 import os
+import signal
 import subprocess
 import sys
 import time
@@ -8,6 +9,7 @@ from argparse import Namespace, _ArgumentGroup
 from tempfile import TemporaryDirectory
 
 from ...settings import Config
+from ...urls.masking import quoted
 from . import trial
 from .findings import Findings
 from .records import PLAIN, PLUGIN, TITLES, Crawl, Job
@@ -29,20 +31,31 @@ def run(opts: Namespace, config: Config) -> int:
     """Return the exit status: 1 if the plugin loses or breaks something, and otherwise 0."""
     options = [f"--set={setting}" for setting in opts.set]
     options += [part for given in opts.spider_arguments for part in ("-a", given)]
+    # As an exception, which ends the crawl and removes the folder on its way.
+    signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))
     with TemporaryDirectory(prefix="linknorm-compare-") as folder:
         plain, plugin = (
             _crawl(Job(folder, side, opts.spider, options, opts.start, opts.keep, opts.skip))
             for side in (PLAIN, PLUGIN)
         )
     if not (plain.pages or plugin.pages or plain.items or plugin.items):
-        cause = "".join(f"\nThe first error was: {error}" for error in [*plain.errors][:1])
-        raise ValueError(
-            "neither crawl got a page. If the spider needs a component that was off, name it with "
-            f"--keep.{cause}"
-        )
+        raise ValueError(f"neither crawl got a page. {_why_no_page(plain, opts.spider)}")
     findings = Findings(plain, plugin, config)
     print_summary(findings)
     return 1 if findings.has_harm else 0
+
+
+def _why_no_page(crawl: Crawl, spider: str) -> str:
+    prefix = "downloader/response_status_count/"
+    if statuses := [name.removeprefix(prefix) for name in crawl.stats if name.startswith(prefix)]:
+        cause = f"The site answered with the status {', '.join(statuses)}. "
+    else:
+        cause = ""
+    if crawl.errors:
+        cause += f"The first error was {quoted(next(iter(crawl.errors)))}. "
+    return (
+        f"{cause}If 'scrapy crawl {spider}' works, it may need a component that --keep leaves on."
+    )
 
 
 def _crawl(job: Job) -> Crawl:

@@ -1,9 +1,10 @@
 """What the plugin loses, gains and changes, judged from the records of the two crawls."""
 
+import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
-from ...output.breakage import glued_urls
+from ...output.breakage import glued_urls, undoing_setting
 from ...output.fields import Change
 from ...settings import Config
 from ...urls.whatwg import WEB_PREFIXES
@@ -11,8 +12,11 @@ from .matching import Matching, Pair, end_of, leaves
 from .records import Crawl, Page
 from .sources import Mention, mentions
 
-#: Two kinds of change that the spider's or a pipeline's own code takes part in.
+#: The kinds of change that the spider's or a pipeline's own code takes part in.
+DERIVED = "changed by your code, which has read a changed field"
 JOINED, GLUED = "joined as a browser does", "given a prefix twice"
+# A date, a time of day, seconds since 1970, a UUID or a random fraction.
+_CHANCE = re.compile(r"\d{4}[-/]\d\d|\d:\d\d|\A\d{10,}|[0-9a-f]{8}-[0-9a-f]{4}-|\d\.\d{5,}")
 
 
 class Findings:
@@ -30,14 +34,19 @@ class Findings:
         matching = Matching(plain, plugin, config)
         self.lost_items, self.spared_items = matching.lost, matching.spared
         self.failures = [text for at, text in plugin.failures.items() if at not in plain.failures]
+        crashes = (error for answer, error in plugin.crashes.items() if answer not in plain.crashes)
+        self.failures += {f"A callback: {error}" for error in crashes}
 
         #: By field and kind.
         self.changes: dict[str, dict[str, list[Change]]] = defaultdict(lambda: defaultdict(list))
         for change in plugin.changes:
             self.changes[change.field][change.kind].append(change)
+        self._changed_fields = set(self.changes)
         self._made = {change.new: change for change in plugin.changes if change.new}
         #: The fields that are at the root of a URL with two beginnings.
         self.glued: set[str] = set()
+        #: The fields that the user's code seems to have made other values from.
+        self.sources: set[str] = set()
         for pair in matching.pairs:
             for change in self._indirect_changes(pair):
                 self.changes[change.field][change.kind].append(change)
@@ -50,19 +59,28 @@ class Findings:
         losses = (self.lost_pages, self.lost_items, self.lost_files)
         return any(losses) or bool(self.failures or self.glued)
 
+    def setting_for(self, fields: Iterable[str]) -> str:
+        """Return the setting that leaves these fields alone."""
+        names = set(fields)
+        return undoing_setting((c for c in self.plugin.changes if c.field in names), self.config)
+
     def _indirect_changes(self, pair: Pair) -> Iterator[Change]:
-        before, after = (_texts(item.fields) for item in pair)
+        before, after = (_values(item.fields) for item in pair)
+        changed = {name for name in self._changed_fields if before.get(name) != after.get(name)}
         for field, values in after.items():
             if len(values) != len(before.get(field, ())):
                 continue
             for old, new in zip(before[field], values, strict=True):
-                if old == new or new in self._made:
+                if old == new or new in self._made or (field in changed and new == "None"):
                     continue
                 if roots := [self._made[url] for url in glued_urls(new) if url in self._made]:
                     self.glued.add(roots[0].field)
                     yield Change(field, old, new, GLUED)
                 elif _is_joined_differently(old, new):
                     yield Change(field, old, new, JOINED)
+                elif changed and pair[1].is_handled and not all(map(_CHANCE.search, (old, new))):
+                    self.sources |= changed
+                    yield Change(field, old, new, DERIVED)
 
 
 def _pages_not_in(crawl: Crawl, other: Crawl) -> list[Page]:
@@ -75,11 +93,10 @@ def _pages_not_in(crawl: Crawl, other: Crawl) -> list[Page]:
     ]
 
 
-def _texts(fields: object) -> dict[str, list[str]]:
-    found = defaultdict(list)
+def _values(fields: object) -> dict[str, list[str]]:
+    found: dict[str, list[str]] = {}
     for field, value in leaves(fields):
-        if isinstance(value, str):
-            found[field].append(value)
+        found.setdefault(field, []).append(str(value))
     return found
 
 

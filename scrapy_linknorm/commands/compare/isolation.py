@@ -1,12 +1,15 @@
 """Keeping a trial crawl away from all that the project has stored."""
 
+import inspect
 import os
+import re
 import sys
 from collections.abc import Iterator
 from typing import Any, NoReturn, Self
 
 from scrapy.core.scheduler import Scheduler
 from scrapy.crawler import Crawler
+from scrapy.dupefilters import RFPDupeFilter
 from scrapy.settings import BaseSettings, default_settings
 from scrapy.utils.misc import load_object
 
@@ -34,6 +37,8 @@ _STORES = frozenset(
     pymongo motor psycopg psycopg2 pymysql MySQLdb mysql pika kafka confluent_kafka boto3
     elasticsearch memcache pymemcache frontera""".split()
 )
+_OPENS_A_FILE = re.compile(r"(?<!def )(?<!super\(\)\.)\b(?:open|Path|read_text|write_text)\(")
+_CONSTRUCTORS = frozenset({"__init__", "from_crawler", "from_settings"})
 #: Each setting that makes Scrapy itself store or send something, and its value for "off".
 _SCRAPYS_OWN: dict[str, object] = {
     "FEEDS": {},
@@ -83,6 +88,7 @@ class Isolation:
             names = ", ".join(c.name for c in components if c.kind != "setting") or "none"
             message = f"there is no component {min(self._unused_names)!r}; the project's are: "
             refuse(self._job, message + names)
+        components += _always_on(settings)
         settings["DOWNLOADER_MIDDLEWARES"][Recorder] = _NEXT_TO_THE_DOWNLOADER
         bases = [path for path in map(_path, self._spider_class.__mro__[:-1]) if _is_own(path)]
         self._job.write("plan", Plan(components, bases))
@@ -132,15 +138,28 @@ class Isolation:
         for name in _SCRAPYS_OWN:
             if settings.getbool(name) if name.endswith("_ENABLED") else settings.get(name):
                 yield Component("setting", name, False)
-        if _is_own(collector := _path(settings["STATS_CLASS"])):
-            yield Component("stats collector", collector, False)
         changes = _SCRAPYS_OWN | own_log(self._job)
-        changes["STATS_CLASS"] = default_settings.STATS_CLASS
+        collector = _path(settings["STATS_CLASS"])
+        if not (is_on := self._is_on(collector, by_default=False)):
+            changes["STATS_CLASS"] = default_settings.STATS_CLASS
+        if _is_own(collector):
+            yield Component("stats collector", collector, is_on)
         changes |= dict.fromkeys(["TELNETCONSOLE_ENABLED", "REMOTE_CONTROL_ENABLED"], False)
         for name in ("FILES_STORE", "IMAGES_STORE"):
             if settings.get(name):
                 changes[name] = str(self._job.path(name))
         settings.setdict(changes, ABOVE_THE_COMMAND_LINE)
+
+
+def _always_on(settings: BaseSettings) -> list[Component]:
+    addons = [addon for addon, order in settings["ADDONS"].items() if order is not None]
+    handlers = filter(None, settings["DOWNLOAD_HANDLERS"].values())
+    return [
+        Component(kind, path, True)
+        for kind, listed in (("add-on", addons), ("download handler", handlers))
+        for path in sorted(set(map(_path, listed)))
+        if _is_own(path)
+    ]
 
 
 def _path(component: Any) -> str:
@@ -161,6 +180,8 @@ def _may_share_state(cls: type) -> bool:
         if module == "scrapy_linknorm.redis":
             return True
         if _is_own(module):
+            if _may_open_a_file(base):
+                return True
             imported = [module, *imports_of(module)]
             # The client may be made in another module of the project.
             own = [
@@ -170,6 +191,16 @@ def _may_share_state(cls: type) -> bool:
             if not _STORES.isdisjoint(map(_package, imported)):
                 return True
     return False
+
+
+def _may_open_a_file(cls: type) -> bool:
+    # RFPDupeFilter opens one for any path that it is given.
+    if issubclass(cls, RFPDupeFilter) and not _CONSTRUCTORS.isdisjoint(vars(cls)):
+        return True
+    try:
+        return bool(_OPENS_A_FILE.search(inspect.getsource(cls)))
+    except (OSError, TypeError):
+        return True
 
 
 def _package(module: str) -> str:

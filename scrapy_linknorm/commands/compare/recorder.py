@@ -5,9 +5,9 @@ import re
 from datetime import datetime, time
 from functools import partial
 from hashlib import sha1
-from itertools import count
+from itertools import chain, count
 from pathlib import Path
-from traceback import walk_tb
+from traceback import walk_stack, walk_tb
 from typing import Any, Self
 from weakref import WeakKeyDictionary
 
@@ -18,11 +18,12 @@ from scrapy.http import HtmlResponse, Response
 from scrapy.http.request import NO_CALLBACK
 
 from ...context import Context
+from ...meta import CHANGED
 from ...output.breakage import Breakage
 from ...settings import Config
 from ...urls.keys import key_of
 from .records import JOB, PLAIN, Item, Job, Page
-from .replay import Answers, Asked, describe
+from .replay import SAFE_METHODS, Answers, Asked, describe
 
 _ADDRESS = re.compile(" at 0x[0-9a-fA-F]+")
 _MAX_DEPTH = 20
@@ -35,6 +36,7 @@ class Recorder:
         self._domains = Config.read(crawler.settings, crawler.spider or crawler.spidercls).domains
         self._answers = Answers(Path(self._job.folder, "answers"))
         self._numbers = count()
+        self._has_pipelines = bool(crawler.settings["ITEM_PIPELINES"])
         self._asked: WeakKeyDictionary[Request, Asked] = WeakKeyDictionary()
         #: The keys that the meta of each request had when it left for the site.
         self._underway: WeakKeyDictionary[Request, set[str]] = WeakKeyDictionary()
@@ -47,6 +49,7 @@ class Recorder:
         crawler.signals.connect(self._item_scraped, signals.item_scraped)
         crawler.signals.connect(self._item_dropped, signals.item_dropped)
         crawler.signals.connect(self._item_error, signals.item_error)
+        crawler.signals.connect(self._spider_error, signals.spider_error)
         crawler.signals.connect(self._spider_closed, signals.spider_closed)
 
     @classmethod
@@ -60,6 +63,8 @@ class Recorder:
             self._underway[request] = set(request.meta)
             return None
         if (twin := self._answers.twin_of(asked)) is None:
+            if request.method not in SAFE_METHODS:
+                self._job.write("sent", f"{request.method} {request.url}")
             return None
         self._asked[request] = twin
         self._job.write("answer", twin.number)
@@ -101,9 +106,17 @@ class Recorder:
 
     def _item_scraped(self, item: object, response: object, failure: str | None = None) -> None:
         request = getattr(response, "request", None)
-        asked = self._asked.get(request) if request else None
+        is_handled = self._has_pipelines or bool(request and CHANGED in request.meta)
         url = request.url if request else ""
-        self._job.write("item", Item(_plain(item), url, asked.number if asked else None, failure))
+        self._job.write("item", Item(_plain(item), url, self._answer(request), failure, is_handled))
+
+    def _spider_error(self, failure: Any, response: object) -> None:
+        if (answer := self._answer(getattr(response, "request", None))) is not None:
+            self._job.write("crash", [answer, repr(failure.value)])
+
+    def _answer(self, request: Request | None) -> int | None:
+        asked = self._asked.get(request) if request else None
+        return asked.number if asked else None
 
     def _item_dropped(self, item: object, response: object, exception: Exception) -> None:
         self._item_scraped(item, response, repr(exception))
@@ -121,17 +134,17 @@ class _Errors(logging.Handler):
     def __init__(self, job: Job) -> None:
         super().__init__(logging.ERROR)
         self._job = job
-        self._kept = {name.rpartition(".")[2] for name in job.keep}
 
     def emit(self, record: logging.LogRecord) -> None:
         error = record.exc_info[1] if record.exc_info else None
         text = repr(error) if error else record.getMessage().partition("\n")[0]
         self._job.write("error", text)
-        for frame, line in walk_tb(record.exc_info[2] if record.exc_info else None):
+        # Where it was raised; or where it was logged, since pipelines often catch their errors.
+        for frame, line in chain(walk_tb(error.__traceback__ if error else None), walk_stack(None)):
             owner = type(frame.f_locals.get("self")).__name__
-            if owner in self._kept:
+            if owner in self._job.kept_classes:
                 place = f"{owner} {frame.f_code.co_name} {line} {type(error).__name__}"
-                self._job.write("failure", {place: f"{owner} raised {text}"})
+                self._job.write("failure", {place: f"{owner}: {text}"})
                 return
 
 

@@ -24,6 +24,10 @@ class Job(NamedTuple):
     keep: list[str]
     skip: list[str]
 
+    @property
+    def kept_classes(self) -> set[str]:
+        return {name.rpartition(".")[2] for name in self.keep}
+
     def path(self, name: str) -> Path:
         return Path(self.folder, f"{self.side}.{name}")
 
@@ -64,6 +68,8 @@ class Item(NamedTuple):
     answer: int | None
     #: Why a pipeline did not let it through.
     failure: str | None
+    #: Whether the user's code has had it in hand since the plugin could change it.
+    is_handled: bool = False
 
 
 @dataclass
@@ -81,6 +87,10 @@ class Crawl:
     errors: Counter[str] = field(default_factory=Counter)
     #: Those of kept pipelines and extensions: an example for each type and place.
     failures: dict[str, str] = field(default_factory=dict)
+    #: The error that ended the callback, by the number of the answer.
+    crashes: dict[int, str] = field(default_factory=dict)
+    #: Those that are no GET or HEAD, and went to the site in the second crawl.
+    sent: list[str] = field(default_factory=list)
     stats: dict[str, int] = field(default_factory=dict)
     reason: str | None = None
 
@@ -118,5 +128,9 @@ class Crawl:
                 self.errors[record] += 1
             case "failure":
                 self.failures.update(record)
+            case "crash":
+                self.crashes.setdefault(*record)
+            case "sent":
+                self.sent.append(record)
             case "end":
                 self.reason, self.stats = record

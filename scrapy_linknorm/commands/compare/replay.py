@@ -16,7 +16,7 @@ from scrapy.http import Response
 from ...urls.domains import Domains
 from ...urls.keys import exact_key
 
-_SAFE_METHODS = ("GET", "HEAD")
+SAFE_METHODS = ("GET", "HEAD")
 # These depend on the order of the crawl, or on chance.
 _UNSTEADY_HEADERS = (b"Referer", b"User-Agent")
 _BETWEEN_PARTS_OF_A_URL = re.compile("[/?&]")
@@ -24,7 +24,8 @@ _BETWEEN_PARTS_OF_A_BODY = re.compile(r"""(?:[&,;\s"'<>{}\[\]]|(?<!\d):(?!//)|:(
 _NAME_OF_A_NONCE = re.compile(
     r"\A(?:_|_?ts|cb|_dc)\Z|nonce|csrf|xsrf|timestamp|\Arand|\Arnd|cachebust", re.IGNORECASE
 )
-_LONG_TOKEN = re.compile(r"(?=.*\d)(?!.*(?://|%2F%2F)).{8,}|[a-fA-F]{8,}")
+_LONG_TOKEN = re.compile(r"(?=.*\d).{8,}|[a-zA-Z]{16,}")
+_URL = re.compile("https?(?::|%3A)")
 
 
 @dataclass
@@ -55,7 +56,7 @@ class Asked:
     def endpoint(self) -> tuple[str, str]:
         """What requests have in common that may differ by a nonce alone."""
         path = self.key.partition("?")[0]
-        return self.method, path if self.method in _SAFE_METHODS else _masked_tokens(path)
+        return self.method, path if self.method in SAFE_METHODS else _masked_tokens(path)
 
 
 def describe(request: Request, domains: Domains) -> Asked:
@@ -80,7 +81,7 @@ class Answers:
         stored = [Asked(*json.loads(line)) for line in self._index.read_text().splitlines()]
         for asked in sorted(stored, key=lambda asked: asked.number or 0):
             self._by_page[asked.page].append(asked)
-            if asked.method not in _SAFE_METHODS or _names_a_nonce(asked):
+            if asked.method not in SAFE_METHODS or _names_a_nonce(asked):
                 self._by_endpoint[asked.endpoint].append(asked)
 
     def store(self, asked: Asked, answer: Response | Exception, added_meta: dict[str, Any]) -> None:
@@ -90,7 +91,7 @@ class Answers:
         data = _pickled((answer, added_meta))
         if data is None and isinstance(answer, Exception):
             data = _pickled((OSError(f"{type(answer).__name__}: {answer}"), {}))
-        if data is None and asked.method not in _SAFE_METHODS:
+        if data is None and asked.method not in SAFE_METHODS:
             data = _pickled((answer, {})) or _pickled((OSError("no answer was stored"), {}))
         # What is left, such as a request for a live browser page, has to go to the site again.
         if data is not None:
@@ -110,30 +111,28 @@ class Answers:
         if unused:
             # Several sessions or languages may ask for one page at the same time.
             return next((twin for twin in unused if twin.headers == asked.headers), unused[0])
-        return twins[-1] if twins and asked.method not in _SAFE_METHODS else None
+        return twins[-1] if twins and asked.method not in SAFE_METHODS else None
 
     def _differing_by_a_nonce(self, asked: Asked) -> list[Asked]:
-        others = self._by_endpoint.get(asked.endpoint, [])
-        is_safe = asked.method in _SAFE_METHODS
-        # Such as a login, which must not be sent twice however its nonce looks.
-        is_the_only_one = len(others) == 1 and not others[0].is_used and not is_safe
-
-        def is_a_nonce(name: str, old: str, new: str) -> bool:
-            if _NAME_OF_A_NONCE.search(name):
-                return True
-            if is_safe or "//" in new or "%2F%2F" in new:
-                return False
-            return is_the_only_one or bool(
-                _LONG_TOKEN.fullmatch(old) and _LONG_TOKEN.fullmatch(new)
-            )
-
-        twins = []
-        for other in others:
+        near = []
+        for other in self._by_endpoint.get(asked.endpoint, []):
             differences = _differences(other.parts, asked.parts)
-            if differences is not None and all(is_a_nonce(*one) for one in differences):
-                twins.append((len(differences), other))
-        fewest = min((count for count, _ in twins), default=0)
-        return [twin for count, twin in twins if count == fewest]
+            # A link in a payload is no nonce, and may be the plugin's doing.
+            if differences and not any(_URL.search(new) for _, _, new in differences):
+                near.append((other, differences))
+        is_safe = asked.method in SAFE_METHODS
+        sure = [entry for entry in near if all(_is_nonce(*d, is_safe) for d in entry[1])]
+        fewest = min((len(differences) for _, differences in sure or near), default=0)
+        nearest = [other for other, differences in sure or near if len(differences) == fewest]
+        # Such as a login, which must not be sent twice however its nonce looks.
+        is_the_only_one = len(nearest) == 1 and not nearest[0].is_used and not is_safe
+        return nearest if sure or is_the_only_one else []
+
+
+def _is_nonce(name: str, old: str, new: str, by_name_alone: bool) -> bool:
+    if _NAME_OF_A_NONCE.search(name):
+        return True
+    return not by_name_alone and bool(_LONG_TOKEN.fullmatch(old) and _LONG_TOKEN.fullmatch(new))
 
 
 def _differences(old: list[str], new: list[str]) -> list[tuple[str, str, str]] | None:

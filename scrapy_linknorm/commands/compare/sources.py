@@ -20,6 +20,8 @@ class Mention(NamedTuple):
     line: str
     #: Whether it belongs to a pipeline that was off.
     is_untried: bool
+    #: Whether it is a pipeline's, and puts something before the value.
+    adds_prefix: bool
 
 
 @cache
@@ -48,11 +50,13 @@ def imports_of(module: str) -> Iterator[str]:
 
 
 def mentions(field: str, plan: Plan) -> list[Mention]:
-    """Return the lines of the spider and the pipelines that name *field*, untried ones first."""
+    """Return the lines of the spider and the pipelines that name *field*, risky ones first."""
     name = re.escape(field)
     pattern = re.compile(
         rf"""["']{name}["']|(?<!response)(?<!request)\.{name}\b(?!\()|[(,]\s*{name}=|\{{{name}\}}"""
     )
+    value = rf"""[\w.]+(?:\[["']|\.get\(["']|\.){name}\b"""
+    prefix = re.compile(rf"""\+\s*{value}|(?:https?:|/|\}})(?:\{{|%s["']\s*%\s*){value}""")
     pipelines = [component for component in plan.components if component.kind == "pipeline"]
     tried = [*plan.spider_classes, *(pipeline.path for pipeline in pipelines if pipeline.is_on)]
     untried_files = _files_behind(pipeline.path for pipeline in pipelines if not pipeline.is_on)
@@ -60,12 +64,16 @@ def mentions(field: str, plan: Plan) -> list[Mention]:
     found = []
     for path in untried_files | tried_files:
         lines, tree = _parsed(path)
-        tried_lines = _lines_of(tree, {cls.rpartition(".")[2] for cls in tried})
+        tried_lines, spider_lines = (_lines_of(tree, one) for one in (tried, plan.spider_classes))
         for number, line in enumerate(lines, 1):
             if pattern.search(line) and not line.lstrip().startswith("#"):
                 is_untried = path in untried_files and number not in tried_lines
-                found.append(Mention(path, number, line.strip(), is_untried))
-    return sorted(found, key=lambda mention: (not mention.is_untried, mention[:2]))
+                # What a spider makes of a link shows in its requests and items.
+                adds_prefix = number not in spider_lines and bool(prefix.search(line))
+                found.append(Mention(path, number, line.strip(), is_untried, adds_prefix))
+    return sorted(
+        found, key=lambda mention: (not mention.adds_prefix, not mention.is_untried, mention[:2])
+    )
 
 
 def _files_behind(classes: Iterable[str]) -> set[Path]:
@@ -77,7 +85,8 @@ def _files_behind(classes: Iterable[str]) -> set[Path]:
     return {path for module in modules if (path := file_of(module))}
 
 
-def _lines_of(tree: ast.AST, class_names: set[str]) -> set[int]:
+def _lines_of(tree: ast.AST, classes: list[str]) -> set[int]:
+    class_names = {cls.rpartition(".")[2] for cls in classes}
     return {
         number
         for node in ast.walk(tree)

@@ -5,11 +5,12 @@ import os
 import sys
 from collections.abc import Callable, Iterable
 
-from ...output.breakage import undoing_setting
+from ...output.fields import ABSOLUTE
 from ...urls.masking import quoted
-from .findings import GLUED, JOINED, Findings
+from .findings import DERIVED, GLUED, JOINED, Findings
 from .records import TITLES, Crawl, Page, Plan
 from .sources import Mention
+from .verdict import counted, verdict
 
 _MAX_EXAMPLES = 5
 _MAX_FIELD_EXAMPLES = 2
@@ -29,7 +30,7 @@ _ROWS: dict[str, Callable[[Crawl], int]] = {
 def print_plan(plan: Plan) -> None:
     titles = {
         False: "Turned off (--keep NAME leaves a pipeline or extension on):",
-        True: "Left on, and run twice like the spider itself (--skip NAME turns one off):",
+        True: "Left on, and run twice like the spider itself (--skip NAME turns a middleware off):",
     }
     for is_on, title in titles.items():
         lines = [f"\n  {c.kind} {c.path}" for c in plan.components if c.is_on == is_on]
@@ -50,10 +51,19 @@ def print_summary(findings: Findings) -> None:
         _print_list(f"Files lost: {len(findings.lost_files)}", map(quoted, findings.lost_files))
     if findings.failures:
         _print_list("Failures only with the plugin:", map(quoted, findings.failures))
+    if errors := findings.plugin.errors:
+        lines = (f"{quoted(error)}, {counted(n, 'time')}" for error, n in errors.most_common(3))
+        counts = f"{findings.plain.errors.total()} without the plugin, {errors.total()} with it"
+        _print_list(f"Errors logged: {counts}", lines)
+    if sent := findings.plugin.sent:
+        title = f"New requests that the second crawl sent to the site, GET aside: {len(sent)}"
+        _print_list(title, map(quoted, sent))
     print(f"\nItem fields changed: {len(findings.changes)}")
     for field in sorted(findings.changes):
         _print_field(findings, field)
-    print("\nVerdict: " + "\n".join(_verdict(findings)))
+    if len(fields := {change.field for change in findings.plugin.changes}) > 1:
+        print(f"  To leave them all alone: {findings.setting_for(fields)}")
+    print("\nVerdict: " + "\n".join(verdict(findings)))
 
 
 def _print_list(title: str, lines: Iterable[str]) -> None:
@@ -84,102 +94,25 @@ def _print_field(findings: Findings, field: str) -> None:
     kinds, mentions = findings.changes[field], findings.mentions[field]
     print(f"  {quoted(field)}")
     for kind, changes in kinds.items():
-        print(f"    {kind}, {_counted(len(changes), 'time')}")
+        print(f"    {kind}, {counted(len(changes), 'time')}")
         examples = {f"{quoted(c.old)} -> {quoted(c.new) if c.new else None}" for c in changes}
         for example in sorted(examples)[:_MAX_FIELD_EXAMPLES]:
             print(f"      {example}")
     for mention in mentions[:_MAX_MENTIONS]:
         label = "a risk, as this pipeline code did not run" if mention.is_untried else "named"
+        if mention.adds_prefix and ABSOLUTE in kinds:
+            label = "a risk, as this adds a prefix"
         print(f"    {label}: {_place(mention)}: {mention.line[:120]}")
     if len(mentions) > _MAX_MENTIONS:
-        print(f"    named in {_counted(len(mentions) - _MAX_MENTIONS, 'more line')}")
+        print(f"    named in {counted(len(mentions) - _MAX_MENTIONS, 'more line')}")
     if JOINED in kinds:
         print('    to join as Scrapy does: meta={"linknorm": False} on the request for the page')
-    if GLUED in kinds and field not in findings.glued:
-        print(f"    to leave it alone: {_setting(findings, findings.glued)}")
-    elif kinds.keys() - {JOINED, GLUED}:
-        print(f"    to leave it alone: {_setting(findings, [field])}")
-
-
-def _setting(findings: Findings, fields: Iterable[str]) -> str:
-    names = set(fields)
-    changes = [change for change in findings.plugin.changes if change.field in names]
-    return undoing_setting(changes, findings.config)
-
-
-def _verdict(findings: Findings) -> list[str]:
-    crawls = zip(TITLES.values(), (findings.plain, findings.plugin), strict=True)
-    early = [f"{title}: {quoted(c.reason)}" for title, c in crawls if c.reason != "finished"]
-    cut_short = f"A crawl was cut short ({', '.join(early)})"
-    if not findings.has_harm:
-        verdict = _verdict_without_harm(findings)
-        return [f"{verdict[0]} {cut_short}." if early else verdict[0], *verdict[1:]]
-    harm = " and ".join(_harms(findings))
-    if early and not (findings.failures or findings.glued):
-        return [
-            f"undecided. With the plugin, {harm}, but the two may just have stopped elsewhere.",
-            f"{cut_short}. Compare again without that limit, and with -s DEPTH_LIMIT=2.",
-        ]
-    return [f"do not turn it on as it is. With the plugin, {harm}.", _remedy(findings)]
-
-
-def _harms(findings: Findings) -> Iterable[str]:
-    lost = {
-        "page": len({page.content for page in findings.lost_pages}),
-        "item": len(findings.lost_items),
-        "file": len(findings.lost_files),
-    }
-    if counts := [_counted(count, name) for name, count in lost.items() if count]:
-        yield f"the crawl loses {' and '.join(counts)}"
-    if findings.failures:
-        yield "your code fails"
-    if findings.glued:
-        yield "your code adds a prefix to a link that is absolute already"
-
-
-def _remedy(findings: Findings) -> str:
-    plugin = findings.plugin
-    at_fault = [*plugin.suspects, *(c for c in plugin.changes if c.field in findings.glued)]
-    if not at_fault and findings.lost_pages and plugin.total("linknorm/merged/"):
-        return (
-            "A flag may merge pages that differ. Check a lost URL with 'scrapy linknorm explain'."
-        )
-    if at_fault or (plugin.changes and not findings.lost_pages):
-        setting = undoing_setting(at_fault or plugin.changes, findings.config)
-        return f"Set {setting}, and compare again."
-    return (
-        "To see what became of the links, run the spider with the add-on and "
-        "-s LINKNORM_LINK_LOG=links.jsonl."
-    )
-
-
-def _verdict_without_harm(findings: Findings) -> list[str]:
-    gained = len({page.content for page in findings.gained_pages})
-    result = "No page or item is lost"
-    result += f", and the crawl gains {_counted(gained, 'page')}." if gained else "."
-    off = [c for c in findings.plan.components if c.kind == "pipeline" and not c.is_on]
-    untried = [pipeline.name for pipeline in off if not pipeline.path.startswith("scrapy.")]
-    changed = {change.field for change in findings.plugin.changes}
-    if not (untried and changed):
-        return [f"safe to turn on. {result}"]
-    keep = " ".join(f"--keep {name}" for name in untried)
-    at_risk = [f for f in sorted(changed) if any(m.is_untried for m in findings.mentions[f])]
-    if not at_risk:
-        return [
-            f"probably safe to turn on. {result}",
-            f"Your pipelines did not run, and name no changed field. To try them too, add {keep}.",
-        ]
-    fields = ", ".join(map(quoted, at_risk))
-    return [
-        f"check your pipelines first. {result} But they did not run, and use {fields}.",
-        f"Set {_setting(findings, at_risk)}, or try them with {keep}.",
-    ]
+    if kinds.keys() - {JOINED, GLUED, DERIVED}:
+        print(f"    to leave it alone: {findings.setting_for([field])}")
+    elif kinds.keys() - {JOINED}:
+        print(f"    to leave it alone: {findings.setting_for(findings.glued | findings.sources)}")
 
 
 def _place(mention: Mention) -> str:
     is_near = mention.path.is_relative_to(os.path.abspath(os.pardir))  # noqa: PTH100
     return f"{os.path.relpath(mention.path) if is_near else mention.path}:{mention.number}"
-
-
-def _counted(number: int, noun: str) -> str:
-    return f"{number} {noun}{'s' * (number != 1)}"

@@ -1,8 +1,6 @@
 """One of the two crawls, run in a process of its own. It may therefore patch what it likes."""
 
-import inspect
 import json
-import re
 import sys
 from collections.abc import AsyncIterator, Iterator
 from os import PathLike
@@ -15,11 +13,11 @@ from scrapy.utils import project
 from scrapy.utils.misc import arg_to_iter, load_object
 
 from ...addon import Addon
-from .isolation import ABOVE_THE_COMMAND_LINE, Isolation, own_log, refuse
+from .isolation import ABOVE_THE_COMMAND_LINE, Isolation, own_log
 from .records import JOB, PLUGIN, Job
+from .redis_guard import guard_redis, refuse_start_from_redis
 
 _LAST = 1_000_000
-_READS_REDIS = re.compile(r"redis|\.(?:b?[lr]pop|spop|b?zpop)", re.IGNORECASE)
 
 
 def command(job: Job) -> list[str]:
@@ -30,18 +28,15 @@ def command(job: Job) -> list[str]:
 def main(description: str) -> None:
     job = Job(*json.loads(description))
     _move_data_folder(job.path("data"))
+    guard_redis(job)
     settings = project.get_project_settings()
     settings.setdict(own_log(job), ABOVE_THE_COMMAND_LINE)
     loader = load_object(settings["SPIDER_LOADER_CLASS"]).from_settings(settings.frozencopy())
     spider_class = loader.load(job.spider)
     if job.start:
         _begin_at(job.start, spider_class)
-    elif _starts_from_redis(spider_class):
-        refuse(
-            job,
-            f"the spider {job.spider!r} takes its start from Redis, and a comparison would use "
-            "that up. Say where to begin with --start URL",
-        )
+    elif _is_a_redis_spider(spider_class):
+        refuse_start_from_redis(job)
     _add_settings(spider_class, job)
     cmdline.execute(["scrapy", "crawl", job.spider, *job.options], settings)
 
@@ -78,15 +73,6 @@ def _add_settings(spider_class: Any, job: Job) -> None:
 
 def _is_a_redis_spider(spider_class: type) -> bool:
     return any(base.__name__ == "RedisMixin" for base in spider_class.__mro__)
-
-
-def _starts_from_redis(spider_class: type) -> bool:
-    methods = (getattr(spider_class, name, None) for name in ("start", "start_requests"))
-    return _is_a_redis_spider(spider_class) or any(
-        _READS_REDIS.search(" .".join(["", *inspect.unwrap(method).__code__.co_names]))
-        for method in methods
-        if inspect.isfunction(method)
-    )
 
 
 class _NoRedis:

@@ -1,0 +1,54 @@
+"""Keeping the project's own Redis clients from changing anything, unless they are kept."""
+
+import logging
+import re
+from functools import wraps
+from importlib.util import find_spec
+from traceback import walk_stack
+from typing import Any, NoReturn
+
+from .isolation import refuse
+from .records import Job
+
+logger = logging.getLogger(__name__)
+
+_READS = re.compile(
+    r"PING|INFO|TIME|TYPE|P?TTL|EXISTS|KEYS|M?GET|[HSZ]?SCAN|H(?:M?GET|GETALL|KEYS|VALS|LEN|EXISTS)"
+    r"|L(?:RANGE|INDEX|LEN)|S(?:MEMBERS|ISMEMBER|RANDMEMBER|CARD)|Z(?:CARD|COUNT|SCORE|RANDMEMBER)"
+    r"|Z(?:REV)?RANGE(?:BYSCORE)?"
+)
+_TAKES_FROM_A_QUEUE = re.compile(r".*POP.*|B?LMOVE|LTRIM|ZREMRANGE.*|XREADGROUP")
+_NOTHING = ("GET", "linknorm:no-such-key")
+
+
+def refuse_start_from_redis(job: Job) -> NoReturn:
+    refuse(
+        job,
+        f"the spider {job.spider!r} takes its start from Redis, and a comparison would use that "
+        "up. Say where to begin with --start URL",
+    )
+
+
+def guard_redis(job: Job) -> None:
+    if find_spec("redis") is None:
+        return
+    from redis import client
+    from redis.asyncio import client as async_client
+
+    for cls in (client.Redis, client.Pipeline, async_client.Redis, async_client.Pipeline):
+        cls.execute_command = _guarded(cls.execute_command, job)  # type: ignore[method-assign]
+
+
+def _guarded(execute_command: Any, job: Job) -> Any:
+    @wraps(execute_command)
+    def execute(self: object, *command: Any, **options: Any) -> Any:
+        name = str(command[0]).upper()
+        callers = (type(frame.f_locals.get("self")).__name__ for frame, _ in walk_stack(None))
+        if _READS.fullmatch(name) or not job.kept_classes.isdisjoint(callers):
+            return execute_command(self, *command, **options)
+        if _TAKES_FROM_A_QUEUE.fullmatch(name) and not job.start:
+            refuse_start_from_redis(job)
+        logger.error("The comparison did not send %s to Redis, and answered it with None", name)
+        return execute_command(self, *_NOTHING)
+
+    return execute

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 from scrapy import Request, Spider, linkextractors
 from scrapy.crawler import CrawlerProcess
 from scrapy.http import Response
+from scrapy.spiders import CrawlSpider, Rule
 
 import scrapy_linknorm
 
@@ -78,6 +79,12 @@ class Crawl(Spider):
         print(json.dumps([*times, stats["downloader/response_status_count/200"], FromMemory.asked]))
 
 
+class Rules(Crawl, CrawlSpider):
+    """A CrawlSpider as people write it, which knows nothing of the plugin."""
+
+    rules = [Rule(linkextractors.LinkExtractor())]
+
+
 def _joined(response: Any, hrefs: list[str]) -> Iterator[Request]:
     for href in hrefs:
         try:
@@ -126,7 +133,7 @@ def main() -> None:
     handlers = {"DOWNLOAD_HANDLERS": {"http": FromMemory, "https": FromMemory}}
     process = CrawlerProcess(QUIET | SETUPS[setup] | handlers | settings)
     arguments = {"site": site, "way": way, "urls": urls, "extractor": module.LinkExtractor()}
-    process.crawl(Crawl, allowed_domains=[site.host], **arguments)
+    process.crawl(Rules if way == "rules" else Crawl, allowed_domains=[site.host], **arguments)
     process.start()
 
 

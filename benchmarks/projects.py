@@ -24,6 +24,8 @@ def projects(rounds: int) -> None:
     side_by_side("default, over the floor", {"floor": floor, "plugin": ours}, rounds)
     both = {"plugin": ours, "plain Scrapy": plain}
     side_by_side("default", both, rounds)
+    rules = {setup: partial(run, site, "rules", setup) for setup in both}
+    side_by_side("a CrawlSpider with Scrapy's extractor", rules, rounds)
     joined = {setup: partial(run, site, "urljoin", setup) for setup in both}
     side_by_side("Request(response.urljoin(href))", joined, rounds)
     middleware = {"benchmarks.crawls.PassThrough": 543}

@@ -3,8 +3,11 @@
 The patches, which docs/architecture.md explains:
 
 - ``Request._set_url`` is wrapped (output/lenient.py).
+- ``LxmlLinkExtractor.extract_links`` is wrapped (extractors/scrapys_own.py).
+- ``get_host_regex`` of the crawl's off-site middleware is wrapped (offsite.py).
 - Each response becomes an instance of a subclass of its class (pages/response.py).
-- The errback of a failed request is wrapped until it is called (output/lenient.py).
+- The errback of a failed request is wrapped until it is called, and before Scrapy 2.13 so is the
+  callback of any request (output/lenient.py).
 - Under ``scrapy check``, the ``@returns`` contract is replaced (output/contracts.py).
 - The queue of scrapy-redis's scheduler is wrapped (redis.py).
 - For the length of one call to Scrapy, a redirect's ``Location`` header (redirects.py), the cache
@@ -16,13 +19,13 @@ If one of these privates is missing, the crawl stops at start-up:
 - ``Request._set_url`` and ``Request._url``
 - ``RFPDupeFilter._fingerprints``, and ``_metaref_cache`` of ``scrapy.utils.response``
 - ``ExecutionEngine._slot``, with its ``scheduler`` and ``closing``
-- for ``LinkExtractor``: ``_iter_links``, ``scan_tag``, ``scan_attr``, ``link_key``, ``unique`` and
-  ``strip`` of its ``link_extractor``
+- those of the link extractor that :func:`check_extractor` names
 - for ``SitemapSpider``: ``_parse_sitemap``, ``_get_sitemap_body``, ``_cbs`` and ``_follow``
 
 Without one of these, a crawl is only slower:
 
 - PyDispatcher's list of listeners
+- the sets of tags and attributes within a link extractor, and ``_identity``
 - the ``middlewares`` of the spider middleware manager, ``Scheduler.df`` and the slot's ``nextcall``
 """
 
@@ -39,6 +42,8 @@ from scrapy import Request, __version__, version_info
 from scrapy.crawler import Crawler
 from scrapy.dupefilters import RFPDupeFilter
 from scrapy.http import HtmlResponse, Response
+from scrapy.linkextractors import lxmlhtml
+from scrapy.linkextractors.lxmlhtml import LxmlLinkExtractor
 from scrapy.settings import Settings
 from scrapy.signalmanager import SignalManager
 from scrapy.utils import misc
@@ -47,6 +52,10 @@ from scrapy.utils.defer import deferred_from_coro, maybe_deferred_to_future
 from scrapy.utils.request import RequestFingerprinter
 from twisted.internet.task import deferLater
 
+from .patching import replace_method
+
+#: Whether a callback is called in a later turn of the reactor than the spider middlewares' input.
+CALLS_BACK_LATER = version_info < (2, 13)
 _SAMPLE_URL = "https://example.com/"
 _SLOT = "_slot" if version_info >= (2, 13) else "slot"
 _Component = TypeVar("_Component")
@@ -110,6 +119,29 @@ def check_engine(crawler: Crawler) -> None:
     require(crawler.engine, f"{_SLOT}.scheduler", f"{_SLOT}.closing")
 
 
+def check_extractor(extractor: LxmlLinkExtractor) -> None:
+    require(extractor, "_extract_links", "_process_links", "_link_allowed")
+    names = ("_extract_links", "_iter_links", "scan_tag", "scan_attr", "process_attr", "unique")
+    require(extractor.link_extractor, *names, "strip")
+
+
+def listed_names(test: Callable[[str], bool]) -> list[str]:
+    """Return the names that an extractor's test for tags or attributes accepts, if known."""
+    listed = test.args[0] if isinstance(test, partial) and test.args else None
+    if not isinstance(listed, set) or "*" in listed:
+        return []
+    return sorted(filter(test, listed))
+
+
+def has_process_value(extractor: LxmlLinkExtractor) -> bool:
+    return extractor.link_extractor.process_attr is not getattr(lxmlhtml, "_identity", None)
+
+
+def default_callback(crawler: Crawler) -> Callable[..., Any]:
+    assert crawler.spider
+    return crawler.spider._parse
+
+
 def _unsupported(private: str) -> ValueError:
     return ValueError(
         f"scrapy-linknorm needs {private}, which Scrapy {__version__} has changed or removed. "
@@ -159,13 +191,7 @@ def on_refused_url(rescue: Callable[[str], str | None]) -> Callable[[], None]:
                 raise
             self._url = rescued
 
-    def undo() -> None:
-        # If other code has wrapped it since, this wrapper has to stay, and does nothing.
-        if Request._set_url is _set_url:
-            Request._set_url = original  # type: ignore[method-assign]
-
-    Request._set_url = _set_url  # type: ignore[method-assign]
-    return undo
+    return replace_method(Request, "_set_url", _set_url)
 
 
 def is_refused_url(error: Exception) -> bool:

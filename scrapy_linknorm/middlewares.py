@@ -13,7 +13,9 @@ from .context import Context
 from .dedupe.dupefilter import check_stored_state
 from .dedupe.early import EarlyDrop
 from .dedupe.waiting import download_failed
+from .extractors.scrapys_own import ExtractorWrapper
 from .meta import AWAITED, FILTERED, RELOAD_OF
+from .offsite import AllowedDomains
 from .output.contracts import count_as_a_crawl_would
 from .output.items import Items
 from .output.lenient import Leniency
@@ -28,6 +30,7 @@ def _context(crawler: Crawler, role: str) -> Context:
         raise NotConfigured
     context = Context.of(crawler, role)
     context.shared(check_stored_state)
+    context.shared(ExtractorWrapper)
     return context
 
 
@@ -39,6 +42,7 @@ class LinkNormDownloaderMiddleware:
         self._requests = self._context.shared(Requests)
         self._leniency = self._context.shared(Leniency)
         self._reloads = self._context.shared(Reloads)
+        self._context.shared(AllowedDomains)
 
     @classmethod
     def from_crawler(cls, crawler: Crawler) -> Self:

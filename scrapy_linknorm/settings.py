@@ -39,6 +39,7 @@ _NAMES = (
     "LINKNORM_LINK_LOG",
     "LINKNORM_SCHEMES",
     "LINKNORM_SEEN_STORE",
+    "LINKNORM_WRAP_EXTRACTOR",
     WRAPPED_FINGERPRINTER,
 )
 
@@ -53,6 +54,7 @@ class Config:
     keep_item_junk: bool = False
     keep_item_positions: bool = False
     lenient_requests: bool = True
+    wraps_extractor: bool = True
     link_log: Path | None = None
     advice: Path | None = None
     advice_probes: int = 0
@@ -78,6 +80,7 @@ class Config:
             keep_item_junk=_boolean(settings, "LINKNORM_ITEM_KEEP_JUNK", default=False),
             keep_item_positions=_boolean(settings, "LINKNORM_ITEM_KEEP_POSITIONS", default=False),
             lenient_requests=_boolean(settings, "LINKNORM_LENIENT_REQUESTS", default=True),
+            wraps_extractor=_boolean(settings, "LINKNORM_WRAP_EXTRACTOR", default=True),
             link_log=_path(settings, "LINKNORM_LINK_LOG"),
             advice=_path(settings, "LINKNORM_ADVICE"),
             advice_probes=_count(settings, "LINKNORM_ADVICE_PROBES"),

@@ -4,6 +4,7 @@ import asyncio
 import inspect
 from collections.abc import AsyncIterator, Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 from contextvars import copy_context
 from typing import Any
 
@@ -15,6 +16,7 @@ from scrapy.statscollectors import MemoryStatsCollector
 from scrapy.utils.misc import arg_to_iter
 
 from .context import Context
+from .extractors.scrapys_own import ExtractorWrapper
 from .middlewares import LinkNormSpiderMiddleware
 from .output.lenient import Leniency
 from .settings import is_enabled
@@ -44,13 +46,17 @@ def callback_output(
     if not is_enabled(crawler.settings):
         return _collected(callback(response, **arguments))
     middleware = LinkNormSpiderMiddleware(crawler)
-    leniency = Context.of(crawler, "test").shared(Leniency)
-    with leniency.outside_a_crawl():
+    context = Context.of(crawler, "test")
+    leniency = context.shared(Leniency)
+    with ExitStack() as patches:
+        for patch in (leniency, context.shared(ExtractorWrapper)):
+            patch.begin()
+            patches.callback(patch.end)
+        own_callback = response.request.callback
         middleware.process_spider_input(response)
-        try:
-            outputs = _collected(callback(response, **arguments))
-        finally:
-            leniency.after_callback(response)
+        response.request.callback = own_callback
+        leniency.after_callback(response)
+        outputs = _collected(leniency.call(callback, response, **arguments))
         return list(middleware.process_spider_output(response, outputs))
 
 

@@ -2,6 +2,7 @@ import inspect
 import json
 
 import pytest
+import scrapy
 from hypothesis import HealthCheck, settings
 from scrapy.core.engine import ExecutionEngine
 from twisted.internet.task import LoopingCall
@@ -57,6 +58,17 @@ def store(tmp_path):
     server = RedisServer(tmp_path)
     yield server
     server.stop()
+
+
+@pytest.fixture(autouse=scrapy.version_info < (2, 13))
+def no_pauses(monkeypatch):
+    """An older Scrapy waits a tenth of a second several times for each response."""
+    from twisted.internet import reactor
+
+    later = reactor.callLater
+    monkeypatch.setattr(
+        reactor, "callLater", lambda wait, *a, **k: later(0.001 if wait == 0.1 else wait, *a, **k)
+    )
 
 
 @pytest.fixture

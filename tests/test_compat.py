@@ -49,7 +49,7 @@ def test_parts_of_the_engine(crawl):
             found["scheduler"] = type(compat.scheduler(crawler))
             found["dupefilter"] = type(compat.dupefilter(crawler))
             found["closing"] = [compat.is_closing(crawler)]
-            found["wakes"] = callable(crawler.engine._slot.nextcall.schedule)
+            found["wakes"] = callable(getattr(crawler.engine, compat._SLOT).nextcall.schedule)
             order = list(map(type, compat.spider_middlewares(crawler)))
             found["order"] = order.index(DepthMiddleware) < order.index(LinkNormSpiderMiddleware)
             found["heard"] = self.closed in compat.listeners(crawler, signals.spider_closed)

@@ -3,11 +3,10 @@ from itertools import product
 
 import pytest
 from scrapy import Request, signals
-from scrapy.spidermiddlewares.base import BaseSpiderMiddleware
 
 from scrapy_linknorm import LinkNormDupeFilter
 
-from .support.crawling import EX, PLAIN, Follower, Start, flags, once
+from .support.crawling import EX, PLAIN, Follower, RequestMiddleware, Start, flags, once
 from .support.server import links, redirect
 from .support.spellings import ALL_PAGES, FLAGS, Shuffler, reached, spelled_site
 
@@ -84,7 +83,7 @@ def test_shortcut_after_the_users_middleware_changes_no_result(crawl, early, set
     def outcome(spider):
         seen = []
 
-        class Counting(BaseSpiderMiddleware):
+        class Counting(RequestMiddleware):
             def get_processed_request(self, request, response):
                 seen.append(request.url)
                 return request

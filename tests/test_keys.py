@@ -35,7 +35,11 @@ def test_one_key(urls):
         ("/a", "https://www.example.com/a"),
         ("/a", "http://example.com/a"),
         ("/a", "https://ann@example.com/a"),
-        ("https://ann:a@example.com/", "https://ann:A@example.com/"),
+        pytest.param(
+            "https://ann:a@example.com/",
+            "https://ann:A@example.com/",
+            marks=pytest.mark.skipif("A" not in canonicalize_url("http://A@a"), reason="old w3lib"),
+        ),
         ("/a", "/a/"),
         ("/a", "/A"),
         ("/a%2Fb", "/a/b"),

@@ -133,6 +133,10 @@ def test_start_pipelines_and_middlewares_are_not_lenient(crawl):
             await asyncio.sleep(0.1)
             refused["start"] = {refuses()}
 
+        def start_requests(self):
+            yield Request(f"{EX}/")
+            refused["start"] = {refuses()}
+
     settings = {"ITEM_PIPELINES": {Component: 1}, "DOWNLOADER_MIDDLEWARES": {Component: 500}}
     assert crawl(Spider, {f"{EX}/": links("a")}, settings).paths == ["/", "/a"]
     assert refused == {"pipeline": {True}, "middleware": {True}, "start": {True}}

@@ -11,6 +11,7 @@ from scrapy.http import HtmlResponse, XmlResponse
 from scrapy.spiders import CrawlSpider, Rule
 
 from scrapy_linknorm import LinkExtractor, resolve_link
+from scrapy_linknorm.request import PLACEHOLDER
 from scrapy_linknorm.urls.escaping import escape_for_request
 
 from .support import cases
@@ -31,25 +32,25 @@ def html(body):
     return HtmlResponse(f"{EX}/dir/page", body=body, encoding="utf-8")
 
 
-@pytest.mark.parametrize(
-    "arguments",
-    [
-        {},
-        {"allow": r"\.html", "deny": [re.compile("part")]},
-        {"allow_domains": "example.com", "deny_domains": ["shop.example.com"]},
-        {"restrict_xpaths": "//nav", "restrict_css": ["#main", "div"]},
-        {"restrict_css": "#absent"},
-        {"restrict_text": "^F"},
-        {"tags": ["img", "a"], "attrs": ["src", "data-url"]},
-        {"tags": "img", "attrs": "src"},
-        {"canonicalize": True},
-        {"canonicalize": True, "unique": False},
-        {"unique": False},
-        {"deny_extensions": []},
-        {"deny_extensions": "html"},
-        {"process_value": lambda url: None if "shop" in url else url.replace("b.html", "c")},
-    ],
-)
+ARGUMENTS = [
+    {},
+    {"allow": r"\.html", "deny": [re.compile("part")]},
+    {"allow_domains": "example.com", "deny_domains": ["shop.example.com"]},
+    {"restrict_xpaths": "//nav", "restrict_css": ["#main", "div"]},
+    {"restrict_css": "#absent"},
+    {"restrict_text": "^F"},
+    {"tags": ["img", "a"], "attrs": ["src", "data-url"]},
+    {"tags": "img", "attrs": "src"},
+    {"canonicalize": True},
+    {"canonicalize": True, "unique": False},
+    {"unique": False},
+    {"deny_extensions": []},
+    {"deny_extensions": "html"},
+    {"process_value": lambda url: None if "shop" in url else url.replace("b.html", "c")},
+]
+
+
+@pytest.mark.parametrize("arguments", ARGUMENTS)
 def test_finds_what_scrapys_finds(arguments):
     theirs = linkextractors.LinkExtractor(**arguments).extract_links(html(ORDINARY))
     assert LinkExtractor(**arguments).extract_links(html(ORDINARY)) == theirs
@@ -80,13 +81,17 @@ def test_equals_the_plain_resolver_on_any_link(hrefs):
 
 
 @pytest.mark.parametrize("page", cases.BROWSER_PAGES, ids=lambda page: page["url"])
-def test_links_lead_where_chromium_goes(crawl, page):
+@pytest.mark.parametrize("cls", [LinkExtractor, linkextractors.LinkExtractor])
+def test_links_lead_where_chromium_goes(crawl, page, cls):
     def parse(response):
-        found = LinkExtractor(unique=False, deny_extensions=[]).extract_links(response)
+        found = cls(unique=False, deny_extensions=[]).extract_links(response)
         yield {"found": [response.follow(link).url for link in found]}
 
     result = crawl(once(parse), lambda url: cases.browser_reply(page), start_urls=[page["url"]])
-    assert result.items == [{"found": list(filter(None, map(cases.browser_target, page["links"])))}]
+    expected = list(filter(None, map(cases.browser_target, page["links"])))
+    assert [
+        url for url in result.items[0]["found"] if cases.KEEPS_IPV6 or url != PLACEHOLDER
+    ] == expected
 
 
 def test_process_value_can_rescue_a_script():

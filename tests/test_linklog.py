@@ -3,12 +3,11 @@ import json
 import pytest
 from scrapy import Request
 from scrapy.dupefilters import RFPDupeFilter
-from scrapy.spidermiddlewares.base import BaseSpiderMiddleware
 from scrapy.spiders import CrawlSpider, Rule
 
 from scrapy_linknorm import LinkExtractor
 
-from .support.crawling import EX, Follower, flags, once
+from .support.crawling import EX, Follower, RequestMiddleware, flags, once
 from .support.server import links
 
 FORMAT_1 = (
@@ -110,7 +109,7 @@ def test_log_leaves_nothing_in_the_meta(logged, tmp_path):
 
 
 def test_fates_that_other_components_decide(logged):
-    class Censor(BaseSpiderMiddleware):
+    class Censor(RequestMiddleware):
         def get_processed_request(self, request, response):
             return None if request.url.endswith("secret") else request
 

@@ -36,11 +36,15 @@ def test_link_request_survives_copies():
 
 
 def test_start_async_callbacks_and_errbacks_are_covered(crawl):
+    # Scrapy 2.11 takes only requests from there.
+    items = [{"url": "/start"}] * (scrapy.version_info >= (2, 12))
+
     class Spider(Start):
         async def start(self):
             for href in ("/relative", "mailto:a@example.com", f" {EX}/x/../ "):
                 yield LinkRequest(href)
-            yield {"url": "/start"}
+            for item in items:
+                yield item
 
         async def parse(self, response):
             yield None
@@ -53,7 +57,7 @@ def test_start_async_callbacks_and_errbacks_are_covered(crawl):
     result = crawl(Spider, {f"{EX}/gone/": NOT_FOUND})
     assert result.paths == ["/", "/gone/", "/gone/next"]
     assert result.group("dropped") == {"no_base": 1, "mailto": 1, "tel": 1}
-    assert result.items == [{"url": "/start"}]
+    assert result.items == items
 
 
 @pytest.mark.skipif(scrapy.version_info < (2, 13, 1), reason="it discards the output of errbacks")

@@ -5,12 +5,11 @@ import re
 
 import pytest
 from redis.sentinel import Sentinel
-from scrapy import Request
 from scrapy.core.scheduler import Scheduler
 from scrapy_redis.spiders import RedisSpider
 
 from .support.cases import ROOT, needs_start_up_errors
-from .support.crawling import EX, Follower
+from .support.crawling import EX, Follower, Start
 from .support.redis_server import OneAddress, RedisServer, wait_until
 from .support.server import NOT_FOUND, links
 
@@ -155,8 +154,7 @@ def test_sentinel_as_the_manual_sets_it_up(crawl, store, replica, tmp_path):
 class Waiting(RedisSpider):
     name = "test"
 
-    async def start(self):
-        yield Request(f"{EX}/")
+    start_urls, start, start_requests = Start.start_urls, Start.start, Start.start_requests
 
 
 @pytest.mark.parametrize("spider", [Follower, Waiting])

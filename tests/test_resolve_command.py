@@ -7,8 +7,10 @@ import subprocess
 import sys
 from argparse import ArgumentParser
 from io import BytesIO
+from pathlib import Path
 
 import pytest
+from lxml import etree
 from scrapy import exporters
 from scrapy.settings import Settings
 
@@ -310,3 +312,32 @@ def test_pipe_is_written_to_and_stays_a_pipe(resolve, crawl, tmp_path):
         crawl(Start, {}, {"LINKNORM_ADVICE": pipe})
         assert json.load(reader)["format"] == 1
     assert pipe.is_fifo()
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="finds the open files in /proc")
+def test_in_place_where_an_open_file_cannot_be_replaced(resolve, tmp_path, monkeypatch):
+    replace = Path.replace
+
+    def as_on_windows(draft, target):
+        if {draft, target} & {link.resolve() for link in Path("/proc/self/fd").iterdir()}:
+            raise PermissionError("the file is in use")
+        return replace(draft, target)
+
+    monkeypatch.setattr(Path, "replace", as_on_windows)
+    assert resolve("in.csv.gz", gzip.compress(CSV.encode()), "-o", tmp_path / "in.csv.gz")[0] == 0
+    assert gzip.decompress((tmp_path / "in.csv.gz").read_bytes()).decode() == REPAIRED_CSV
+
+
+def test_console_that_is_not_utf_8(tmp_path, monkeypatch):
+    monkeypatch.setenv("PYTHONIOENCODING", "cp1252")
+    done = scrapy("linknorm", "explain", "/漢", "--base", EX, cwd=tmp_path)
+    assert done.returncode == 0 and f"{EX}/%E6%BC%A2" in done.stdout
+    row = f'{{"name": "漢", "url": "{EX}/"}}\n'
+    assert scrapy("linknorm", "resolve", "-", cwd=tmp_path, stdin=row.encode()).stdout == row
+
+
+def test_lxml_cannot_read_all_the_xml_that_scrapy_exports():
+    """Which is why formats/xml_rows.py does without it."""
+    for row in ({"name": "a\x0bb"}, {"Image URL": "a"}, {"1st": "a"}, {"og:url": "a"}):
+        with pytest.raises(etree.XMLSyntaxError):
+            etree.fromstring(exported(exporters.XmlItemExporter, [row]))

@@ -7,6 +7,8 @@ from scrapy.http import Response
 from scrapy.utils.test import get_crawler
 
 from scrapy_linknorm import SitemapSpider
+from scrapy_linknorm.extractors.sitemap_formats import read_sitemap
+from scrapy_linknorm.pages import entities
 
 from .support.crawling import EX
 from .support.server import Reply, redirect
@@ -121,3 +123,74 @@ def test_text_sitemap_of_short_lines_is_not_held_in_memory():
     finally:
         tracemalloc.stop()
     assert first.url == f"{EX}/a" and peak < 4 * len(body)
+
+
+def asked_for(crawl, body):
+    result = crawl(Spider, {f"{EX}/sitemap.xml": Reply(body, content_type="application/xml")})
+    return [path for path in result.paths if path != "/sitemap.xml"], result
+
+
+@pytest.mark.parametrize(
+    ("fault", "path"),
+    [
+        ("/q?id=7&lang=en", "/q?id=7&lang=en"),
+        ("/caf&eacute;", "/caf%C3%A9"),
+        ("/q?a&copy=1&nothing;", "/q?a&copy=1&nothing;"),
+        ("/q&#0;", "/q&"),
+        ("<![CDATA[/q?a&amp;b]]>", "/q?a&amp;b"),
+        ("/q\x0b", "/q"),
+        ("/q</loc><x:y/><b></i></b><loc>/q", "/q"),
+    ],
+)
+@pytest.mark.parametrize("padding", [0, 65_500])
+def test_one_fault_changes_no_other_url(crawl, fault, path, padding):
+    body = sitemap(fault, "/p?a=1&amp;b=2").body.replace("<url>", " " * padding + "<url>", 1)
+    assert asked_for(crawl, body)[0] == sorted([path, "/p?a=1&b=2"])
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        f"<!-- not <html> -->{XML}",
+        f"<!--{'x' * 10_000}--><?xml-stylesheet href='a'?><!DOCTYPE urlset>{XML}",
+        sitemap("/1</loc><loc>/é").body,
+        sitemap("/1", "/é", entry="page").body,
+        XML.replace("<url>", "<group><url>", 1).replace("</urlset>", "</group></urlset>"),
+        XML.removesuffix("</url></urlset>"),
+        f"<?xml version='1.0' encoding='ISO-8859-1'?>{XML}".encode("latin-1"),
+        f"<?xml version='1.0' encoding='UTF-16'?>{XML}".encode("utf-16-le"),
+        f"<?xml version='1.0' encoding='UTF-16'?>{XML}",
+        "\ufeff/1\r\xa0/é",
+    ],
+    ids=range(10),
+)
+def test_whatever_scrapys_spider_reads_and_more(crawl, body):
+    assert asked_for(crawl, body)[0] == ["/%C3%A9", "/1"]
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        sitemap("", "/1", "tel:1").body.replace("<url>", "<url><lastmod/></url><url>", 1),
+        "Our pages\n# note\n/1\nwww.example.com/2\nhttp://[\n",
+        "<rss><item/><item><link>/1</link></item><item><guid>7</guid></item><item/></rss>",
+    ],
+)
+def test_entries_that_cannot_be_used_are_counted_and_logged(crawl, body):
+    paths, result = asked_for(crawl, body)
+    assert (paths, result.stats["linknorm/unusable_sitemap_entries"]) == (["/1"], 3)
+    assert sum("leads to no page" in line for line in result.logged("WARNING")) == 1
+
+
+def test_large_xml_sitemap_is_read_as_it_is_needed(monkeypatch):
+    fed = []
+    monkeypatch.setattr(entities, "mended", lambda chunk: fed.append(chunk) or chunk)
+    body = sitemap(*(f"/{number}" for number in range(50_000))).body.encode()
+    entries = iter(read_sitemap(body).entries)
+    assert (next(entries), len(fed)) == ({"loc": "/0"}, 1)
+    assert sum(1 for _ in entries) == 49_999 and len(fed) > 10
+
+
+def test_sitemap_that_cannot_be_read_to_its_end_says_so(crawl):
+    paths, result = asked_for(crawl, sitemap("/1", "/1" + "</b>" * 200, "/2").body)
+    assert paths == ["/1"] and "stray end tags" in result.logged("WARNING", "sitemap")[0]

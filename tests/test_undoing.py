@@ -6,6 +6,7 @@ import pytest
 from scrapy import Request
 from scrapy.downloadermiddlewares.redirect import RedirectMiddleware
 from scrapy.dupefilters import RFPDupeFilter
+from scrapy.linkextractors import LinkExtractor
 
 from .support.cases import ROOT
 from .support.changing import in_turn, refresh
@@ -51,6 +52,10 @@ def carries(response, arguments):
     return response.follow("/c", cb_kwargs={"item": {"url": "d"}})
 
 
+def extracts(response, arguments):
+    return [Request(link.url) for link in LinkExtractor().extract_links(response)]
+
+
 def says_where_it_is(response, arguments):
     return {"page": response.url}
 
@@ -62,6 +67,12 @@ class Ftp:
 
 CASES = [
     Case("accept a relative", catches, [{"LINKNORM_LENIENT_REQUESTS": False}]),
+    Case(
+        "own `LinkExtractor`",
+        extracts,
+        [{"LINKNORM_WRAP_EXTRACTOR": False}],
+        {"/a//b/": [links("c")]},
+    ),
     Case("go where a browser goes", follows("c"), [{"first": OPT_OUT}]),
     Case(
         "empty href",

@@ -1,5 +1,6 @@
 """The ``scrapy linknorm`` command."""
 
+import io
 import os
 import sys
 from argparse import ArgumentParser, Namespace
@@ -41,7 +42,16 @@ class Command(ScrapyCommand):
         compare.add_options(parser.add_argument_group("Options of compare"))
         resolve.add_options(parser.add_argument_group("Options of resolve"))
 
+    def process_options(self, args: list[str], opts: Namespace) -> None:
+        super().process_options(args, opts)
+        assert self.settings is not None
+        # An older Scrapy opens the project's log file for any command, and may empty it.
+        self.settings.set("LOG_FILE", None, "cmdline")
+
     def run(self, args: list[str], opts: Namespace) -> None:
+        if isinstance(sys.stdout, io.TextIOWrapper):
+            # What a console cannot show is written as an escape.
+            sys.stdout.reconfigure(errors="backslashreplace")
         if unknown := [arg for arg in args if arg.startswith("-") and arg != "-"]:
             raise UsageError(f"unknown option {unknown[0]}")
         try:

@@ -47,7 +47,8 @@ def run(name: str, output: str | None) -> int:
         cause = error if isinstance(error, ValueError) else f"it lacks a part of one ({error})"
         raise ValueError(f"{name} is no advice file: {cause}") from None
     if output == "-":
-        sys.stdout.write(page)
+        # The page says that it is UTF-8, whatever the console is.
+        sys.stdout.buffer.write(page.encode())
         return 0
     target = Path(output) if output else source.with_suffix(".html")
     if target.exists() and target.samefile(source):

@@ -6,7 +6,7 @@ import sys
 import time
 from argparse import Namespace
 from collections import Counter
-from contextlib import closing
+from contextlib import ExitStack, closing
 from hashlib import sha1
 from typing import Any, TextIO
 
@@ -39,11 +39,13 @@ def run(name: str, opts: Namespace, config: Config) -> int:
     check_base(opts.base)
     repairer = Repairer(config, opts)
     tally = _Tally("standard input" if name == "-" else name)
+    # The input is closed first, since on Windows an open file cannot be replaced.
     with (
+        ExitStack() as writing,
         open_input(name, opts.encoding) as source,
-        open_output(opts.output, source, name) as output,
         closing(_SeenRecords()) as seen,
     ):
+        output = writing.enter_context(open_output(opts.output, source, name))
         stream = _stream(source, output, repairer, opts)
         for row in stream.rows():
             tally.count_row()

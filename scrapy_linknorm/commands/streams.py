@@ -1,9 +1,9 @@
 """Opening the input as people save it, and writing the output whole or not at all."""
 
 import bz2
-import codecs
 import gzip
 import io
+import json
 import lzma
 import re
 import sys
@@ -17,14 +17,6 @@ from typing import Any, BinaryIO, TextIO
 
 from ..files import replacing_bytes, spooled
 
-# UTF-32 first, as its little-endian mark starts with that of UTF-16.
-_BYTE_ORDER_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-    (codecs.BOM_UTF8, "utf-8-sig"),
-)
 _COMPRESSIONS: dict[str, tuple[bytes, Any]] = {
     ".gz": (rb"\x1f\x8b", gzip),
     ".bz2": (rb"BZh[1-9](?:1AY&SY|\x17rE8P)", bz2),
@@ -119,20 +111,13 @@ def _decoded(raw: BinaryIO, encoding: str) -> TextIO:
 
 
 def _encoding(head: bytes, given: str | None) -> str:
-    for mark, encoding in _BYTE_ORDER_MARKS:
-        if head.startswith(mark):
-            return encoding
-    if given:
-        return given
-    # UTF-16 without a mark gives itself away by the zero half of each ASCII character.
-    for encoding, high, low in (
-        ("utf-16-le", head[1::2], head[::2]),
-        ("utf-16-be", head[::2], head[1::2]),
-    ):
-        if high.count(0) > len(high) / 2 and low.count(0) < len(low) / 20:
-            return encoding
+    # It knows the byte order marks, and UTF-16 and UTF-32 without one, in any text.
+    detected = json.detect_encoding(head)
+    has_mark = not detected.endswith(("-le", "-be", "utf-8"))
+    if has_mark or (detected != "utf-8" and not given):
+        return detected
     declared = _XML_ENCODING.match(head)
-    return declared[1].decode() if declared else "utf-8"
+    return given or (declared[1].decode() if declared else "utf-8")
 
 
 def is_a_file(output: str | None) -> bool:

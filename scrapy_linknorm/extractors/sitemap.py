@@ -14,7 +14,7 @@ from .. import compat
 from ..pages.page import Page
 from ..pages.response import page_of
 from ..refusals import refusing
-from .sitemap_formats import BASES, Entries, read_sitemap, robots_sitemaps
+from .sitemap_formats import BASES, UNUSABLE, Entries, read_sitemap, robots_sitemaps
 
 
 class SitemapSpider(spiders.SitemapSpider):
@@ -65,7 +65,7 @@ class SitemapSpider(spiders.SitemapSpider):
         return response.body if body is None else body
 
     def _warn(self, response: Response, cause: Exception) -> None:
-        self.logger.warning("Ignoring invalid sitemap: %s, since %s", response, cause)
+        self.logger.warning("Ignoring invalid sitemap, or the rest of it: %s, since %s", response, cause)
 
 
 class _ResolvedSitemap:
@@ -81,16 +81,23 @@ class _ResolvedSitemap:
     def __iter__(self) -> Iterator[dict[str, Any]]:
         try:
             for entry in self._entries:
-                url = _request_url(entry["loc"], self._page, entry.pop(BASES, ()))
-                if self._follows_alternates and "alternate" in entry:
-                    entry["alternate"] = _resolved(entry["alternate"], self._page)
-                    # A junk <loc> must not take its alternates with it.
-                    if not url and entry["alternate"]:
-                        url = entry["alternate"].pop(0)
-                if url:
+                if url := self._url(entry):
                     yield entry | {"loc": url}
+                else:
+                    self._page.unusable_entry(entry.get(UNUSABLE, entry.get("loc")))
         except ValueError as error:
             self.error = error
+
+    def _url(self, entry: dict[str, Any]) -> str | None:
+        if "loc" not in entry:
+            return None
+        url = _request_url(entry["loc"], self._page, entry.pop(BASES, ()))
+        if self._follows_alternates and "alternate" in entry:
+            entry["alternate"] = _resolved(entry["alternate"], self._page)
+            # A junk <loc> must not take its alternates with it.
+            if not url and entry["alternate"]:
+                url = entry["alternate"].pop(0)
+        return url
 
 
 def _resolved(hrefs: Iterable[str], page: Page) -> list[str]:

@@ -1,31 +1,42 @@
 """Reading a sitemap in any format of sitemaps.org, judged by its content alone."""
 
-import codecs
 import re
 from collections.abc import Iterable, Iterator
-from io import BytesIO
+from itertools import chain
+from json import detect_encoding
 from typing import Any, NamedTuple
 
 from lxml import etree
-from scrapy.utils.sitemap import Sitemap
 
+from ..pages.entities import mended_chunks
 from ..pages.xml import bases_of, href_of, local_name
 
-_ROOT = re.compile(rb"<(?:[\w.-]+:)?(urlset|sitemapindex|rss|feed|RDF|(?i:html|body))[\s>/]")
-_LINE_START = rb"(?<![^\r\n])(?:[ \t]|\xc2\xa0)*+"
+_ROOT = re.compile(
+    rb"<!--.*?(?:-->|\Z)|<(?:[\w.-]+:)?(urlset|sitemapindex|rss|feed|RDF|(?i:html|body))[\s>/]",
+    re.DOTALL,
+)
+_DECLARATION = re.compile(rb"<\?xml\s[^>]*>")
+_LINE_START = rb"(?<![^\r\n])(?:[ \t\f\v]|\xc2\xa0|\xef\xbb\xbf)*+"
 _SITEMAP_LINE = re.compile(_LINE_START + rb"sitemap[ \t]*+:([^\r\n#]*)", re.IGNORECASE)
-_URL_LINE = re.compile(_LINE_START + rb"((?:https?:/)?/[^\r\n]*)", re.IGNORECASE)
-_WHOLE_URL_LINE = re.compile(_LINE_START + rb"(?:https?:/)?/\S*+[ \t]*+(?![^\r\n])", re.IGNORECASE)
-_FIRST_CHARACTER = re.compile(rb"\S")
+_LINE = re.compile(_LINE_START + rb"([^\r\n#][^\r\n]*)")
+_URL_LINE = re.compile(_LINE_START + rb"(?:https?:/)?/\S*+[ \t]*+(?![^\r\n])", re.IGNORECASE)
+_START_OF_A_URL = re.compile(r"(?:https?:/)?/", re.IGNORECASE)
+_FIRST_CHARACTER = re.compile(rb"[^\s\xef\xbb\xbf]")
+# Each stray end tag closes one element, and the parser stops once it has closed the outermost.
+_PADDING = b"<padding>" * 100
 _DATES = ("updated", "pubDate", "date", "published")
 #: The key under which an entry of a feed has its xml:base values.
 BASES = "xml:base"
+#: The key under which an entry that has no URL says what it has.
+UNUSABLE = "unusable"
+
+Entry = dict[str, Any]
 
 
 class Entries(NamedTuple):
-    #: "urlset" or "sitemapindex".
+    #: "urlset", "sitemapindex" or "robots".
     type: str
-    entries: Iterable[dict[str, Any]]
+    entries: Iterable[Entry]
 
 
 def robots_sitemaps(body: bytes) -> Iterator[str]:
@@ -33,65 +44,118 @@ def robots_sitemaps(body: bytes) -> Iterator[str]:
         yield line[1].decode(errors="replace")
 
 
-def read_sitemap(body: bytes) -> Entries:
-    """Raise ValueError for what is none. So may the entries, where a sitemap breaks off."""
-    body = _as_utf_8(body)
+def read_sitemap(written: bytes) -> Entries:
+    """Raise ValueError for what is none. So may the entries, which are read one at a time."""
+    body = _as_utf_8(written)
     if not (first := _FIRST_CHARACTER.search(body)):
         raise ValueError("it is blank")
-    if root := _ROOT.search(body, 0, first.start() + 10_000):
+    # Servers put warnings, comments and blank lines before the XML.
+    if root := next((found for found in _ROOT.finditer(body) if found[1]), None):
         kind = root[1].decode().lower()
         if kind in ("html", "body"):
             raise ValueError("it is an HTML page")
-        # Servers put warnings and blank lines before the XML.
-        declaration = body.find(b"<?xml ", 0, root.start())
-        xml = body[declaration if declaration >= 0 else root.start() :]
+        declaration = _DECLARATION.search(body, 0, root.start()) if body is written else None
+        head = [declaration[0]] if declaration and not _says_wide(declaration[0]) else []
+        elements = _elements(chain(head, [_PADDING], mended_chunks(body, root.start())))
         if kind in ("urlset", "sitemapindex"):
-            return Entries(kind, _checked(_sitemap_entries(xml)))
-        return Entries("urlset", _checked(_feed_entries(xml)))
+            return Entries(kind, _checked(_sitemap_entries(elements)))
+        return Entries("urlset", _checked(_feed_entries(elements)))
     if _SITEMAP_LINE.search(body):
         return Entries("robots", ({"loc": href} for href in robots_sitemaps(body)))
-    if first[0] == b"<" or not _WHOLE_URL_LINE.search(body):
+    if first[0] == b"<" or not _URL_LINE.search(body):
         raise ValueError("it is neither a sitemap, a feed nor a list of URLs")
-    # One line at a time, since a small packed file can hold millions.
-    lines = (line[1].decode(errors="replace").strip() for line in _URL_LINE.finditer(body))
-    return Entries("urlset", ({"loc": line} for line in lines))
+    return Entries("urlset", _text_entries(body))
 
 
 def _as_utf_8(body: bytes) -> bytes:
-    if body.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        text = body.decode("utf-16", errors="replace")
-        return re.sub(r"\A\s*<\?xml [^>]*>", "", text).encode()
-    return body.removeprefix(codecs.BOM_UTF8)
+    """Transcode UTF-16 and UTF-32. Other encodings are named in XML, and left to its parser."""
+    encoding = detect_encoding(body)
+    return body if encoding.startswith("utf-8") else body.decode(encoding, "replace").encode()
 
 
-def _checked(entries: Iterator[dict[str, Any]]) -> Iterator[dict[str, Any]]:
+def _says_wide(declaration: bytes) -> bool:
+    """Some generators declare UTF-16, and write UTF-8."""
+    return b"utf-16" in declaration.lower()
+
+
+def _text_entries(body: bytes) -> Iterator[Entry]:
+    for found in _LINE.finditer(body):
+        line = found[1].decode(errors="replace").strip()
+        yield {"loc": line} if _START_OF_A_URL.match(line) else {UNUSABLE: line}
+
+
+def _elements(chunks: Iterable[bytes]) -> Iterator[Any]:
+    """Yield each element once it has ended."""
+    parser = etree.XMLPullParser(
+        recover=True, remove_comments=True, remove_pis=True, resolve_entities=False
+    )
+    for chunk in chunks:
+        parser.feed(chunk)
+        for _, element in parser.read_events():
+            if element.getparent() is None:
+                raise ValueError("it has too many stray end tags")
+            yield element
+    parser.close()
+    yield from (element for _, element in parser.read_events())
+
+
+def _forget(element: Any) -> None:
+    element.clear()
+    while element.getprevious() is not None and not len(element.getprevious()):
+        element.getparent().remove(element.getprevious())
+
+
+def _checked(entries: Iterator[Entry]) -> Iterator[Entry]:
     is_empty = True
     try:
         for entry in entries:
             is_empty = False
             yield entry
-    except (etree.LxmlError, RuntimeError) as error:
+    except etree.LxmlError as error:
         raise ValueError(f"its XML is broken: {error}") from None
     if is_empty:
         raise ValueError("it has no entries")
 
 
-def _sitemap_entries(xml: bytes) -> Iterator[dict[str, Any]]:
-    yield from Sitemap(xml)
+def _sitemap_entries(elements: Iterable[Any]) -> Iterator[Entry]:
+    for element in elements:
+        parent = element.getparent()
+        is_under_root = local_name(parent) in ("urlset", "sitemapindex")
+        is_entry = local_name(element) in ("url", "sitemap")
+        if not (is_entry or is_under_root):
+            continue
+        details: Entry = {}
+        locations = []
+        for child in element:
+            name, text = local_name(child), (child.text or "").strip()
+            if name == "loc":
+                locations.append(text)
+            elif name != "link":
+                details[name] = text
+            elif href := child.get("href"):
+                details.setdefault("alternate", []).append(href)
+        for number, location in enumerate(locations):
+            yield details | {"loc": location} | ({"alternate": []} if number else {})
+        if is_entry and not locations:
+            yield {UNUSABLE: "an entry without <loc>"}
+        if is_under_root or locations:
+            _forget(element)
 
 
-def _feed_entries(xml: bytes) -> Iterator[dict[str, Any]]:
-    tags = ("{*}item", "{*}entry")
-    for _, entry in etree.iterparse(BytesIO(xml), tag=tags, recover=True, resolve_entities=False):
-        links = [
-            e for e in entry.iterchildren("{*}link") if e.get("rel", "alternate") == "alternate"
+def _feed_entries(elements: Iterable[Any]) -> Iterator[Entry]:
+    for entry in elements:
+        if local_name(entry) not in ("item", "entry"):
+            continue
+        links = [e for e in entry.iterfind("{*}link") if e.get("rel", "alternate") == "alternate"]
+        usable = [e for e in links if href_of(e)] or [
+            e for e in entry.iterfind("{*}guid") if href_of(e)
         ]
         dates = [
             e.text.strip() for name in _DATES for e in entry if local_name(e) == name and e.text
         ]
-        for link in [e for e in links if href_of(e)] or entry.iterchildren("{*}guid"):
-            if href := href_of(link):
-                yield {"loc": href, BASES: bases_of(link)} | (
-                    {"lastmod": dates[0]} if dates else {}
-                )
-        entry.clear()
+        details = {"lastmod": dates[0]} if dates else {}
+        for link in usable:
+            yield {"loc": href_of(link), BASES: bases_of(link)} | details
+        if not usable:
+            yield {UNUSABLE: "an entry without a link"}
+        _forget(entry)

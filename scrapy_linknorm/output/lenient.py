@@ -6,7 +6,6 @@ that leaks into other code can never give a link the wrong base.
 
 import inspect
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Iterator
-from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any
 from weakref import WeakKeyDictionary
@@ -17,6 +16,7 @@ from scrapy.http import Response
 from .. import compat
 from ..context import Context
 from ..meta import is_opted_out
+from ..patching import SharedPatch
 from ..request import RawHref
 from ..urls.stored import lacks_scheme
 
@@ -70,7 +70,7 @@ class Scope:
                 enter(None)
             yield output
 
-    def call(self, callback: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+    def call(self, callback: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
         """Call any kind of callback. What it returns still runs within this scope."""
         with self:
             result = callback(*args, **kwargs)
@@ -86,30 +86,12 @@ class Scope:
         return self.steps(output) if isinstance(output, Iterator) else output
 
 
-class _Patch:
-    """In place from the start of the first crawl that wants it to the end of the last."""
-
-    def __init__(self) -> None:
-        self._users = 0
-        self._undo: Callable[[], None] = lambda: None
-
-    def acquire(self) -> None:
-        self._users += 1
-        if self._users == 1:
-            self._undo = compat.on_refused_url(self._keep_href)
-
-    def release(self) -> None:
-        self._users -= 1
-        if self._users == 0:
-            self._undo()
-
-    @staticmethod
-    def _keep_href(href: str) -> str | None:
-        scope = _current.get()
-        return RawHref(href) if scope and scope.accepts(href) else None
+def _keep_href(href: str) -> str | None:
+    scope = _current.get()
+    return RawHref(href) if scope and scope.accepts(href) else None
 
 
-_PATCH = _Patch()
+_PATCH = SharedPatch(lambda: compat.on_refused_url(_keep_href))
 
 
 class Leniency:
@@ -119,23 +101,24 @@ class Leniency:
         self._context = context
         self._is_patched = False
         self._calls: WeakKeyDictionary[Response, Scope] = WeakKeyDictionary()
-        context.crawler.signals.connect(self._begin, signals.spider_opened)
-        context.crawler.signals.connect(self._end, signals.spider_closed)
-
-    @contextmanager
-    def outside_a_crawl(self) -> Iterator[None]:
-        self._begin()
-        try:
-            yield
-        finally:
-            self._end()
+        context.crawler.signals.connect(self.begin, signals.spider_opened)
+        context.crawler.signals.connect(self.end, signals.spider_closed)
 
     def before_callback(self, response: Response) -> None:
         if response.request and (errback := getattr(response.request.errback, "lenient_for", None)):
             response.request.errback = errback
-        if self._is_patched and not (response.request and is_opted_out(response.meta)):
-            scope = self._calls[response] = Scope(self._context.page(response).has_link)
+        if not self._is_lenient_for(response):
+            return
+        scope = self._calls[response] = Scope(self._context.page(response).has_link)
+        if not compat.CALLS_BACK_LATER:
             scope.__enter__()
+        elif response.request:
+            self._cover_callback(response.request)
+
+    def call(self, callback: Callable[..., Any], response: Response, /, **arguments: Any) -> Any:
+        if not self._is_lenient_for(response):
+            return callback(response, **arguments)
+        return Scope(self._context.page(response).has_link).call(callback, response, **arguments)
 
     def after_callback(self, response: Response | None) -> Scope | None:
         """End the scope of the call, and return a new one for the steps of its output."""
@@ -158,14 +141,27 @@ class Leniency:
         vars(lenient_errback)["lenient_for"] = errback
         request.errback = lenient_errback
 
-    def _begin(self) -> None:
+    def _cover_callback(self, request: Request) -> None:
+        own = request.callback
+
+        def lenient_callback(response: Response, /, **arguments: Any) -> Any:
+            request.callback = own
+            callback = own or compat.default_callback(self._context.crawler)
+            return self.call(callback, response, **arguments)
+
+        request.callback = lenient_callback
+
+    def _is_lenient_for(self, response: Response) -> bool:
+        return self._is_patched and not (response.request and is_opted_out(response.meta))
+
+    def begin(self) -> None:
         # Without the spider middleware, nothing would resolve the hrefs.
         is_wanted = "spider middleware" in self._context.reporter.roles
         if is_wanted and self._context.config.lenient_requests and not self._is_patched:
             self._is_patched = True
-            _PATCH.acquire()
+            _PATCH.acquire(self)
 
-    def _end(self) -> None:
+    def end(self) -> None:
         if self._is_patched:
             self._is_patched = False
-            _PATCH.release()
+            _PATCH.release(self)

@@ -8,6 +8,7 @@ from w3lib.encoding import html_body_declared_encoding, http_content_type_encodi
 
 from ..urls.base import find_base
 from ..urls.whatwg import PADDING, query_codec
+from .entities import mended
 
 _SCRAPY_BASE_WINDOW = 4096
 _CHARSET = re.compile(rb"""(?:charset|encoding)\s*=\s*["']?([\w-]+)""", re.IGNORECASE)
@@ -36,12 +37,15 @@ def is_xml(response: Response | None) -> bool:
 
 
 def whole_document(response: TextResponse) -> Selector:
-    """Return the selector, or one that also has what a browser keeps after ``</html>``."""
+    """Return the selector, or one with what follows ``</html>`` or with mended entities."""
     selector, text = response.selector, response.text
+    if selector.type == "xml" or (not isinstance(response, HtmlResponse) and is_xml(response)):
+        # Nothing has to be parsed again if there is no entity that an error could cost.
+        if selector.type == "xml" and "&" not in text:
+            return selector
+        return Selector(mended(text.encode(errors="replace")).decode(), type="xml")
     if selector.type != "html":
         return selector
-    if not isinstance(response, HtmlResponse) and is_xml(response):
-        return Selector(text, type="xml")
     ends = [at for tag in ("</html", "</HTML", "</Html") if (at := text.find(tag)) >= 0]
     if ends and _START_TAG.search(text, min(ends)):
         return Selector(_END_OF_HTML.sub("", text), type="html")

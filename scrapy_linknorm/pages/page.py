@@ -15,7 +15,7 @@ from ..urls.escaping import escape_for_request
 from ..urls.joining import as_scrapy_joins
 from ..urls.resolving import MALFORMED, SAME_PAGE, Resolver
 from ..urls.stored import ends_of, may_be_several
-from ..urls.whatwg import PADDING, can_be_base, query_codec
+from ..urls.whatwg import PADDING, can_be_base, join, query_codec
 from . import document
 from .hrefs import Hrefs
 from .xml import bases_of
@@ -29,9 +29,9 @@ class Page:
 
     def __init__(self, response: Response | None, config: Config, reporter: Reporter | None):
         self.url = response.url if response else None
+        self.config = config
         self.domains = config.domains
         self.response = weakref.ref(response) if response else lambda: None
-        self._schemes = config.schemes
         self._reporter = reporter
         self._places_reported: set[Hashable] = set()
         self._codec, self.request_encoding = document.encodings(response)
@@ -78,6 +78,11 @@ class Page:
         response = self.response()
         assert isinstance(response, TextResponse)
         return response.selector if self._own_selector is None else self._own_selector
+
+    @cached_property
+    def header_resolver(self) -> Resolver:
+        """For the links in headers, on which the document has no bearing."""
+        return self._resolver("utf-8", join(self.url or ""))
 
     def resolver_at(self, element: Any) -> Resolver:
         """Return the resolver for a link of this very element."""
@@ -147,6 +152,10 @@ class Page:
         if self._reporter:
             self._reporter.dropped(self.url, self.resolver.base, href, url, reason, field)
 
+    def unusable_entry(self, entry: object) -> None:
+        if self._reporter:
+            self._reporter.unusable_sitemap_entry(self.url or "", entry)
+
     def carrier_dropped(self, href: object) -> None:
         if self._reporter:
             self._reporter.carrier_dropped(self.url, href)
@@ -176,7 +185,7 @@ class Page:
             self.url,
             base=base or self._declared_base,
             encoding=encoding,
-            schemes=self._schemes,
+            schemes=self.config.schemes,
             domains=self.domains,
             may_force_https=self._may_force_https,
         )

@@ -30,10 +30,14 @@ _FOLLOW = {Response.follow, TextResponse.follow}
 _URLJOIN = {Response.urljoin, TextResponse.urljoin}
 
 
+def equipped_page(response: Response) -> Page | None:
+    lookup: Callable[[Response], Page] | None = getattr(response, "_linknorm_page", None)
+    return lookup(response) if lookup else None
+
+
 def page_of(response: Response) -> Page:
     """Return the page of any response, with default settings if no crawl has equipped it."""
-    lookup: Callable[[Response], Page] | None = getattr(response, "_linknorm_page", None)
-    return lookup(response) if lookup else Page(response, Config(), None)
+    return equipped_page(response) or Page(response, Config(), None)
 
 
 class LinkMethods:

@@ -212,6 +212,17 @@ class Reporter:
                 quoted(source),
             )
 
+    def unusable_sitemap_entry(self, sitemap: str, entry: object) -> None:
+        self.count("linknorm/unusable_sitemap_entries")
+        if self.is_new("sitemap entry", sitemap, limit=100):
+            self.log(
+                logging.WARNING,
+                "The sitemap %s has an entry that leads to no page: %s. Later ones are only "
+                "counted.",
+                quoted(sitemap),
+                quoted(entry),
+            )
+
     def unwritable_field(self, name: str, error: Exception) -> None:
         self.count("linknorm/unwritable_item_fields")
         if self.is_new("unwritable field", name, limit=100):

@@ -23,6 +23,14 @@ needs_start_up_errors = pytest.mark.skipif(
 )
 
 
+#: An old w3lib takes the brackets from an IPv6 address, so that Scrapy cannot request it.
+KEEPS_IPV6 = "[" in Request("http://[::1]/").url
+for _page in BROWSER_PAGES:
+    _page["links"] = [
+        one for one in _page["links"] if KEEPS_IPV6 or "//[" not in (one["browser"] or "")
+    ]
+
+
 def browser_reply(page):
     return Reply(b64decode(page["body_base64"]), content_type=page["content_type"])
 
@@ -63,7 +71,7 @@ origins = st.sampled_from(
         "https://ann:p%40ss@example.com",
         "http://127.0.0.1:8000",
         "http://0x7f.1",
-        "http://[::1]:8000",
+        *["http://[::1]:8000"] * KEEPS_IPV6,
         "http://a_b.example",
         "http://-a..b--c.example",
         f"http://{'a' * 70}.example",

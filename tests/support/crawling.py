@@ -36,6 +36,21 @@ class ToTestServer:
         request.meta["proxy"] = self.proxy
 
 
+class RequestMiddleware:
+    """A spider middleware for any Scrapy, whose subclasses define get_processed_request."""
+
+    def process_spider_output(self, response, result, spider=None):
+        return filter(None, map(self._process, result))
+
+    async def process_spider_output_async(self, response, result, spider=None):
+        async for output in result:
+            if output := self._process(output):
+                yield output
+
+    def _process(self, output):
+        return self.get_processed_request(output, None) if isinstance(output, Request) else output
+
+
 class Start(Spider):
     """Unlike with ``start_urls`` alone, the first page counts as seen."""
 

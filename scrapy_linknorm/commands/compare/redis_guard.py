@@ -49,6 +49,8 @@ def _guarded(execute_command: Any, job: Job) -> Any:
         if _TAKES_FROM_A_QUEUE.fullmatch(name) and not job.start:
             refuse_start_from_redis(job)
         logger.error("The comparison did not send %s to Redis, and answered it with None", name)
-        return execute_command(self, *_NOTHING)
+        # A pipeline needs an answer in its place, and an asynchronous client one to await.
+        is_plain = type(self).__module__ == "redis.client" and not hasattr(self, "command_stack")
+        return None if is_plain else execute_command(self, *_NOTHING)
 
     return execute

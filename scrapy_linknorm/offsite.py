@@ -1,0 +1,64 @@
+"""Making an entry of ``allowed_domains`` work that can match no URL as it is written."""
+
+import logging
+import re
+from functools import partial
+from typing import Any
+
+from scrapy import Spider, signals
+from scrapy.downloadermiddlewares.offsite import OffsiteMiddleware
+
+from . import compat
+from .context import Context
+from .urls.hosts import meant_host
+from .urls.masking import quoted
+
+
+class AllowedDomains:
+    """Has to be built before Scrapy's off-site middleware, which reads them as the spider opens."""
+
+    def __init__(self, context: Context) -> None:
+        self._context = context
+        context.crawler.signals.connect(self._spider_opened, signals.spider_opened)
+
+    def _spider_opened(self, spider: Spider) -> None:
+        offsite: Any = compat.middleware(self._context.crawler, OffsiteMiddleware)
+        if hasattr(offsite, "get_host_regex"):
+            offsite.get_host_regex = partial(self._host_regex, offsite.get_host_regex)
+
+    def _host_regex(self, original: Any, spider: Spider) -> re.Pattern[str]:
+        written = getattr(spider, "allowed_domains", None)
+        entries = [written] if written and isinstance(written, str) else written
+        if isinstance(entries, list | tuple | set | frozenset):
+            hosts = [self._mended(entry) for entry in entries]
+            if hosts != list(written or ()):
+                spider = _WithDomains(spider, hosts)  # type: ignore[assignment]
+        regex: re.Pattern[str] = original(spider)
+        return regex
+
+    def _mended(self, entry: object) -> object:
+        host = meant_host(entry) if isinstance(entry, str) else None
+        # The filter sees an IPv6 address without its brackets.
+        host = host and host.strip("[]")
+        # "1.2" is the end of an address, although the URL parser would complete it.
+        if not host or host == entry or re.fullmatch(r"[\d.]+", str(entry)):
+            return entry
+        if self._context.reporter.is_new("allowed domain", str(entry), limit=20):
+            self._context.reporter.log(
+                logging.WARNING,
+                "The entry %s of allowed_domains can match no URL, and is taken as %s",
+                quoted(entry),
+                quoted(host),
+            )
+        return host
+
+
+class _WithDomains:
+    """The spider's own list stays as it is, since its code may build URLs from it."""
+
+    def __init__(self, spider: Spider, allowed_domains: list[object]) -> None:
+        self._spider = spider
+        self.allowed_domains = allowed_domains
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._spider, name)

@@ -1,0 +1,55 @@
+"""Mending the entities of XML as sites write it.
+
+After any error, libxml2 drops every later entity. So ``&amp;`` becomes ``&#38;``, which is safe.
+"""
+
+import re
+from collections.abc import Iterator
+from html.entities import html5
+
+_CHUNK = 1 << 16
+_FAULT = re.compile(
+    rb"(?P<verbatim><!\[CDATA\[.*?(?:\]\]>|\Z)|<!--.*?(?:-->|\Z))"
+    rb"|&(?:(?P<name>[a-zA-Z][a-zA-Z0-9]{0,31});|#(?P<number>[0-9]{1,7}|x[0-9a-fA-F]{1,6});)?"
+    rb"|[\x00-\x08\x0b\x0c\x0e-\x1a\x1c-\x1f]",
+    re.DOTALL,
+)
+
+
+def mended(xml: bytes) -> bytes:
+    """Write each entity as a number, and escape an ``&`` that begins none.
+
+    >>> mended(b"<a>?id=7&lang=caf&eacute;&amp;b</a>")
+    b'<a>?id=7&#38;lang=caf&#233;&#38;b</a>'
+    """
+    return _FAULT.sub(_mend, xml)
+
+
+def mended_chunks(xml: bytes, start: int = 0) -> Iterator[bytes]:
+    while start < len(xml):
+        end = _after(b">", xml, start + _CHUNK)
+        for opening, closing in ((b"<![CDATA[", b"]]>"), (b"<!--", b"-->")):
+            if xml.rfind(opening, start, end) > xml.rfind(closing, start, end):
+                end = _after(closing, xml, end - len(closing))
+        yield mended(xml[start:end])
+        start = end
+
+
+def _after(mark: bytes, xml: bytes, start: int) -> int:
+    found = xml.find(mark, start)
+    return len(xml) if found < 0 else found + len(mark)
+
+
+def _mend(fault: re.Match[bytes]) -> bytes:
+    if fault["verbatim"]:
+        return fault[0]
+    if not fault[0].startswith(b"&"):
+        return b""
+    if fault["name"] and (text := html5.get(f"{fault['name'].decode()};")):
+        return b"".join(b"&#%d;" % ord(character) for character in text)
+    if number := fault["number"]:
+        code = int(number[1:], 16) if number.startswith(b"x") else int(number)
+        # https://www.w3.org/TR/xml/#charsets
+        if code in (9, 10, 13) or 0x20 <= code < 0xD800 or 0xE000 <= code <= 0x10FFFF:
+            return fault[0]
+    return b"&#38;" + fault[0][1:]

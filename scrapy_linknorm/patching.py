@@ -1,0 +1,36 @@
+"""A change to one of Scrapy's classes, which several crawls in one process share."""
+
+from collections.abc import Callable
+
+
+class SharedPatch:
+    """In place from the start of the first crawl that wants it to the end of the last."""
+
+    def __init__(self, apply: Callable[[], Callable[[], None]]) -> None:
+        """*apply* makes the change, and returns what undoes it."""
+        self._apply = apply
+        self._users: set[object] = set()
+        self._undo: Callable[[], None] = lambda: None
+
+    def acquire(self, user: object) -> None:
+        if not self._users:
+            self._undo = self._apply()
+        self._users.add(user)
+
+    def release(self, user: object) -> None:
+        if self._users == {user}:
+            self._undo()
+        self._users.discard(user)
+
+
+def replace_method(cls: type, name: str, wrapper: object) -> Callable[[], None]:
+    """Return what puts the original back."""
+    original = getattr(cls, name)
+
+    def undo() -> None:
+        # If other code has wrapped it since, this wrapper has to stay, and does nothing.
+        if getattr(cls, name) is wrapper:
+            setattr(cls, name, original)
+
+    setattr(cls, name, wrapper)
+    return undo

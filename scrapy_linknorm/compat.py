@@ -25,7 +25,8 @@ If one of these privates is missing, the crawl stops at start-up:
 Without one of these, a crawl is only slower:
 
 - PyDispatcher's list of listeners
-- the sets of tags and attributes within a link extractor, and ``_identity``
+- the sets of tags and attributes within a link extractor, ``_identity``, and the names that
+  ``_link_allowed`` uses
 - the ``middlewares`` of the spider middleware manager, ``Scheduler.df`` and the slot's ``nextcall``
 """
 
@@ -58,6 +59,10 @@ from .patching import replace_method
 CALLS_BACK_LATER = version_info < (2, 13)
 _SAMPLE_URL = "https://example.com/"
 _SLOT = "_slot" if version_info >= (2, 13) else "slot"
+_NAMES_IN_THE_FILTERS = set(
+    """_is_valid_url url allow_res _matches deny_res urlparse allow_domains url_is_from_any_domain
+    deny_domains deny_extensions url_has_any_extension restrict_text text""".split()
+)
 _Component = TypeVar("_Component")
 
 if TYPE_CHECKING or version_info >= (2, 13):
@@ -133,6 +138,17 @@ def listed_names(test: Callable[[str], bool]) -> list[str]:
     return sorted(filter(test, listed))
 
 
+def has_only_known_filters() -> bool:
+    """Whether Scrapy's extractor has no filter that works without one of today's arguments."""
+    return _uses_only_known_names(LxmlLinkExtractor._link_allowed)
+
+
+@cache
+def _uses_only_known_names(method: Callable[..., bool]) -> bool:
+    code = getattr(method, "__code__", None)
+    return code is not None and set(code.co_names) == _NAMES_IN_THE_FILTERS
+
+
 def has_process_value(extractor: LxmlLinkExtractor) -> bool:
     return extractor.link_extractor.process_attr is not getattr(lxmlhtml, "_identity", None)
 
@@ -164,6 +180,11 @@ def set_url(request: Request, url: str) -> None:
     request._url = url
 
 
+def with_ajax_escaped(url: str) -> str:
+    """Before 2.13, Scrapy asks for ``#!a`` as ``?_escaped_fragment_=a``, and spiders rely on it."""
+    return Request(url).url if "#!" in url else url
+
+
 class _Unescaping(Request):
     __slots__ = ()
 
@@ -174,16 +195,23 @@ def request_for_escaped(url: str, *args: Any) -> Request:
     """Return ``Request(url, *args)`` without escaping *url* again, which is most of its cost."""
     request = Request.__new__(Request)
     request.__class__ = _Unescaping
-    Request.__init__(request, url, *args)
+    Request.__init__(request, with_ajax_escaped(url), *args)
     request.__class__ = Request
     return request
 
 
-def on_refused_url(rescue: Callable[[str], str | None]) -> Callable[[], None]:
+def on_refused_url(
+    rescue: Callable[[str], str | None], is_safe: Callable[[str], bool]
+) -> Callable[[], None]:
     """Let *rescue* give a URL wherever ``Request`` refuses one. Return what undoes that."""
     original = Request._set_url
+    is_scrapys = getattr(original, "__module__", None) == Request.__module__
 
     def _set_url(self: Request, url: str) -> None:
+        # Escaping a URL that needs none is most of the cost of a request.
+        if is_scrapys and type(url) is str and is_safe(url):
+            self._url = url
+            return
         try:
             original(self, url)
         except ValueError:

@@ -4,10 +4,14 @@ import asyncio
 
 import pytest
 import scrapy
+from hypothesis import example, given
 from scrapy import FormRequest, Request
 from scrapy.http import JsonRequest
 from scrapy.spiders import CrawlSpider, Rule
 
+from scrapy_linknorm.urls.escaping import is_safe
+
+from .support import cases
 from .support.crawling import EX, PLAIN, Builder, Follower, Start, once
 from .support.server import HANG_UP, NOT_FOUND, links
 
@@ -158,3 +162,19 @@ def test_crawls_in_one_process_keep_their_own_ways(crawl):
 def test_switched_off_scrapy_is_not_patched(crawl):
     spider = once(lambda response: [{"same": Request._set_url is UNPATCHED}])
     assert crawl(spider, {}, {"LINKNORM_LENIENT_REQUESTS": "False"}).items == [{"same": True}]
+
+
+@example("a", "b/../c")
+@given(
+    cases.joined("a", ".", "-", "xn--", "1", "0x", ":", ":0", ":80", "99", max_size=4),
+    cases.joined(*"/.%a?#!'&=;:@+~", "%2e", "..", "/", max_size=6),
+)
+def test_url_that_is_not_escaped_again_is_one_that_scrapy_leaves_alone(host, rest):
+    url = f"http://{host}/{rest}"
+    assert not is_safe(url) or Request(url).url == url
+
+
+@pytest.mark.parametrize("spider", [Builder, Follower])
+def test_hash_bang_link_is_asked_for_as_the_installed_scrapy_does(crawl, spider):
+    asked = crawl(spider, {f"{EX}/": links("/a#!b")}).asked
+    assert asked[1] == Request(f"{EX}/a#!b").url.partition("#")[0]

@@ -5,7 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from scrapy_linknorm import classify_href, normalize_page_links, resolve_link
-from scrapy_linknorm.urls.whatwg import PADDING
+from scrapy_linknorm.urls.resolving import Resolver
+from scrapy_linknorm.urls.whatwg import PADDING, join
 
 from .support import cases
 from .support.crawling import EX
@@ -102,3 +103,12 @@ def test_url_standard():
 def test_resolving_is_idempotent(href, base):
     url = resolve_link(href, base)
     assert url is None or resolve_link(url, "http://other.example/") == url
+
+
+@given(
+    cases.urls, st.one_of(cases.hrefs, cases.joined("a", "/", "..", "#", "?", " ", "http:", "%2e"))
+)
+def test_remembered_join_equals_the_parsers(base, href):
+    resolver = Resolver(base)
+    url, _ = resolver.resolve(href)
+    assert url is None or url == join(href, resolver.base)

@@ -98,6 +98,12 @@ CASES = [
         [flags(ignore_base=True)],
         {"/a//b/": [f"<!--{'x' * 5000}--><base href='https://other.example/'>"]},
     ),
+    Case(
+        "`allowed_domains`",
+        follows("https://other.example/"),
+        [{"allowed": ["example.com"]}],
+        settings={"allowed": ["example.com", "OTHER.example"]},
+    ),
     Case("become absolute", lambda response, _: {"url": "/c"}, NO_FIELDS),
     Case(
         "become None",
@@ -142,6 +148,7 @@ CASES = [
 
 def outcome(crawl, case, way):
     settings = case.settings | way
+    domains = settings.pop("allowed", None)
     first, following = settings.pop("first", {}), settings.pop("next", {})
 
     class Spider(Start):
@@ -154,7 +161,7 @@ def outcome(crawl, case, way):
         def parse(self, response, item=None):
             return {"carried": repr(item)}
 
-    result = crawl(Spider, in_turn(case.answers), settings)
+    result = crawl(Spider, in_turn(case.answers), settings, allowed_domains=domains)
     return result.paths, sorted(map(repr, result.items))
 
 

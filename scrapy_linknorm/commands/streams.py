@@ -111,11 +111,12 @@ def _decoded(raw: BinaryIO, encoding: str) -> TextIO:
 
 
 def _encoding(head: bytes, given: str | None) -> str:
-    # It knows the byte order marks, and UTF-16 and UTF-32 without one, in any text.
-    detected = json.detect_encoding(head)
-    has_mark = not detected.endswith(("-le", "-be", "utf-8"))
-    if has_mark or (detected != "utf-8" and not given):
-        return detected
+    # json knows byte order marks, and UTF-16 without one from a place where the text is ASCII.
+    from_line_end = head[max(head.find(b"\n"), 0) // 2 * 2 :]
+    if not (marked := json.detect_encoding(head)).endswith(("-le", "-be", "utf-8")):
+        return marked
+    if not given and (unmarked := json.detect_encoding(from_line_end)).startswith("utf-16"):
+        return unmarked
     declared = _XML_ENCODING.match(head)
     return given or (declared[1].decode() if declared else "utf-8")
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Iterator
 from itertools import chain
-from operator import attrgetter
 from typing import Any, TypeVar
 
 from lxml import etree
@@ -15,7 +14,6 @@ from scrapy.linkextractors.lxmlhtml import (
     LxmlParserLinkExtractor,
 )
 from scrapy.utils.misc import rel_has_nofollow
-from scrapy.utils.python import unique as unique_list
 from w3lib.url import canonicalize_url
 
 from .. import compat
@@ -120,11 +118,15 @@ class LinkExtractor(LxmlLinkExtractor):
     def _link_allowed(self, link: Link) -> bool:
         if (self.allow_domains or self.deny_domains) and not self._is_on_allowed_host(link.url):
             return False
-        filters = _Filters.of(self, with_extensions=self._may_have_denied_extension(link.url))
+        has_extension = self._may_have_denied_extension(link.url)
+        has_patterns = self.allow_res or self.deny_res or self.restrict_text
+        # Scrapy parses the URL even where no filter is set, which doubles the cost of a link.
+        if not (has_extension or has_patterns) and compat.has_only_known_filters():
+            return True
         # Scrapy allows four schemes, and LINKNORM_SCHEMES has judged the others.
         if not link.url.startswith(("http:", "https:", "ftp:", "file:")):
             link = Link(f"http:{link.url.partition(':')[2]}", link.text)
-        return filters._link_allowed(link)
+        return _Filters.of(self, has_extension)._link_allowed(link)
 
     def _is_on_allowed_host(self, url: str) -> bool:
         return hosts.is_allowed(url, self.allow_domains, self.deny_domains)
@@ -141,7 +143,12 @@ class LinkExtractor(LxmlLinkExtractor):
         return False
 
     def _without_repeats(self, links: list[Link]) -> list[Link]:
-        return unique_list(links, key=attrgetter("url")) if self.link_extractor.unique else links
+        if not self.link_extractor.unique:
+            return links
+        by_url: dict[str, Link] = {}
+        for link in links:
+            by_url.setdefault(link.url, link)
+        return list(by_url.values())
 
     def _canonical_under_flags(self, found: Iterable[Link], page: Page) -> list[Link]:
         """Scrapy's own way would merge what the flags keep apart."""

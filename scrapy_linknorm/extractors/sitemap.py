@@ -65,7 +65,9 @@ class SitemapSpider(spiders.SitemapSpider):
         return response.body if body is None else body
 
     def _warn(self, response: Response, cause: Exception) -> None:
-        self.logger.warning("Ignoring invalid sitemap, or the rest of it: %s, since %s", response, cause)
+        self.logger.warning(
+            "Ignoring invalid sitemap, or the rest of it: %s, since %s", response, cause
+        )
 
 
 class _ResolvedSitemap:

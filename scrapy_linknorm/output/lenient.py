@@ -18,6 +18,7 @@ from ..context import Context
 from ..meta import is_opted_out
 from ..patching import SharedPatch
 from ..request import RawHref
+from ..urls.escaping import is_safe
 from ..urls.stored import lacks_scheme
 
 _current: ContextVar["Scope | None"] = ContextVar("linknorm_scope", default=None)
@@ -91,7 +92,11 @@ def _keep_href(href: str) -> str | None:
     return RawHref(href) if scope and scope.accepts(href) else None
 
 
-_PATCH = SharedPatch(lambda: compat.on_refused_url(_keep_href))
+def _needs_no_escaping(url: str) -> bool:
+    return _current.get() is not None and is_safe(url)
+
+
+_PATCH = SharedPatch(lambda: compat.on_refused_url(_keep_href, _needs_no_escaping))
 
 
 class Leniency:

@@ -4,7 +4,7 @@ import re
 from collections import OrderedDict, deque
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
-from functools import partial
+from functools import lru_cache, partial
 from html import escape
 from types import FunctionType, ModuleType
 from typing import Any
@@ -33,13 +33,18 @@ _MAX_VALUES_RECEIVED = 100_000
 _MAX_SHARED_OBJECTS = 1000
 
 
+@lru_cache(maxsize=256)
+def _is_the_spiders(name: object) -> bool:
+    return not _NOT_THE_SPIDERS.match(str(name))
+
+
 def cargo(request: Request) -> list[tuple[object, object]]:
     """Return the name and value of all that the spider has put on *request*."""
     found: list[tuple[object, object]] = [*request.cb_kwargs.items()]
     for name, value in request.meta.items():
-        if not _NOT_THE_SPIDERS.match(str(name)):
+        if _is_the_spiders(name):
             found.append((name, value))
-    if isinstance(request.callback, FunctionType | partial):
+    if isinstance(request.callback, (FunctionType, partial)):
         found.append((None, request.callback))
     return found
 

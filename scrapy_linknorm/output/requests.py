@@ -121,7 +121,8 @@ class Requests:
         if isinstance(request, LinkRequest):
             return request.replace(cls=Request, url=url)
         # In place, since not every subclass survives replace().
-        compat.set_url(request, url)
+        is_verbatim = exemption(request.meta) is Exemption.VERBATIM
+        compat.set_url(request, url if is_verbatim else compat.with_ajax_escaped(url))
         return request
 
     def _checked(self, request: Request, page: Page) -> Request | None:

@@ -1,7 +1,9 @@
 """The one resolver: where an href leads, or why it leads to no document."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable
+from functools import lru_cache
 from typing import Literal, NamedTuple
 
 from .canonical import canonical_url
@@ -26,6 +28,13 @@ HASH_ROUTES = ("#/", "#!")
 #: The reasons for hrefs that lead to the page that they are on.
 SAME_PAGE = frozenset({EMPTY, BLANK, ANCHOR_ONLY})
 
+_MAX_REMEMBERED_LENGTH = 500
+_FOLDER = re.compile(r"https?://[^?#]*/")
+# Unlike "?q", "#a" and "http:?q", such an href takes nothing from the last segment of the base.
+_IGNORES_FILE_NAME = re.compile(r"https?://|[\w./%~-]++(?:[?#]|\Z)")
+_PLAIN_FRAGMENT = re.compile(r"[\w.:/%~-]*")
+_remembered_join = lru_cache(maxsize=4096)(join)
+
 #: The absolute URL if there is one, and the reason if the link is to be dropped.
 Resolution = tuple[str, None] | tuple[str | None, str]
 
@@ -45,6 +54,12 @@ class Resolver:
     ) -> None:
         page = join(page_url) if isinstance(page_url, str) else None
         self.base = base or page
+        folder = (
+            _FOLDER.match(self.base)
+            if self.base and len(self.base) < _MAX_REMEMBERED_LENGTH
+            else None
+        )
+        self._folder = folder and folder[0]
         self.codec = query_codec(encoding)
         self._prefixes = tuple(f"{scheme}:" for scheme in schemes)
         # The page's scheme and not the base's, or <base href="file:///"> would open the disk.
@@ -71,7 +86,7 @@ class Resolver:
             return None, BLANK if href else EMPTY
         if trimmed[0] == "#" and not (self._has_routes and trimmed.startswith(HASH_ROUTES)):
             return None, ANCHOR_ONLY
-        url = join(trimmed, self.base, self.codec)
+        url = self._joined(trimmed)
         if url is None:
             only_lacks_base = self.base is None and join(trimmed, "https://host/")
             return None, NO_BASE if only_lacks_base else MALFORMED
@@ -83,6 +98,17 @@ class Resolver:
         if self.forces_https or self._limits_repeats:
             return self.apply_flags(url, to_fetch=to_fetch)
         return url, None
+
+    def _joined(self, href: str) -> str | None:
+        """The pages of one folder repeat their hrefs, with or without other fragments."""
+        is_common = len(href) < _MAX_REMEMBERED_LENGTH and href.isascii()
+        if not (self._folder and is_common and _IGNORES_FILE_NAME.match(href)):
+            return join(href, self.base, self.codec)
+        rest, hash_sign, fragment = href.partition("#")
+        if hash_sign and not (_PLAIN_FRAGMENT.fullmatch(fragment) and rest[-1] not in PADDING):
+            return join(href, self.base, self.codec)
+        url = _remembered_join(rest, self._folder)
+        return url and url + hash_sign + fragment
 
     def _longest(self, href: str) -> int:
         """A long base must not multiply. An href's own escapes may still go over the limit."""

@@ -3,8 +3,8 @@
 The patches, which docs/architecture.md explains:
 
 - ``Request._set_url`` is wrapped (output/lenient.py).
-- ``LxmlLinkExtractor.extract_links`` is wrapped (extractors/scrapys_own.py).
-- ``get_host_regex`` of the crawl's off-site middleware is wrapped (offsite.py).
+- ``LxmlLinkExtractor.extract_links`` and two of its steps are wrapped (extractors/scrapys_own.py).
+- ``get_host_regex`` of the crawl's off-site middlewares is wrapped (offsite.py).
 - Each response becomes an instance of a subclass of its class (pages/response.py).
 - The errback of a failed request is wrapped until it is called, and before Scrapy 2.13 so is the
   callback of any request (output/lenient.py).
@@ -135,16 +135,12 @@ def listed_names(test: Callable[[str], bool]) -> list[str]:
     listed = test.args[0] if isinstance(test, partial) and test.args else None
     if not isinstance(listed, set) or "*" in listed:
         return []
-    return sorted(filter(test, listed))
-
-
-def has_only_known_filters() -> bool:
-    """Whether Scrapy's extractor has no filter that works without one of today's arguments."""
-    return _uses_only_known_names(LxmlLinkExtractor._link_allowed)
+    return sorted(name for name in listed if name and test(name))
 
 
 @cache
-def _uses_only_known_names(method: Callable[..., bool]) -> bool:
+def has_only_known_filters(method: Callable[..., bool]) -> bool:
+    """Whether Scrapy's ``_link_allowed`` has no filter but those of today's arguments."""
     code = getattr(method, "__code__", None)
     return code is not None and set(code.co_names) == _NAMES_IN_THE_FILTERS
 

@@ -2,6 +2,7 @@
 
 import logging
 import re
+from collections.abc import Collection
 from functools import partial
 from typing import Any
 
@@ -22,15 +23,18 @@ class AllowedDomains:
         context.crawler.signals.connect(self._spider_opened, signals.spider_opened)
 
     def _spider_opened(self, spider: Spider) -> None:
-        offsite: Any = compat.middleware(self._context.crawler, OffsiteMiddleware)
-        if hasattr(offsite, "get_host_regex"):
-            offsite.get_host_regex = partial(self._host_regex, offsite.get_host_regex)
+        crawler = self._context.crawler
+        # An older Scrapy has a spider middleware for this too.
+        found: list[Any] = [compat.middleware(crawler, OffsiteMiddleware)]
+        for offsite in found + compat.spider_middlewares(crawler):
+            if hasattr(offsite, "get_host_regex"):
+                offsite.get_host_regex = partial(self._host_regex, offsite.get_host_regex)
 
     def _host_regex(self, original: Any, spider: Spider) -> re.Pattern[str]:
         written = getattr(spider, "allowed_domains", None)
         entries = [written] if written and isinstance(written, str) else written
-        if isinstance(entries, list | tuple | set | frozenset):
-            hosts = [self._mended(entry) for entry in entries]
+        if isinstance(entries, Collection):
+            hosts = [self._mended(part) for entry in entries for part in _parts(entry)]
             if hosts != list(written or ()):
                 spider = _WithDomains(spider, hosts)  # type: ignore[assignment]
         regex: re.Pattern[str] = original(spider)
@@ -51,6 +55,10 @@ class AllowedDomains:
                 quoted(host),
             )
         return host
+
+
+def _parts(entry: object) -> list[Any]:
+    return entry.split(",") if isinstance(entry, str) else [entry]
 
 
 class _WithDomains:

@@ -1,6 +1,7 @@
 """A change to one of Scrapy's classes, which several crawls in one process share."""
 
 from collections.abc import Callable
+from typing import Any
 
 
 class SharedPatch:
@@ -32,5 +33,10 @@ def replace_method(cls: type, name: str, wrapper: object) -> Callable[[], None]:
         if getattr(cls, name) is wrapper:
             setattr(cls, name, original)
 
+    vars(wrapper)["linknorm_original"] = original
     setattr(cls, name, wrapper)
     return undo
+
+
+def unpatched(method: Callable[..., Any]) -> Callable[..., Any]:
+    return getattr(method, "linknorm_original", method)

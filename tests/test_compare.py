@@ -481,3 +481,15 @@ def test_spider_arguments_and_flags_on_the_command_line(project):
     flags = json.dumps({"*": {"strip_trailing_slash": True}})
     done = project.compare("-a", "path=/x", "-s", f"LINKNORM_DOMAINS={flags}")
     assert row(done, "fetches") == [3, 2]
+
+
+def test_rule_that_gets_the_start_page_by_an_anchor(project):
+    project.serve({"/": [links("#top", "/a")]})
+    project.set_up("""
+        from scrapy.spiders import CrawlSpider, Rule
+        class Own(CrawlSpider):
+            name = "own"
+            start_urls = [URL + "/"]
+            rules = [Rule(callback=lambda response: {"path": response.url})]
+    """)
+    assert "parse_start_url" in project.compare(status=1).verdict

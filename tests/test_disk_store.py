@@ -3,6 +3,7 @@ import sqlite3
 from contextlib import closing
 
 import pytest
+from scrapy.http import Response
 
 from scrapy_linknorm.dedupe.disk import Database
 
@@ -83,7 +84,14 @@ def test_kill_hides_no_page(crawl, job, tmp_path):
 
 
 def test_full_disk_stops_the_crawl_and_hides_no_page(crawl, job, monkeypatch):
+    class FromMemory:
+        """Hundreds of real downloads may time out on a busy machine."""
+
+        def process_request(self, request, spider=None):
+            return None if request.url == f"{EX}/" else Response(request.url)
+
     site = {f"{EX}/": links(*(f"/{n}" for n in range(300)))}
+    job |= {"DOWNLOADER_MIDDLEWARES": {FromMemory: 900}}
     begin = Database._begin
 
     def with_little_room(self, signature):
@@ -94,7 +102,7 @@ def test_full_disk_stops_the_crawl_and_hides_no_page(crawl, job, monkeypatch):
     with monkeypatch.context() as patch:
         patch.setattr(Database, "_begin", with_little_room)
         first = crawl(Follower, site, DISK | job, errors=True)
-    (error,) = first.logged("ERROR", "")
+    (error,) = first.logged("ERROR")
     assert "cannot write to" in error and "disk is full" in error
     assert first.stats["finish_reason"] == "linknorm_seen_store_failed"
     assert len({*first.pages, *crawl(Follower, site, DISK | job).pages}) == 301

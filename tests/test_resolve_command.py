@@ -344,6 +344,6 @@ def test_lxml_cannot_read_all_the_xml_that_scrapy_exports():
 
 
 @pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be", "utf-32", "utf-8-sig"])
-@pytest.mark.parametrize("text", [f"Имя,url\nЯ,{EX}/\n", f'{{"url": "{EX}/"}}'])
+@pytest.mark.parametrize("text", [f"上一,url\nЯ,{EX}/\n", f'{{"url": "{EX}/"}}'])
 def test_wide_encodings_with_any_first_character(resolve, encoding, text):
     assert resolve("in", text.encode(encoding))[1].strip() == text.strip()

@@ -1,6 +1,7 @@
 """Scrapy's own LinkExtractor within a crawl, hosts, and the option for related pages."""
 
 import json
+import re
 
 import pytest
 from scrapy import linkextractors
@@ -72,6 +73,7 @@ def test_callback_output():
         *ARGUMENTS,
         {"process_value": lambda url: url if "é" in url else None},
         {"deny_extensions": ["PDF", "gz"], "tags": "a"},
+        {"tags": ("", "a")},
         {"tags": "*", "attrs": "*"},
         {"tags": (), "attrs": ()},
     ],
@@ -202,3 +204,27 @@ def test_bad_entity_in_a_feed_changes_no_other_link(crawl, cls, arguments):
     feed = f"<rss>{''.join(f'<item><link>{link}</link></item>' for link in items)}</rss>"
     found = urls(crawl, cls(**arguments), Reply(feed, content_type="application/rss+xml"))
     assert found == ["/q?id=7&lang=en", "/caf%C3%A9", "/c?a&amp;b", "/p?a=1&b=2"]
+
+
+def test_subclass_keeps_its_own_names_properties_and_class(crawl):
+    class Registered(Scrapys):
+        def __init_subclass__(cls, name):
+            cls.name = name
+
+    class Own(Registered, name="own"):
+        _links = _parts = None
+        allow_res = property(lambda self: [re.compile("a")], lambda self, value: None)
+
+        def _link_allowed(self, link):
+            return type(self) is Own and super()._link_allowed(link)
+
+    assert urls(crawl, Own(), links("/a//b")) == ["/a//b"]
+
+
+def test_changes_to_the_selector_count(crawl):
+    def parse(response):
+        response.css("nav").drop()
+        yield {"found": [link.url for link in Scrapys().extract_links(response)]}
+
+    page = f"<html><nav>{links('/a')}</nav>{links('/b')}</html><script></script>"
+    assert crawl(once(parse), {f"{EX}/": page}).items == [{"found": [f"{EX}/b"]}]

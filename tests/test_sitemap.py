@@ -139,6 +139,7 @@ def asked_for(crawl, body):
         ("/q&#0;", "/q&"),
         ("<![CDATA[/q?a&amp;b]]>", "/q?a&amp;b"),
         ("/q\x0b", "/q"),
+        ("/q</loc><title>a<b, I <3 it</title><loc>/q", "/q"),
         ("/q</loc><x:y/><b></i></b><loc>/q", "/q"),
     ],
 )
@@ -160,9 +161,13 @@ def test_one_fault_changes_no_other_url(crawl, fault, path, padding):
         f"<?xml version='1.0' encoding='ISO-8859-1'?>{XML}".encode("latin-1"),
         f"<?xml version='1.0' encoding='UTF-16'?>{XML}".encode("utf-16-le"),
         f"<?xml version='1.0' encoding='UTF-16'?>{XML}",
+        f"<?xml-stylesheet title='<html>'?>{XML}",
+        f"\ufeff<?xml version='1.0' encoding='ISO-8859-1'?>{XML}",
+        f"<?xml version='1.0' encoding='unknown'?>{XML}",
+        "<?xml version='1.0' encoding='us-ascii'?>" + sitemap("/1</loc><b>é</b><loc>/&#233;").body,
         "\ufeff/1\r\xa0/é",
     ],
-    ids=range(10),
+    ids=range(14),
 )
 def test_whatever_scrapys_spider_reads_and_more(crawl, body):
     assert asked_for(crawl, body)[0] == ["/%C3%A9", "/1"]
@@ -193,4 +198,4 @@ def test_large_xml_sitemap_is_read_as_it_is_needed(monkeypatch):
 
 def test_sitemap_that_cannot_be_read_to_its_end_says_so(crawl):
     paths, result = asked_for(crawl, sitemap("/1", "/1" + "</b>" * 200, "/2").body)
-    assert paths == ["/1"] and "stray end tags" in result.logged("WARNING", "sitemap")[0]
+    assert paths == ["/1"] and "too broken" in result.logged("WARNING", "sitemap")[0]

@@ -3,7 +3,6 @@
 import bz2
 import gzip
 import io
-import json
 import lzma
 import re
 import sys
@@ -15,6 +14,7 @@ from itertools import chain
 from pathlib import Path
 from typing import Any, BinaryIO, TextIO
 
+from ..encoding import encoding_of
 from ..files import replacing_bytes, spooled
 
 _COMPRESSIONS: dict[str, tuple[bytes, Any]] = {
@@ -28,7 +28,6 @@ _NOT_TEXT = {
     rb"\x80[\x02-\x05]": "a pickle, which cannot be read safely; export the items as JSON Lines",
     rb"%PDF-": "a PDF document",
 }
-_XML_ENCODING = re.compile(rb"""<\?xml [^>]*encoding=["']([\w.-]+)""")
 _CONTROL_CHARACTER = re.compile(r"[\x00-\x08\x0e-\x1a]")
 # Bytes that cannot be decoded pass through unchanged, in a row that is reported.
 _KEEP_BYTES = "surrogateescape"
@@ -76,7 +75,7 @@ def open_input(name: str, encoding: str | None) -> Iterator[Input]:
             for signature, what in _NOT_TEXT.items():
                 if re.match(signature, head):
                     raise ValueError(f"{name} is {what}")
-            yield Input(name, _decoded(raw, _encoding(head, encoding)), compression)
+            yield Input(name, _decoded(raw, encoding_of(head, encoding)), compression)
         except UnicodeDecodeError as error:
             raise ValueError(f"{name} is not valid {error.encoding}: {error.reason}") from None
         except (EOFError, zlib.error, lzma.LZMAError, gzip.BadGzipFile) as error:
@@ -108,17 +107,6 @@ def _decoded(raw: BinaryIO, encoding: str) -> TextIO:
         return io.TextIOWrapper(raw, encoding, _KEEP_BYTES, newline="")
     except LookupError:
         raise ValueError(f"there is no text encoding {encoding!r}; see --encoding") from None
-
-
-def _encoding(head: bytes, given: str | None) -> str:
-    # json knows byte order marks, and UTF-16 without one from a place where the text is ASCII.
-    from_line_end = head[max(head.find(b"\n"), 0) // 2 * 2 :]
-    if not (marked := json.detect_encoding(head)).endswith(("-le", "-be", "utf-8")):
-        return marked
-    if not given and (unmarked := json.detect_encoding(from_line_end)).startswith("utf-16"):
-        return unmarked
-    declared = _XML_ENCODING.match(head)
-    return given or (declared[1].decode() if declared else "utf-8")
 
 
 def is_a_file(output: str | None) -> bool:

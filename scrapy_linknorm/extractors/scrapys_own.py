@@ -1,7 +1,9 @@
 """Making Scrapy's own link extractor work as ours does, for the responses of a crawl."""
 
 from collections.abc import Callable
-from functools import cache, wraps
+from contextlib import ExitStack
+from functools import wraps
+from typing import Any
 
 from scrapy import signals
 from scrapy.http import TextResponse
@@ -13,29 +15,32 @@ from ..context import Context
 from ..pages.response import equipped_page
 from ..patching import SharedPatch, replace_method
 from ..refusals import refusing
-from .links import LinkExtractor, view_of
-
-
-@cache
-def _with_ours_as_a_base(cls: type[LxmlLinkExtractor]) -> type[LinkExtractor]:
-    """Return a class in which the overrides of *cls* come first, and reach ours by ``super()``."""
-    if cls is LxmlLinkExtractor:
-        return LinkExtractor
-    return cls if issubclass(cls, LinkExtractor) else type(cls.__name__, (cls, LinkExtractor), {})
+from . import filters, links
 
 
 def _wrap() -> Callable[[], None]:
-    original = LxmlLinkExtractor.extract_links
+    cls = LxmlLinkExtractor
+    own_extract_links, own_link_allowed = cls.extract_links, cls._link_allowed
 
-    @wraps(original)
+    @wraps(own_extract_links)
     def extract_links(self: LxmlLinkExtractor, response: TextResponse) -> list[Link]:
         page = equipped_page(response)
         if page is None or not page.config.wraps_extractor:
-            return original(self, response)
-        view = view_of(self, _with_ours_as_a_base(self.__class__))  # type: ignore[arg-type]
-        return LinkExtractor.extract_links(view, response)
+            return own_extract_links(self, response)
+        return links.extract_links(self, response, page)
 
-    return replace_method(LxmlLinkExtractor, "extract_links", extract_links)
+    # These two are steps of that one, and act only within it.
+    def _extract_links(self: LxmlLinkExtractor, *args: Any, **kwargs: Any) -> list[Link]:
+        return links.links_of_part(self, *args, **kwargs)
+
+    def _link_allowed(self: LxmlLinkExtractor, link: Link) -> bool:
+        allowed = filters.link_allowed if links.finder_of(self) else own_link_allowed
+        return allowed(self, link)
+
+    undoing = ExitStack()
+    for wrapper in (extract_links, _extract_links, _link_allowed):
+        undoing.callback(replace_method(cls, wrapper.__name__, wrapper))
+    return undoing.close
 
 
 _PATCH = SharedPatch(_wrap)

@@ -1,21 +1,22 @@
 """Reading a sitemap in any format of sitemaps.org, judged by its content alone."""
 
 import re
+from codecs import BOM_UTF8, lookup
 from collections.abc import Iterable, Iterator
 from itertools import chain
-from json import detect_encoding
 from typing import Any, NamedTuple
 
 from lxml import etree
 
+from ..encoding import encoding_of
 from ..pages.entities import mended_chunks
 from ..pages.xml import bases_of, href_of, local_name
 
 _ROOT = re.compile(
-    rb"<!--.*?(?:-->|\Z)|<(?:[\w.-]+:)?(urlset|sitemapindex|rss|feed|RDF|(?i:html|body))[\s>/]",
+    rb"<!--.*?(?:-->|\Z)|<\?xml-[^?]*+\?>"
+    rb"|<(?:[\w.-]+:)?(urlset|sitemapindex|rss|feed|RDF|(?i:html|body))[\s>/]",
     re.DOTALL,
 )
-_DECLARATION = re.compile(rb"<\?xml\s[^>]*>")
 _LINE_START = rb"(?<![^\r\n])(?:[ \t\f\v]|\xc2\xa0|\xef\xbb\xbf)*+"
 _SITEMAP_LINE = re.compile(_LINE_START + rb"sitemap[ \t]*+:([^\r\n#]*)", re.IGNORECASE)
 _LINE = re.compile(_LINE_START + rb"([^\r\n#][^\r\n]*)")
@@ -24,6 +25,8 @@ _START_OF_A_URL = re.compile(r"(?:https?:/)?/", re.IGNORECASE)
 _FIRST_CHARACTER = re.compile(rb"[^\s\xef\xbb\xbf]")
 # Each stray end tag closes one element, and the parser stops once it has closed the outermost.
 _PADDING = b"<padding>" * 100
+_END = "end-of-the-sitemap"
+_HEAD = 10_000
 _DATES = ("updated", "pubDate", "date", "published")
 #: The key under which an entry of a feed has its xml:base values.
 BASES = "xml:base"
@@ -44,9 +47,9 @@ def robots_sitemaps(body: bytes) -> Iterator[str]:
         yield line[1].decode(errors="replace")
 
 
-def read_sitemap(written: bytes) -> Entries:
+def read_sitemap(body: bytes) -> Entries:
     """Raise ValueError for what is none. So may the entries, which are read one at a time."""
-    body = _as_utf_8(written)
+    body = _as_utf_8(body)
     if not (first := _FIRST_CHARACTER.search(body)):
         raise ValueError("it is blank")
     # Servers put warnings, comments and blank lines before the XML.
@@ -54,9 +57,7 @@ def read_sitemap(written: bytes) -> Entries:
         kind = root[1].decode().lower()
         if kind in ("html", "body"):
             raise ValueError("it is an HTML page")
-        declaration = _DECLARATION.search(body, 0, root.start()) if body is written else None
-        head = [declaration[0]] if declaration and not _says_wide(declaration[0]) else []
-        elements = _elements(chain(head, [_PADDING], mended_chunks(body, root.start())))
+        elements = _elements(mended_chunks(body, root.start()))
         if kind in ("urlset", "sitemapindex"):
             return Entries(kind, _checked(_sitemap_entries(elements)))
         return Entries("urlset", _checked(_feed_entries(elements)))
@@ -68,14 +69,16 @@ def read_sitemap(written: bytes) -> Entries:
 
 
 def _as_utf_8(body: bytes) -> bytes:
-    """Transcode UTF-16 and UTF-32. Other encodings are named in XML, and left to its parser."""
-    encoding = detect_encoding(body)
-    return body if encoding.startswith("utf-8") else body.decode(encoding, "replace").encode()
-
-
-def _says_wide(declaration: bytes) -> bool:
-    """Some generators declare UTF-16, and write UTF-8."""
-    return b"utf-16" in declaration.lower()
+    # Servers put warnings and blank lines before the declaration.
+    head = body[:_HEAD]
+    encoding = encoding_of(
+        head if head.startswith(BOM_UTF8) else head[max(head.find(b"<?xml"), 0) :]
+    )
+    try:
+        is_utf_8 = lookup(encoding).name.startswith("utf-8")
+        return body if is_utf_8 else body.decode(encoding, "replace").encode()
+    except LookupError:
+        return body
 
 
 def _text_entries(body: bytes) -> Iterator[Entry]:
@@ -86,17 +89,19 @@ def _text_entries(body: bytes) -> Iterator[Entry]:
 
 def _elements(chunks: Iterable[bytes]) -> Iterator[Any]:
     """Yield each element once it has ended."""
+    is_whole = False
     parser = etree.XMLPullParser(
         recover=True, remove_comments=True, remove_pis=True, resolve_entities=False
     )
-    for chunk in chunks:
+    for chunk in chain([_PADDING], chunks, [b"<%b/>" % _END.encode()]):
         parser.feed(chunk)
         for _, element in parser.read_events():
-            if element.getparent() is None:
-                raise ValueError("it has too many stray end tags")
+            is_whole = is_whole or local_name(element) == _END
             yield element
     parser.close()
     yield from (element for _, element in parser.read_events())
+    if not is_whole:
+        raise ValueError("its XML is too broken to be read to the end")
 
 
 def _forget(element: Any) -> None:
@@ -136,7 +141,7 @@ def _sitemap_entries(elements: Iterable[Any]) -> Iterator[Entry]:
                 details.setdefault("alternate", []).append(href)
         for number, location in enumerate(locations):
             yield details | {"loc": location} | ({"alternate": []} if number else {})
-        if is_entry and not locations:
+        if is_entry and is_under_root and not locations:
             yield {UNUSABLE: "an entry without <loc>"}
         if is_under_root or locations:
             _forget(element)

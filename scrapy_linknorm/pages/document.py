@@ -1,6 +1,7 @@
 """Reading what a response says about its links: their base, their encoding, and which they are."""
 
 import re
+from collections.abc import Iterable
 
 from parsel import Selector
 from scrapy.http import HtmlResponse, Response, TextResponse, XmlResponse
@@ -12,7 +13,7 @@ from .entities import mended
 
 _SCRAPY_BASE_WINDOW = 4096
 _CHARSET = re.compile(rb"""(?:charset|encoding)\s*=\s*["']?([\w-]+)""", re.IGNORECASE)
-_START_TAG = re.compile(r"<[a-zA-Z]")
+_BAD_ENTITY = re.compile("&(?!(?:amp|lt|gt|quot|apos|#[1-9][0-9]+|#x[0-9a-fA-F]{2,});)")
 _END_OF_HTML = re.compile(r"</(?:body|html)\s*>", re.IGNORECASE)
 _MARKUP = re.compile(r"[\s\ufeff]*+<")
 # Not just any attribute: title="Read more" does not make that text a link.
@@ -36,18 +37,26 @@ def is_xml(response: Response | None) -> bool:
     return is_declared and not isinstance(response, HtmlResponse)
 
 
+def may_follow_the_end(response: TextResponse, tags: Iterable[str] | None = None) -> bool:
+    """Whether one of *tags*, or any tag at all, stands after ``</html>``, where lxml stops."""
+    text = response.text
+    ends = [at for tag in ("</html", "</HTML", "</Html") if (at := text.find(tag)) >= 0]
+    names = "|".join(map(re.escape, tags)) if tags else "[a-z]"
+    return bool(ends and re.compile(f"<(?:{names})", re.IGNORECASE).search(text, min(ends)))
+
+
 def whole_document(response: TextResponse) -> Selector:
     """Return the selector, or one with what follows ``</html>`` or with mended entities."""
     selector, text = response.selector, response.text
     if selector.type == "xml" or (not isinstance(response, HtmlResponse) and is_xml(response)):
-        # Nothing has to be parsed again if there is no entity that an error could cost.
-        if selector.type == "xml" and "&" not in text:
-            return selector
+        # Entities that the document declares are the parser's business.
+        needs_mending = _BAD_ENTITY.search(text) and "<!ENTITY" not in text
+        if not needs_mending:
+            return selector if selector.type == "xml" else Selector(text, type="xml")
         return Selector(mended(text.encode(errors="replace")).decode(), type="xml")
     if selector.type != "html":
         return selector
-    ends = [at for tag in ("</html", "</HTML", "</Html") if (at := text.find(tag)) >= 0]
-    if ends and _START_TAG.search(text, min(ends)):
+    if may_follow_the_end(response):
         return Selector(_END_OF_HTML.sub("", text), type="html")
     return selector
 

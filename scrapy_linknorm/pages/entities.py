@@ -11,13 +11,14 @@ _CHUNK = 1 << 16
 _FAULT = re.compile(
     rb"(?P<verbatim><!\[CDATA\[.*?(?:\]\]>|\Z)|<!--.*?(?:-->|\Z))"
     rb"|&(?:(?P<name>[a-zA-Z][a-zA-Z0-9]{0,31});|#(?P<number>[0-9]{1,7}|x[0-9a-fA-F]{1,6});)?"
+    rb"|(?P<bracket><(?![!?]|/?[a-zA-Z_\x80-\xff][^<>]*+>))"
     rb"|[\x00-\x08\x0b\x0c\x0e-\x1a\x1c-\x1f]",
     re.DOTALL,
 )
 
 
 def mended(xml: bytes) -> bytes:
-    """Write each entity as a number, and escape an ``&`` that begins none.
+    """Write each entity as a number, and escape an ``&`` or a ``<`` that begins nothing.
 
     >>> mended(b"<a>?id=7&lang=caf&eacute;&amp;b</a>")
     b'<a>?id=7&#38;lang=caf&#233;&#38;b</a>'
@@ -26,12 +27,13 @@ def mended(xml: bytes) -> bytes:
 
 
 def mended_chunks(xml: bytes, start: int = 0) -> Iterator[bytes]:
+    """Yield XML in UTF-8 piece by piece, without the bytes at which a parser would stop."""
     while start < len(xml):
         end = _after(b">", xml, start + _CHUNK)
         for opening, closing in ((b"<![CDATA[", b"]]>"), (b"<!--", b"-->")):
             if xml.rfind(opening, start, end) > xml.rfind(closing, start, end):
                 end = _after(closing, xml, end - len(closing))
-        yield mended(xml[start:end])
+        yield mended(xml[start:end].decode(errors="replace").encode())
         start = end
 
 
@@ -43,6 +45,8 @@ def _after(mark: bytes, xml: bytes, start: int) -> int:
 def _mend(fault: re.Match[bytes]) -> bytes:
     if fault["verbatim"]:
         return fault[0]
+    if fault["bracket"]:
+        return b"&#60;"
     if not fault[0].startswith(b"&"):
         return b""
     if fault["name"] and (text := html5.get(f"{fault['name'].decode()};")):

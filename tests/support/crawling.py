@@ -17,7 +17,7 @@ QUIET = {
     "TELNETCONSOLE_ENABLED": False,
     "REMOTE_CONTROL_ENABLED": False,
     "RETRY_ENABLED": False,
-    "DOWNLOAD_TIMEOUT": 30,
+    "DOWNLOAD_TIMEOUT": 120,
 }
 if version_info < (2, 12):
     # As in the settings.py that it writes for a new project.

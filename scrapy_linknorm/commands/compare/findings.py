@@ -34,6 +34,10 @@ class Findings:
         matching = Matching(plain, plugin, config)
         self.lost_items, self.spared_items = matching.lost, matching.spared
         self.failures = [text for at, text in plugin.failures.items() if at not in plain.failures]
+        errors = {item.failure for item in matching.lost if item.has_error}
+        if not any(item.has_error for item in plain.items):
+            errors |= {item.failure for item in plugin.items if item.has_error}
+        self.failures += (f"A pipeline: {error}" for error in errors)
         crashes = (error for answer, error in plugin.crashes.items() if answer not in plain.crashes)
         self.failures += {f"A callback: {error}" for error in crashes}
 

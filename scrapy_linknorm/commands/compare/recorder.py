@@ -22,7 +22,7 @@ from ...meta import CHANGED
 from ...output.breakage import Breakage
 from ...settings import Config
 from ...urls.keys import key_of
-from .records import JOB, PLAIN, Item, Job, Page
+from .records import DROPPED, JOB, PLAIN, Item, Job, Page
 from .replay import SAFE_METHODS, Answers, Asked, describe
 
 _ADDRESS = re.compile(" at 0x[0-9a-fA-F]+")
@@ -119,7 +119,7 @@ class Recorder:
         return asked.number if asked else None
 
     def _item_dropped(self, item: object, response: object, exception: Exception) -> None:
-        self._item_scraped(item, response, repr(exception))
+        self._item_scraped(item, response, f"{DROPPED}{exception}")
 
     def _item_error(self, item: object, response: object, failure: Any) -> None:
         self._item_scraped(item, response, repr(failure.value))
@@ -139,6 +139,8 @@ class _Errors(logging.Handler):
         error = record.exc_info[1] if record.exc_info else None
         text = repr(error) if error else record.getMessage().partition("\n")[0]
         self._job.write("error", text)
+        if record.name == "scrapy.core.scraper" and str(record.msg).startswith("Error processing"):
+            return  # That is judged item by item.
         # Where it was raised; or where it was logged, since pipelines often catch their errors.
         for frame, line in chain(walk_tb(error.__traceback__ if error else None), walk_stack(None)):
             owner = type(frame.f_locals.get("self")).__name__

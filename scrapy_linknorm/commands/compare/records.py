@@ -10,6 +10,8 @@ from ...output.fields import Change
 
 PLAIN, PLUGIN = "plain", "plugin"
 TITLES = {PLAIN: "plain Scrapy", PLUGIN: "with the plugin"}
+#: How the failure of an item begins if it was dropped on purpose.
+DROPPED = "DropItem: "
 #: The setting that holds the Job.
 JOB = "_LINKNORM_TRIAL"
 
@@ -70,6 +72,10 @@ class Item(NamedTuple):
     failure: str | None
     #: Whether the user's code has had it in hand since the plugin could change it.
     is_handled: bool = False
+
+    @property
+    def has_error(self) -> bool:
+        return self.failure is not None and not self.failure.startswith(DROPPED)
 
 
 @dataclass

@@ -51,6 +51,13 @@ def _remedy(findings: Findings) -> str:
         return (
             "A flag may merge pages that differ. Check a lost URL with 'scrapy linknorm explain'."
         )
+    by_anchors = [item for item in findings.lost_items if "#" in item.url and not item.failure]
+    if by_anchors and not at_fault and plugin.total("linknorm/dropped/anchor_only"):
+        return (
+            "A link such as '#top' had a start page fetched again for another callback, and is "
+            "dropped. Take that item in the start page's own callback (parse_start_url in a "
+            "CrawlSpider)."
+        )
     if at_fault or (plugin.changes and not findings.lost_pages):
         setting = undoing_setting(at_fault or plugin.changes, findings.config)
         remedy = f"Set {setting}, and compare again."
@@ -110,7 +117,7 @@ def _untried_pipelines(findings: Findings, result: str) -> list[str] | None:
     if not at_risk:
         return [
             f"probably safe to turn on. {result}",
-            f"Your pipelines did not run, and name no changed field. To try them, add {keep}.",
+            f"The pipelines that were off name no changed field. To try them, add {keep}.",
         ]
     fields = ", ".join(map(quoted, at_risk))
     return [

@@ -22,6 +22,8 @@ If one of these privates is missing, the crawl stops at start-up:
 - those of the link extractor that :func:`check_extractor` names
 - for ``SitemapSpider``: ``_parse_sitemap``, ``_get_sitemap_body``, ``_cbs`` and ``_follow``
 
+Before Scrapy 2.13, ``Spider._parse`` and the ``middlewares`` of the downloader are used too.
+
 Without one of these, a crawl is only slower:
 
 - PyDispatcher's list of listeners
@@ -52,6 +54,7 @@ from scrapy.utils import response as response_utils
 from scrapy.utils.defer import deferred_from_coro, maybe_deferred_to_future
 from scrapy.utils.request import RequestFingerprinter
 from twisted.internet.task import deferLater
+from w3lib.html import get_meta_refresh
 
 from .patching import replace_method
 
@@ -63,6 +66,7 @@ _NAMES_IN_THE_FILTERS = set(
     """_is_valid_url url allow_res _matches deny_res urlparse allow_domains url_is_from_any_domain
     deny_domains deny_extensions url_has_any_extension restrict_text text""".split()
 )
+_SEES_ANY_RELOAD = bool(get_meta_refresh('<meta http-equiv="refresh" content="1">', _SAMPLE_URL)[1])
 _Component = TypeVar("_Component")
 
 if TYPE_CHECKING or version_info >= (2, 13):
@@ -169,6 +173,11 @@ def known_refresh(response: Response, delay: float, url: str) -> Iterator[None]:
         yield
     finally:
         del response_utils._metaref_cache[response]
+
+
+def sees_a_reload(response: Any, ignored_tags: set[str]) -> bool:
+    """An older w3lib overlooks a refresh that names no URL, so that the spider gets that page."""
+    return _SEES_ANY_RELOAD or bool(response_utils.get_meta_refresh(response, ignored_tags)[1])
 
 
 def set_url(request: Request, url: str) -> None:

@@ -115,6 +115,8 @@ class MetaRefreshMiddleware(_BrowserHops, redirect.MetaRefreshMiddleware):
         if (url := escape_for_request(refresh.url)) is None:
             return response
         is_reload = _is_same_url(request.url, refresh.url)
+        if is_reload and not compat.sees_a_reload(response, self._ignored_tags):
+            return response
         try:
             with compat.known_refresh(response, refresh.delay, url):
                 result = self._by_scrapy(request, response)

@@ -6,6 +6,7 @@ from urllib.parse import parse_qsl, quote, urlsplit
 
 import pytest
 
+from .support.cases import needs_whole_semicolons
 from .support.crawling import EX, Follower, flags
 from .support.dust import WORDS
 from .support.server import Reply, links
@@ -61,7 +62,11 @@ def test_parameter_that_is_noise_under_a_path(advise):
         (["", "?page=1"], {"strip_default_params": ["page=1"]}),
         (["", "?do=", "?do=edit"], {"strip_default_params": ["do="]}),
         (["", "?f=a", "?f=a&f=a"], {"collapse_repeated_params": True}),
-        (["?p=x", "?p=x;h=HEAD"], {"split_on_semicolon": True, "strip_params": ["h"]}),
+        pytest.param(
+            ["?p=x", "?p=x;h=HEAD"],
+            {"split_on_semicolon": True, "strip_params": ["h"]},
+            marks=needs_whole_semicolons,
+        ),
         (
             ["", "?by=name&way=up", "?by=size&way=up", "?by=name&way=down"],
             {"strip_default_params": ["by=name&way=up"]},

@@ -45,15 +45,15 @@ def test_scanner_for_large_pages_agrees_with_w3lib(html):
     assert find_base("".join(base._base_tags(html)), EX) == find_base(html, EX)
 
 
-def test_sloppy_page_does_not_reach_w3lib(monkeypatch):
-    given_to_w3lib = []
-    original = base.get_base_url
+def test_sloppy_page_does_not_reach_frostwork(monkeypatch):
+    given = []
+    original = base.navigation
     monkeypatch.setattr(
-        base, "get_base_url", lambda *args: given_to_w3lib.append(args[0]) or original(*args)
+        base, "navigation", lambda *args, **more: given.append(args[0]) or original(*args, **more)
     )
     html = "<svg>" + "<g>" * 40_000 + "</x>" * 40_000 + "</svg>" + BASE
     assert find_base(html, EX) == f"{EX}/shop/"
-    assert given_to_w3lib == [BASE.encode()]
+    assert given == [BASE.encode()]
 
 
 def test_late_base_is_used_and_warned_of_once_for_each_host(crawl):

@@ -6,6 +6,7 @@ import pty
 import socket
 import subprocess
 import sys
+from importlib.metadata import version
 from textwrap import dedent
 
 import pytest
@@ -85,7 +86,9 @@ def test_demo_prints_what_the_readme_shows():
     done = scrapy("linknorm", "compare", "shop", "-s", f"SHOP_PORT={port}", cwd=EXAMPLE)
     table, *_, verdict = done.stdout.split("\n\n")
     readme = (ROOT / "README.md").read_text()
-    assert done.returncode == 0 and table in readme and verdict in readme
+    assert done.returncode == 0 and verdict in readme
+    # With an older w3lib, plain Scrapy fetches more spellings of each page.
+    assert table in readme or version("w3lib").split(".") < ["2", "6"]
     assert f"'/img/boots-0.jpg' -> 'http://127.0.0.1:{port}/img/boots-0.jpg'" in done.stdout
     assert done.stderr.count("URLs parsed") == 2
 

@@ -4,6 +4,7 @@ import pytest
 
 from scrapy_linknorm import canonical_key
 
+from .support.cases import needs_whole_semicolons
 from .support.crawling import EX, Follower, flags
 from .support.server import links
 
@@ -33,7 +34,7 @@ PREFIXES = {"replace_path_prefixes": {"/sale/item/": "/item/", "/größe/": "/"}
         ({"collapse_repeated_params": True}, "/l?f=a&f=b&f=a", "/l?f=b&f=a", True),
         ({"collapse_repeated_params": True}, "/l?f=a&f=b", "/l?f=a", False),
         (SEMICOLON, "/?p=x;a=log;h=HEAD", "/?a=log&p=x", True),
-        (SEMICOLON, "/?q=a;b", "/?q=a&b", False),
+        pytest.param(SEMICOLON, "/?q=a;b", "/?q=a&b", False, marks=needs_whole_semicolons),
         (SEMICOLON | {"keep_query_order": True}, "/?p=x;a=y", "/?a=y;p=x", False),
         (SEMICOLON | {"keep_escapes": True}, "/?p=x;h=1", "/?p=x", True),
         ({"replace_params": {"h=HEAD": "h=a/b"}}, "/?h=HEAD&p=1", "/?p=1&h=a/b", True),
@@ -67,6 +68,7 @@ def test_bad_rule_is_named(rules):
         canonical_key(EX, rules)
 
 
+@needs_whole_semicolons
 def test_crawl_applies_them_and_reports_the_rules_that_never_fired(crawl):
     site = {f"{EX}/": links("/w?do=login&id=a", "/w?do=login&id=b", "/?p=x;h=HEAD")}
     settings = flags(strip_params_at={"/w?do=login": ["id", "di"]}, strip_params=["h"])

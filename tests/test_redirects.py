@@ -288,7 +288,7 @@ def test_later_addon_that_brings_its_own_redirect_middleware(crawl):
     assert result.pages == ["/a/b/c"]
 
 
-LIVE = Reply(refresh("30").body + "<h1>Live</h1>")
+LIVE = Reply(refresh("30;url=#").body + "<h1>Live</h1>")
 
 
 @pytest.mark.parametrize("failure", [Reply(status=429), Reply(status=410), HANG_UP])
@@ -318,3 +318,10 @@ def test_query_of_a_refresh_is_in_the_pages_encoding(crawl):
     body = refresh("0;url=/é?q=é&r=%C3%BC").body.encode("latin-1")
     site = {f"{EX}/": Reply(body, content_type="text/html; charset=latin-1")}
     assert crawl(FromStartUrls, site).pages == ["/%C3%A9?q=%E9&r=%C3%BC"]
+
+
+def test_refresh_without_a_url_is_followed_as_far_as_the_installed_scrapy_does(crawl):
+    def items(settings):
+        return crawl(FromStartUrls, in_turn({"/": [refresh("2"), "<h1>Here</h1>"]}), settings).items
+
+    assert items({}) == items(PLAIN)

@@ -88,7 +88,7 @@ def test_nothing_is_lost_on_a_site_whose_answers_change(crawl, seed):
         settings = settings | {"RETRY_ENABLED": True}
         result = crawl(Patient, changing_site(seed), settings, seed=seed, errors=True)
         assert not result.logged("ERROR")
-        return {(item["title"], item["asked"]) for item in result.items if item["title"]}
+        return {(item["title"], item["asked"]) for item in result.items}
 
     plain = items(PLAIN)
     assert plain and plain <= items({})

@@ -9,6 +9,7 @@ import pytest
 import scrapy
 from hypothesis import strategies as st
 from scrapy import Request
+from w3lib.url import canonicalize_url
 
 from .server import Reply
 
@@ -29,6 +30,11 @@ for _page in BROWSER_PAGES:
     _page["links"] = [
         one for one in _page["links"] if KEEPS_IPV6 or "//[" not in (one["browser"] or "")
     ]
+
+
+needs_whole_semicolons = pytest.mark.skipif(
+    "&" in canonicalize_url("http://a/?b;c"), reason="an older w3lib takes any ';' for '&'"
+)
 
 
 def browser_reply(page):

@@ -4,7 +4,7 @@ import asyncio
 import random
 import re
 
-from scrapy import Request, signals
+from scrapy import signals
 from scrapy.exceptions import DontCloseSpider
 
 from scrapy_linknorm import compat
@@ -69,15 +69,20 @@ def two_workers(crawl, site, settings, seed, **arguments):
     engines = []
 
     class Worker(Shuffler):
-        async def start(self):
+        @classmethod
+        def from_crawler(cls, crawler, **arguments):
+            spider = super().from_crawler(crawler, **arguments)
+            crawler.signals.connect(spider.join, signals.spider_opened)
+            crawler.signals.connect(spider.wait_for_work, signals.spider_idle)
+            return spider
+
+        def join(self):
             engines.append(self.crawler.engine)
-            self.crawler.signals.connect(self.wait_for_work, signals.spider_idle)
-            yield Request(f"{EX}/")
 
         def wait_for_work(self):
             # Sooner than the engine's heartbeat, which would make the tests slow.
             asyncio.get_running_loop().call_later(0.005, compat.wake_engine, self.crawler)
-            if any(engine.downloader.active or engine.scraper.slot.active for engine in engines):
+            if any(getattr(getattr(engine, compat._SLOT), "inprogress", ()) for engine in engines):
                 raise DontCloseSpider
 
     job = (Worker, settings | {"CONCURRENT_REQUESTS": 1}, {"seed": seed, **arguments})

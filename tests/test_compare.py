@@ -14,7 +14,7 @@ import pytest
 from .support.cases import ROOT, needs_start_up_errors
 from .support.changing import in_turn
 from .support.commands import EXAMPLE, scrapy
-from .support.server import HANG_UP, Reply, links
+from .support.server import HANG_UP, Reply, links, redirect
 
 HEAD = """\
 import datetime, pathlib, random, time, uuid
@@ -496,3 +496,11 @@ def test_rule_that_gets_the_start_page_by_an_anchor(project):
             rules = [Rule(callback=lambda response: {"path": response.url})]
     """)
     assert "parse_start_url" in project.compare(status=1).verdict
+
+
+def test_second_crawl_has_the_plugins_redirects(project):
+    project.serve(
+        {"/": [links("/a//b/")], "/a//b/": [redirect("c")], "/a/b/c": [Reply(status=404)]}
+    )
+    project.set_up()
+    assert "Pages gained: 1\n  '/a//b/c'" in project.compare().stdout

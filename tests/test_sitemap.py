@@ -157,6 +157,7 @@ def test_one_fault_changes_no_other_url(crawl, fault, path, padding):
         sitemap("/1</loc><loc>/é").body,
         sitemap("/1", "/é", entry="page").body,
         XML.replace("<url>", "<group><url>", 1).replace("</urlset>", "</group></urlset>"),
+        XML.replace("</url>", "", 1),
         XML.removesuffix("</url></urlset>"),
         f"<?xml version='1.0' encoding='ISO-8859-1'?>{XML}".encode("latin-1"),
         f"<?xml version='1.0' encoding='UTF-16'?>{XML}".encode("utf-16-le"),
@@ -167,7 +168,7 @@ def test_one_fault_changes_no_other_url(crawl, fault, path, padding):
         "<?xml version='1.0' encoding='us-ascii'?>" + sitemap("/1</loc><b>é</b><loc>/&#233;").body,
         "\ufeff/1\r\xa0/é",
     ],
-    ids=range(14),
+    ids=range(15),
 )
 def test_whatever_scrapys_spider_reads_and_more(crawl, body):
     assert asked_for(crawl, body)[0] == ["/%C3%A9", "/1"]

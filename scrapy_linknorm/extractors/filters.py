@@ -58,7 +58,10 @@ def _is_on_allowed_host(extractor: LxmlLinkExtractor, url: str) -> bool:
 def _may_have_extension(url: str, extensions: set[str]) -> bool:
     """Scrapy tries its hundred extensions one by one, which takes longer than all the rest."""
     path = url.partition("#")[0].partition("?")[0]
-    name = path.rpartition("/")[2].partition(";")[0].lower()
+    name = path.rpartition("/")[2]
+    if "." not in name:
+        return False
+    name = name.partition(";")[0].lower()
     dot = name.find(".", -_MAX_EXTENSION_LENGTH)
     while dot >= 0:
         if name[dot:] in extensions:

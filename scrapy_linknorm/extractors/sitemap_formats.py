@@ -106,8 +106,9 @@ def _elements(chunks: Iterable[bytes]) -> Iterator[Any]:
 
 def _forget(element: Any) -> None:
     element.clear()
-    while element.getprevious() is not None and not len(element.getprevious()):
-        element.getparent().remove(element.getprevious())
+    # Only what is cleared, since an entry without an end tag has its <loc> before the next one.
+    while (previous := element.getprevious()) is not None and not (len(previous) or previous.text):
+        element.getparent().remove(previous)
 
 
 def _checked(entries: Iterator[Entry]) -> Iterator[Entry]:

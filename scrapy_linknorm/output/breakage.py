@@ -58,6 +58,8 @@ class Breakage:
         #: For ``compare``.
         self.on_changes: Callable[[list[Change]], None] | None = None
         self.on_warning: Callable[[list[Change]], None] | None = None
+        #: Whether any link has been made absolute.
+        self.has_urls = False
         self._by_url: OrderedDict[str, Change] = OrderedDict()
         # By the item's id, since an item may hold its response and would keep it alive.
         self._by_item: WeakKeyDictionary[Response, dict[int, list[Change]]] = WeakKeyDictionary()
@@ -81,7 +83,7 @@ class Breakage:
 
     def check_url(self, url: str, response: Response | None = None) -> None:
         """Warn if *url* is one that the plugin has made absolute, with a prefix put before it."""
-        if not self._by_url or url.rfind("http") < 1:
+        if not self.has_urls or url.rfind("http") < 1:
             return
         for carried in _carried_changes(response):
             self._remember(carried)
@@ -94,6 +96,7 @@ class Breakage:
     def _remember(self, change: Change) -> None:
         if change.new:
             self._by_url[escape_for_request(change.new) or change.new] = change
+            self.has_urls = True
         if len(self._by_url) > _MAX_URLS_REMEMBERED:
             self._by_url.popitem(last=False)
 

@@ -42,7 +42,8 @@ class Requests:
         url, meta = request.url, request.meta
         if url == PLACEHOLDER:
             return None
-        self._breakage.check_url(url, response)
+        if self._breakage.has_urls:
+            self._breakage.check_url(url, response)
         exempt = exemption(meta) if meta else None
         checked: Request | None = request
         if is_unresolved(request):

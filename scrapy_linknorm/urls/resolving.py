@@ -31,7 +31,7 @@ SAME_PAGE = frozenset({EMPTY, BLANK, ANCHOR_ONLY})
 _MAX_REMEMBERED_LENGTH = 500
 _FOLDER = re.compile(r"https?://[^?#]*/")
 # Unlike "?q", "#a" and "http:?q", such an href takes nothing from the last segment of the base.
-_IGNORES_FILE_NAME = re.compile(r"https?://|[\w./%~-]++(?:[?#]|\Z)")
+_IGNORES_FILE_NAME = re.compile(r"https?://|[\w./%~-]++(?:#|\Z)")
 _PLAIN_FRAGMENT = re.compile(r"[\w.:/%~-]*")
 _remembered_join = lru_cache(maxsize=4096)(join)
 
@@ -86,7 +86,8 @@ class Resolver:
             return None, BLANK if href else EMPTY
         if trimmed[0] == "#" and not (self._has_routes and trimmed.startswith(HASH_ROUTES)):
             return None, ANCHOR_ONLY
-        url = self._joined(trimmed)
+        # An href with a query seldom comes again.
+        url = join(trimmed, self.base, self.codec) if "?" in trimmed else self._joined(trimmed)
         if url is None:
             only_lacks_base = self.base is None and join(trimmed, "https://host/")
             return None, NO_BASE if only_lacks_base else MALFORMED

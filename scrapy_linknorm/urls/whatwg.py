@@ -35,7 +35,8 @@ def join(href: str, base: str | None = None, codec: str = "utf-8") -> str | None
     try:
         if href.isascii():
             return join_url(base or _NO_BASE, href)
-        href = _SURROGATES.sub("\ufffd", href)
+        if not href.isprintable():
+            href = _SURROGATES.sub("\ufffd", href)
         url = join_url(base or _NO_BASE, href)
         if codec != "utf-8" and "?" in href and url.startswith(_SCHEMES_WITH_ENCODED_QUERY):
             return join_url(base or _NO_BASE, _encode_query(href, codec))

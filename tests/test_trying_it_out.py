@@ -4,7 +4,7 @@ import pytest
 from scrapy import Request, Spider
 from scrapy.http import HtmlResponse
 
-from scrapy_linknorm import callback_output
+from scrapy_linknorm import LinkNormDupeFilter, callback_output
 
 from .support.commands import scrapy
 from .support.crawling import EX
@@ -68,3 +68,12 @@ def test_callback_output(name):
     assert (item, found.url) == ({"photo": f"{EX}/a/red.png"}, f"{EX}/a/b")
     with pytest.raises(ValueError):
         Request("b")
+
+
+def test_callback_output_leaves_the_projects_state_alone(store, tmp_path):
+    before = store.client.info("stats")["total_commands_processed"]
+    for settings in (store.settings, {"DUPEFILTER_CLASS": LinkNormDupeFilter}):
+        own = settings | {"JOBDIR": str(tmp_path / "job")}
+        assert callback_output(lambda response: {"url": "a"}, HtmlResponse(EX), own)
+    assert store.client.info("stats")["total_commands_processed"] == before + 1
+    assert not (tmp_path / "job").exists()

@@ -76,7 +76,8 @@ def check_stored_state(context: Context) -> None:
     """Refuse the start if need be. Scrapy builds a dupefilter too late for it to do so itself."""
     name = context.crawler.settings["DUPEFILTER_CLASS"]
     cls = load_object(name) if name else None
-    if isinstance(cls, type) and issubclass(cls, Deduplicating):
+    # A test of one callback builds a middleware too, and must not need Redis for that.
+    if context.crawler.crawling and isinstance(cls, type) and issubclass(cls, Deduplicating):
         with refusing():
             cls.check_start(context)
 

@@ -20,7 +20,8 @@ BROWSER_PAGES = [
 
 
 needs_start_up_errors = pytest.mark.skipif(
-    scrapy.version_info < (2, 13, 4), reason="it buries a component's error under one of its own"
+    (2, 13) <= scrapy.version_info < (2, 13, 4),
+    reason="it buries a component's error under one of its own",
 )
 
 

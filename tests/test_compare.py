@@ -504,3 +504,21 @@ def test_second_crawl_has_the_plugins_redirects(project):
     )
     project.set_up()
     assert "Pages gained: 1\n  '/a//b/c'" in project.compare().stdout
+
+
+def test_page_that_the_second_crawl_meets_deeper_keeps_its_links(project):
+    spider = """
+    class Own(Base):
+        name = "own"
+
+        def parse(self, response):
+            # Stands for another order, in which "/b" is first met on "/a".
+            if self.settings.getbool("LINKNORM_ENABLED") and response.url == URL + "/":
+                return [response.follow("/a")]
+            return super().parse(response) if response.url != URL + "/" else [
+                response.follow("/a"), response.follow("/b")
+            ]
+    """
+    project.serve({"/a": [links("/b")], "/b": [links("/c")]})
+    project.set_up(spider, DEPTH_LIMIT=2)
+    assert row(project.compare(), "URLs parsed") == [4, 4]

@@ -1,10 +1,11 @@
 from hashlib import sha1
 
 import pytest
+import scrapy
 from hypothesis import given
 from hypothesis import strategies as st
 from scrapy import Request
-from scrapy.utils.request import fingerprint
+from scrapy.utils.request import RequestFingerprinter, fingerprint
 
 from scrapy_linknorm import LinkNormFingerprinter
 from scrapy_linknorm.urls.domains import Domains
@@ -145,3 +146,13 @@ def test_wrapped_fingerprinter_may_name_ours_as_its_fallback(crawl):
 def test_opted_out_request_has_scrapys_fingerprint():
     request = Request(f"{EX}:443/a", meta={"linknorm": False})
     assert OURS.fingerprint(request) == fingerprint(request) != fingerprint(Request(f"{EX}/a"))
+
+
+@pytest.mark.skipif(scrapy.version_info >= (2, 12), reason="only Scrapy 2.11 has this default")
+@pytest.mark.filterwarnings("ignore:'2.6' is a deprecated value")
+def test_old_default_of_scrapy_2_11_is_kept_and_is_quick():
+    scrapys = RequestFingerprinter()
+    ours = LinkNormFingerprinter(scrapys)
+    request = Request(f"{EX}/p?b=2&a=1", method="POST", body="c=3")
+    assert ours.hashes_like_scrapy
+    assert ours.fingerprint(request) == scrapys.fingerprint(request) != fingerprint(request)

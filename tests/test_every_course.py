@@ -17,7 +17,7 @@ from scrapy.exceptions import DontCloseSpider
 from scrapy_linknorm import LinkNormFingerprinter
 from scrapy_linknorm.dedupe import waiting
 from scrapy_linknorm.dedupe.deduplicator import Deduplicator
-from scrapy_linknorm.dedupe.local import LocalStore, MemoryShelf, PackedTable
+from scrapy_linknorm.dedupe.stores.memory import LocalStore, MemoryShelf, PackedTable
 from scrapy_linknorm.urls.domains import Domains
 
 from .support.crawling import EX

@@ -5,7 +5,7 @@ import pytest
 from scrapy import Request
 from scrapy.core.scheduler import Scheduler
 
-from scrapy_linknorm.dedupe import outage
+from scrapy_linknorm.dedupe.stores.redis import outage
 from scrapy_linknorm.redis import RedisDupeFilter
 
 from .support.crawling import EX, Follower, Start, flags

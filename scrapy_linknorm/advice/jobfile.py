@@ -10,8 +10,8 @@ from typing import Any
 
 from scrapy import Request, Spider
 
-from ..dedupe.jobfiles import pickled, unpickled
-from ..dedupe.linefile import LineFile
+from ..dedupe.stores.job_directory import pickled, unpickled
+from ..dedupe.stores.linefile import LineFile
 from .reading import Snapshot
 from .site import Site
 from .sites import Sites

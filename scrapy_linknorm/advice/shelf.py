@@ -9,7 +9,7 @@ from scrapy import Request
 
 from .. import compat, signals
 from ..context import Context
-from ..dedupe.jobfiles import pickled
+from ..dedupe.stores.job_directory import pickled
 from ..meta import AWAITED, FILTERED, LEARNED, PARENT
 from .site import Site
 from .trails import Trail

@@ -12,7 +12,7 @@ from ..urls.keys import merging_flags
 from ..urls.redirects import is_loop
 from .candidates import Candidates
 from .rule import Candidate, judge
-from .store import ARRIVED, OPEN, Decision, Known, Outcome, Question, Record, Store
+from .stores.base import ARRIVED, OPEN, Decision, Known, Outcome, Question, Record, Store
 from .waiting import WaitingRoom
 
 _MAX_RECENT_HOPS = 1000

@@ -17,11 +17,11 @@ from ..context import Context
 from ..refusals import refusing
 from ..settings import is_enabled
 from .deduplicator import Deduplicator
-from .disk import FILE_NAME, Database, DiskShelf, check_usable
 from .fingerprinter import LinkNormFingerprinter
-from .jobfiles import JobFiles
-from .local import LocalStore, MemoryShelf, PackedTable
-from .store import Hold, Question, Store, Unavailable
+from .stores.base import Hold, Question, Store, Unavailable
+from .stores.job_directory import JobFiles
+from .stores.memory import LocalStore, MemoryShelf, PackedTable
+from .stores.sqlite import FILE_NAME, Database, DiskShelf, check_usable
 
 
 class Deduplicating(BaseDupeFilter):

@@ -15,7 +15,7 @@ from ..meta import AWAITED, LINK, own_chain, permanence
 from ..pages.refresh import may_be_a_stub
 from .candidates import Candidates
 from .rule import Candidate, judge
-from .store import (
+from .stores.base import (
     ARRIVED,
     FAILED,
     OPEN,

@@ -15,10 +15,10 @@ from typing import Any
 
 from scrapy import Spider
 
-from ..output.origins import cargo
-from .jobfiles import pickled, unpickled, warn_of_stale_aliases
-from .local import MemoryShelf, table_key
-from .store import Hold
+from ...output.origins import cargo
+from .base import Hold
+from .job_directory import pickled, unpickled, warn_of_stale_aliases
+from .memory import MemoryShelf, table_key
 
 logger = logging.getLogger(__name__)
 

@@ -1,0 +1,1 @@
+"""The store that workers share, and how it gets through what may happen to Redis."""

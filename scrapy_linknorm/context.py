@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import Any, Protocol, Self, TypeVar
 from weakref import WeakKeyDictionary
 
-from scrapy import signals
+from scrapy import Request, signals
 from scrapy.crawler import Crawler
 from scrapy.http import Response
 
@@ -20,10 +20,15 @@ _Part = TypeVar("_Part")
 
 
 class Witness(Protocol):
-    """Is shown what each callback yields, less what was dropped."""
+    """Is shown what each callback yields, with its links resolved and less what was dropped."""
 
-    def saw_output(self, response: Response, output: Any) -> None: ...
-    def saw_end(self, response: Response) -> None: ...
+    def saw_item(self, response: Response, item: Any) -> None: ...
+
+    def saw_request(self, response: Response, request: Request, is_duplicate: bool) -> None:
+        """A request that is not said to be a duplicate may still turn out to be one."""
+
+    def saw_end(self, response: Response) -> None:
+        """The callback has ended without an error."""
 
 
 class Context:
@@ -32,7 +37,9 @@ class Context:
         self.config = Config.read(crawler.settings, crawler.spider or crawler.spidercls)
         self.reporter = Reporter(crawler, self.config)
         self.link_methods = LinkMethods(self.page)
-        self.witness: Witness | None = None
+        self.witnesses: list[Witness] = []
+        #: May skip a request on its way to the downloader, or return one to queue in its place.
+        self.screen: Callable[[Request], Request | None] = lambda request: None
         self._last_page = self._no_page = Page(None, self.config, self.reporter)
         self._pages: WeakKeyDictionary[Response, Page] = WeakKeyDictionary()
         self._parts: dict[object, Any] = {}

@@ -7,6 +7,8 @@ from collections.abc import Sequence
 from enum import Enum, auto
 from typing import Any
 
+from scrapy import Request
+
 #: The URL of each relative link that the request carries.
 CARRIED = "linknorm_carried"
 #: What the plugin changed in the items that the request carries, as [field, old, new, kind].
@@ -21,9 +23,11 @@ FILTERED = "linknorm_filtered"
 SEND_AS = "linknorm_send_as"
 #: Names the page that is kept while this request fetches it again.
 RELOAD_OF = "linknorm_reload_of"
-#: With advice or learning: the URL of the page that the request came from.
+#: Where anything watches the spider: the URL of the page that the request came from.
 PARENT = "linknorm_parent"
-#: Set when learning queues a request a second time.
+#: Says that a callback has yielded the request, and ends when the download begins.
+SKIPPABLE = "linknorm_skippable"
+#: Says that learning has sent the request to the back of the queue.
 LEARNED = "linknorm_learned"
 #: How many of Scrapy's redirect_urls came with copied meta.
 _INHERITED = "linknorm_inherited_redirects"
@@ -40,6 +44,7 @@ _OF_ONE_REQUEST = frozenset(
         SEND_AS,
         RELOAD_OF,
         PARENT,
+        SKIPPABLE,
         LEARNED,
         _INHERITED,
         _BY_HAND,
@@ -72,6 +77,17 @@ def is_opted_out(meta: dict[str, Any] | None) -> bool:
 def was_scheduled(meta: dict[str, Any]) -> bool:
     """Whether a request came from the spider's output, unlike an inline download."""
     return "depth" in meta or "is_start_request" in meta
+
+
+def past_the_dupefilter(request: Request) -> Request:
+    """Return a copy of a request that the dupefilter has seen. Its redirects are filtered."""
+    return request.replace(dont_filter=True, meta=request.meta | {FILTERED: True})
+
+
+def leave_the_queue(request: Request) -> None:
+    """Undo what was changed on *request* only for the scheduler's sake."""
+    if request.meta.pop(FILTERED, False):
+        request.dont_filter = False
 
 
 def disown(meta: dict[str, Any]) -> None:

@@ -14,7 +14,7 @@ from .dedupe.dupefilter import check_stored_state
 from .dedupe.early import EarlyDrop
 from .dedupe.waiting import download_failed
 from .extractors.scrapys_own import ExtractorWrapper
-from .meta import AWAITED, FILTERED, RELOAD_OF
+from .meta import AWAITED, PARENT, RELOAD_OF, SKIPPABLE, leave_the_queue
 from .offsite import AllowedDomains
 from .output.contracts import count_as_a_crawl_would
 from .output.items import Items
@@ -23,6 +23,7 @@ from .output.origins import Origins
 from .output.requests import Requests
 from .reloads import Reloads
 from .settings import is_enabled
+from .skipping.gate import set_up_skipping
 
 
 def _context(crawler: Crawler, role: str) -> Context:
@@ -31,6 +32,7 @@ def _context(crawler: Crawler, role: str) -> Context:
     context = Context.of(crawler, role)
     context.shared(check_stored_state)
     context.shared(ExtractorWrapper)
+    context.shared(set_up_skipping)
     return context
 
 
@@ -48,10 +50,10 @@ class LinkNormDownloaderMiddleware:
     def from_crawler(cls, crawler: Crawler) -> Self:
         return cls(crawler)
 
-    def process_request(self, request: Request, spider: Spider | None = None) -> None:
-        if request.meta.pop(FILTERED, False):
-            request.dont_filter = False
+    def process_request(self, request: Request, spider: Spider | None = None) -> Request | None:
+        leave_the_queue(request)
         self._requests.before_download(request)
+        return self._context.screen(request)
 
     def process_response(
         self, request: Request, response: Response, spider: Spider | None = None
@@ -138,17 +140,22 @@ class LinkNormSpiderMiddleware(compat.BaseSpiderMiddleware):
             request = self.get_processed_request(output, response)
             return None if request is None or drops_early(request) else request
 
-        if response is None or (witness := self._context.witness) is None:
+        if response is None or not (witnesses := self._context.witnesses):
             return process
 
         def process_in_view(output: Any) -> Any:
-            # An item is shown as it was scraped, and a request only if it goes on.
             if not isinstance(output, Request):
-                witness.saw_output(response, output)
-                return process(output)
-            if (request := process(output)) is not None:
-                witness.saw_output(response, request)
-            return request
+                item = self.get_processed_item(output, response)
+                for witness in witnesses if item is not None else ():
+                    witness.saw_item(response, item)
+                return item
+            if (request := self.get_processed_request(output, response)) is None:
+                return None
+            if not (is_duplicate := drops_early(request)):
+                request.meta.update({PARENT: response.url, SKIPPABLE: True})
+            for witness in witnesses:
+                witness.saw_request(response, request, is_duplicate)
+            return None if is_duplicate else request
 
         return process_in_view
 
@@ -156,8 +163,8 @@ class LinkNormSpiderMiddleware(compat.BaseSpiderMiddleware):
         if response is not None:
             self._requests.finish(response)
             self._origins.finish(response)
-            if self._context.witness:
-                self._context.witness.saw_end(response)
+            for witness in self._context.witnesses:
+                witness.saw_end(response)
 
 
 class LateDropMiddleware:

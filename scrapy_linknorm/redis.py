@@ -21,11 +21,11 @@ except ImportError as error:
 from . import compat
 from .context import Context
 from .dedupe.dupefilter import Deduplicating
-from .dedupe.stores.base import Unavailable
+from .dedupe.stores.base import CannotHold, Unavailable
 from .dedupe.stores.redis.check import check_commands, check_queue, refusing_on_errors
 from .dedupe.stores.redis.outage import Outage, PatientQueue
 from .dedupe.stores.redis.own_queue import OwnQueueMark
-from .dedupe.stores.redis.store import CannotHold, RedisStore
+from .dedupe.stores.redis.store import RedisStore
 from .dedupe.stores.redis.write_counter import WriteCounter
 from .refusals import refusing
 from .settings import is_enabled

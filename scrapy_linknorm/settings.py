@@ -57,9 +57,15 @@ class Config:
     wraps_extractor: bool = True
     link_log: Path | None = None
     advice: Path | None = None
-    advice_probes: int = 0
+    #: None if it is not set, which leaves learning a few second fetches.
+    advice_probes: int | None = None
     learns: bool = False
     seen_on_disk: bool = False
+
+    @property
+    def skips(self) -> bool:
+        """Whether anything but the flags may hold requests back."""
+        return self.learns
 
     @classmethod
     def read(cls, settings: BaseSettings, spider: object = None) -> Self:
@@ -124,8 +130,10 @@ def _seen_store(settings: BaseSettings) -> str:
     return str(value)
 
 
-def _count(settings: BaseSettings, name: str) -> int:
-    value = settings.get(name) or 0
+def _count(settings: BaseSettings, name: str) -> int | None:
+    if settings.get(name) in (None, ""):
+        return None
+    value = settings[name] or 0
     if not re.fullmatch("[0-9]+", str(value)):
         raise ValueError(f"{name} must be a whole number, 0 or more, got {value!r}")
     return int(value)

@@ -7,8 +7,8 @@ from zlib import crc32
 
 import pytest
 
-from scrapy_linknorm.advice import sites
-from scrapy_linknorm.advice.visit import End
+from scrapy_linknorm.advice.evidence import sites
+from scrapy_linknorm.advice.pages.fetch import End, Fetch
 from scrapy_linknorm.urls.domains import NO_DOMAINS, Domains
 
 from .support.crawling import EX, Start, flags
@@ -30,15 +30,19 @@ def both(ending, pages=PAGES):
     return [*pages, *(page + ending for page in pages)]
 
 
+def with_refs(pages=PAGES):
+    return [*pages, *(f"{page}?ref={'ab'[n % 2]}" for n, page in enumerate(pages))]
+
+
 def test_format_1_and_the_table_in_the_log(advise):
-    result = advise(site_with(both("?ref=a")), {"CONCURRENT_REQUESTS": 1})
+    result = advise(site_with(with_refs()), {"CONCURRENT_REQUESTS": 1})
     assert (list(result.advice), result.advice["format"]) == (
         ["format", "domains", "evidence", "waste", "cut_short"],
         1,
     )
     assert result.domains == {"example.com": {"strip_params": ["ref"]}}
     examples = result.rows["ref"].pop("examples_for")
-    assert [max(pair) for pair in examples] == [f"{min(pair)}?ref=a" for pair in examples] != []
+    assert [max(pair)[:-1] for pair in examples] == [f"{min(pair)}?ref=" for pair in examples] != []
     assert result.rows["ref"] == {
         "host": "example.com",
         "flag": "strip_params",
@@ -54,6 +58,7 @@ def test_format_1_and_the_table_in_the_log(advise):
         "rule": {"strip_params": ["ref"]},
         "difference": None,
         "missing": None,
+        "not_covered": "other values than 'a', 'b'; pages that this crawl did not fetch",
     }
     assert result.advice["waste"] == [
         {
@@ -71,7 +76,8 @@ def test_format_1_and_the_table_in_the_log(advise):
     assert "example.com strip_params 'ref' advised 6 0 6" in " ".join(
         result.logged("INFO")[-1].split()
     )
-    assert result.paths == sorted(["/", *both("?ref=a")])
+    assert result.paths == sorted(["/", *with_refs()])
+    assert "for strip_params 'ref' does not cover other values" in result.logged("INFO")[-1]
 
 
 def test_redirects_are_evidence(advise):
@@ -128,13 +134,13 @@ def test_look_alikes_are_no_evidence(advise, kind):
     [
         lambda rng: b64encode(rng.randbytes(18)).decode(),
         lambda rng: "Code " + "".join(rng.choices(ascii_lowercase, k=16)),
-        lambda rng: f"{rng.randrange(60)} shoppers here now",
-        lambda rng: f"{' '.join(WORDS * 8)} 2026-01-01 10:00:{rng.randint(10, 59)}",
+        lambda rng: f"{rng.randrange(10**6)} shoppers here now",
+        lambda rng: f"{' '.join(WORDS * 8)} 2026-01-01 10:00:{rng.random():.6f}",
     ],
 )
-def test_noise_is_tolerated(advise, noise):
+def test_noise_that_tracking_labels_have_shown_is_tolerated(advise, noise):
     rng = random.Random(0)
-    hrefs = [*both("?ref=a"), *both("?gclid=1")]
+    hrefs = [*with_refs(), *both("?gclid=1")]
     result = advise(site_with(hrefs, lambda url: f"{article(url)}<p>{noise(rng)}"))
     assert result.domains["example.com"] == {"strip_params": ["ref"], "strip_tracking_params": True}
 
@@ -167,7 +173,7 @@ def test_subdomain_that_differs_is_exempted(advise):
 
 
 def test_probes_test_what_the_crawl_did_not_meet(advise):
-    site = site_with([f"{page}?ref=a" for page in PAGES])
+    site = site_with(with_refs()[len(PAGES) :])
     unaided = advise(site)
     assert (unaided.domains, len(unaided.asked)) == ({}, 7)
     result = advise(site, {"LINKNORM_ADVICE_PROBES": "10"})
@@ -197,8 +203,8 @@ def test_probes_expose_a_flag_that_loses_pages(advise, hrefs):
     assert result.domains["example.com"] == {"strip_trailing_slash": False}
 
 
-def test_evidence_outlives_the_bound_on_visits(advise, monkeypatch):
-    monkeypatch.setattr(sites, "MAX_VISITS_PER_SITE", 20)
+def test_evidence_outlives_the_bound_on_fetchs(advise, monkeypatch):
+    monkeypatch.setattr(sites, "MAX_FETCHES_PER_SITE", 20)
     hrefs = [f"/{a}-{b}{end}" for a in WORDS[:5] for b in WORDS for end in ("", "/", "?v=2")]
     site = site_with(hrefs, lambda url: article(url) + "<p>Second" * ("?" in url))
     result = advise(site, {"CONCURRENT_REQUESTS": 2})
@@ -207,18 +213,18 @@ def test_evidence_outlives_the_bound_on_visits(advise, monkeypatch):
 
 def test_memory_is_bounded_on_a_broad_crawl(monkeypatch):
     monkeypatch.setattr(sites, "MAX_SITES", 50)
-    monkeypatch.setattr(sites, "MAX_VISITS", 200)
-    monkeypatch.setattr(sites, "MAX_VISITS_PER_SITE", 40)
+    monkeypatch.setattr(sites, "MAX_FETCHES", 200)
+    monkeypatch.setattr(sites, "MAX_FETCHES_PER_SITE", 40)
     watched, names = sites.Sites(NO_DOMAINS), count()
     for number in range(3000):
         host = f"h{number if number % 2 else 0}.example"
         for url in (f"http://{host}/{number}", f"http://{host}/{number}?p{next(names)}=1"):
-            site, visit = watched.begin_visit(url)
-            visit.end = End.MISSING if "?" in url else End.PAGE
-            site.weigh(visit)
+            site = watched.begin(fetch := Fetch(url))
+            fetch.end = End.MISSING if "?" in url else End.PAGE
+            site.weigh(fetch)
     kept = watched.by_name.values()
-    assert len(kept) <= 50 and sum(len(site.visits) for site in kept) <= 200
-    assert max(len(site.ledger.tallies) for site in kept) < 110
+    assert len(kept) <= 50 and sum(len(site.fetches) for site in kept) <= 200
+    assert max(len(site.tallies.by_rule) for site in kept) < 110
 
 
 def test_nothing_is_loaded_when_it_is_off(crawl):

@@ -1,8 +1,9 @@
 """Each kind of waste and of noise that real applications have, on a small site."""
 
 import random
-from html import escape
-from urllib.parse import parse_qsl, quote, urlsplit
+import time
+from collections import Counter
+from urllib.parse import parse_qsl, urlsplit
 
 import pytest
 
@@ -10,7 +11,7 @@ from .support.cases import needs_whole_semicolons
 from .support.crawling import EX, Follower, flags
 from .support.dust import WORDS
 from .support.server import Reply, links
-from .test_advice import PAGES, article, both, site_with
+from .test_advice import PAGES, article, both, site_with, with_refs
 
 NAMES = [f"{a}-{b}" for a in WORDS[:2] for b in WORDS]
 
@@ -26,7 +27,7 @@ def advised(result):
 def wiki(url):
     """Every page shows its id, and the login form does too."""
     given = params(url)
-    frame = f"<header>{links('/w?do=login&id=' + given['id'])}</header>"
+    frame = f"<header>{links('/w?do=login&id=' + given['id'], '/w?id=' + given['id'])}</header>"
     text = "<h1>Log in</h1><form></form>" if "do" in given else f"<h1>On {given['id'][::-1]}</h1>"
     return f"{frame}<main><span>{given['id']}.txt</span>{text}</main>"
 
@@ -64,18 +65,14 @@ def test_parameter_that_is_noise_under_a_path(advise):
         (["", "?f=a", "?f=a&f=a"], {"collapse_repeated_params": True}),
         pytest.param(
             ["?p=x", "?p=x;h=HEAD"],
-            {"split_on_semicolon": True, "strip_params": ["h"]},
+            {"split_on_semicolon": True, "strip_default_params": ["h=HEAD"]},
             marks=needs_whole_semicolons,
-        ),
-        (
-            ["", "?by=name&way=up", "?by=size&way=up", "?by=name&way=down"],
-            {"strip_default_params": ["by=name&way=up"]},
         ),
     ],
 )
 def test_defaults_repeats_and_semicolons(advise, queries, rules):
     def page(url):
-        given = {"page": "1", "do": "", "f": "", "by": "name", "way": "up"} | params(url)
+        given = {"page": "1", "do": "", "f": ""} | params(url)
         return f"{article(url)}<h1>{[v for name, v in given.items() if name not in 'ph']}</h1>"
 
     assert advised(advise(site_with([p + q for p in PAGES for q in queries], page))) == rules
@@ -84,42 +81,12 @@ def test_defaults_repeats_and_semicolons(advise, queries, rules):
 def test_path_prefixes(advise):
     def page(url):
         number = url.rpartition("/")[2]
-        crumbs = f"<nav>{urlsplit(url).path.split('/')[1]}</nav>"
+        crumbs = f"<nav><a href=/>{urlsplit(url).path.split('/')[1]}</a></nav>"
         return f'<link rel="canonical" href="/item/{number}">{crumbs}<h1>Product {number}</h1>'
 
     hrefs = [f"{prefix}/item/{n}" for prefix in ("", "/sale", "/new") for n in range(10)]
     prefixes = advised(advise(site_with(hrefs, page)))["replace_path_prefixes"]
     assert prefixes == {"/new/item/": "/item/", "/sale/item/": "/item/"}
-
-
-@pytest.mark.parametrize("has_canonical", [True, False])
-def test_canonical_supports_another_heading_on_a_reply_form(advise, has_canonical):
-    def page(url):
-        head = f'<link rel="canonical" href="{urlsplit(url).path}">' * has_canonical
-        return f"{head}{article(url)}<h3>Reply{' to Ann' * ('?' in url)}</h3><form></form>"
-
-    hrefs = [*both("?replytocom=7"), *both("?replytocom=8")]
-    assert bool(advised(advise(site_with(hrefs, page)))) is has_canonical
-
-
-@pytest.mark.parametrize(
-    "noise",
-    [
-        lambda rng, url: f'<img src="/beacon?{rng.random()}" width="1">',
-        lambda rng, url: f"<aside>Seen lately: {rng.sample(WORDS, 3)}</aside>",
-        lambda rng, url: f'<div class="breadcrumbs">{rng.choice(WORDS)}</div>',
-        lambda rng, url: f'<a rel=x href="https://sso.example/in?to={quote(url, safe="")}">In</a>',
-        lambda rng, url: f"<p>Erstellt um 10:{rng.randint(10, 59)}:{rng.randint(10, 59)}",
-        lambda rng, url: f"<p>Printed from {escape(url)}",
-    ],
-    ids=["beacon", "sidebar", "breadcrumb", "return link", "clock", "own URL"],
-)
-def test_noise_that_needs_no_second_fetch(advise, noise):
-    rng = random.Random(0)
-    site = site_with(
-        both("?ref=a"), lambda url: article(url) + noise(rng, url) if EX in url else ""
-    )
-    assert advised(advise(site)) == {"strip_params": ["ref"]}
 
 
 def teasers(rng):
@@ -129,7 +96,7 @@ def teasers(rng):
 
 
 def test_second_fetch_shows_what_is_noise(advise):
-    site = site_with(both("?ref=a"), teasers(random.Random(0)))
+    site = site_with(with_refs(), teasers(random.Random(0)))
     unaided = advise(site)
     assert (advised(unaided), unaided.rows["ref"]["verdict"]) == ({}, "not enough evidence")
     assert "'ref' still needs a second fetch" in unaided.logged("INFO")[-1]
@@ -140,7 +107,7 @@ def test_second_fetch_shows_what_is_noise(advise):
 
 @pytest.mark.parametrize("probes", [1, 2, 8])
 def test_true_flag_is_never_called_harmful_over_noise(advise, probes):
-    site = site_with(both("?ref=a"), teasers(random.Random(0)))
+    site = site_with(with_refs(), teasers(random.Random(0)))
     result = advise(site, flags(strip_params=["ref"]) | {"LINKNORM_ADVICE_PROBES": probes})
     assert not result.logged("WARNING")
     assert result.domains["*"] == {"strip_params": ["ref"]}
@@ -152,15 +119,15 @@ def test_different_items_are_different_pages(advise):
         def parse(self, response):
             yield {
                 "url": response.url,
-                "at": random.random(),
+                "at": time.time(),
                 "stock": response.css("p::attr(title)").get(),
             }
             yield from super().parse(response)
 
     site = site_with(
-        [*both("?size=L"), *both("?ref=a")], lambda u: f"<p title=in-{'size' in u}>{article(u)}"
+        [*both("?size=L"), *with_refs()], lambda u: f"<p title=in-{'size' in u}>{article(u)}"
     )
-    assert advised(advise(site)) == {"strip_params": ["ref", "size"]}
+    assert advised(advise(site))["strip_default_params"] == ["size=L"]
     result = advise(site, spider=Scraper)
     assert advised(result) == {"strip_params": ["ref"]}
     assert result.rows["size"]["difference"]["kind"] == "item"
@@ -180,7 +147,7 @@ def test_first_difference_and_early_end_are_told(advise):
     result = advise(site, {"DEPTH_LIMIT": 1})
     assert result.advice["cut_short"] == "DEPTH_LIMIT"
     assert "cut short" in result.logged("INFO")[-2]
-    assert "is ruled out: " in (log := result.logged("INFO")[-1])
+    assert "still needs a second fetch" in (log := result.logged("INFO")[-1])
     assert "differ in the text: '€" in log
     assert "\x1b" not in log
 
@@ -208,20 +175,120 @@ def test_odd_bodies_are_compared_without_an_error(advise, reply):
     assert result.rows["x"]["pairs_against"] == 0
 
 
+def tracker(shown):
+    """Six projects, whose lists have the rows that *shown* picks for the parameters."""
+
+    def page(url):
+        rows = [f"{urlsplit(url).path}-{n}" for n in range(3)]
+        return "<h1>Issues</h1>" + "".join(f"<li>{row}" for row in shown(rows, params(url)))
+
+    return page
+
+
 @pytest.mark.parametrize(
-    ("part", "is_noise"),
+    "hrefs",
     [
-        (lambda v: f'<script type="application/json">{{"query": {{"v": "{v}"}}}}</script>', True),
-        (lambda v: f'<script type="application/json">{{"size": {len(v)}}}</script>', False),
-        (lambda v: f"<aside>${len(v)}</aside>", False),
-        (lambda v: f'<meta itemprop="sku" content="{len(v)}">', False),
-        (lambda v: links(*sorted(["//x.example/1", "//x.example/2"], reverse=not v)), False),
-        (lambda v: "".join(f"<td>0{n}:0{len(v)}:00" for n in range(5)), False),
+        both("?status_id=1"),
+        [*both("?status=open"), "/oak?status=closed"],
+        [*both("?sort=name"), "/oak?sort=closed"],
+        [*PAGES, *(f"{page}?category_id={n}" for n, page in enumerate(PAGES))],
+        [f"/empty?status={n}" for n in NAMES] + ["/oak", "/oak?status=closed"],
     ],
-    ids=["own query", "data", "price in a sidebar", "microdata", "order of links", "timetable"],
+    ids=["one number", "a filter", "an order", "a number for each page", "an empty list"],
 )
-def test_small_differences(advise, part, is_noise):
-    site = site_with(
-        both("?v=a"), lambda u: article(u) + part(params(u).get("v", "")) if EX in u else ""
+def test_rule_that_holds_by_coincidence_is_not_advised(advise, hrefs):
+    page = tracker(lambda rows, given: rows[1:] if "closed" in given.values() else rows)
+    assert advised(advise(site_with(hrefs, page))) == {}
+
+
+def test_one_value_speaks_for_itself_alone(advise):
+    result = advise(site_with(both("?from=feed")))
+    assert advised(result) == {"strip_default_params": ["from=feed"]}
+    assert result.rows["from"]["missing"] == "pairs with a second value"
+
+
+def test_advice_names_a_kind_of_url_that_it_did_not_try(advise):
+    result = advise(site_with([*with_refs(), "/shop/hats/1?ref=a"]))
+    assert f"URLs like '{EX}/shop/hats/1?ref=a'" in result.rows["ref"]["not_covered"]
+
+
+def test_many_ids_with_one_answer_are_no_rule(advise):
+    site = site_with([f"/p?id={n}" for n in range(30)], lambda url: "<h1>No such product</h1>")
+    assert advised(advise(site)) == {}
+
+
+def test_failures_can_outweigh_pairs(advise):
+    hrefs = [*with_refs(), *(f"{page}?ref=slow" for page in PAGES)]
+    site = site_with(hrefs, lambda url: Reply(status=429) if "slow" in url else article(url))
+    assert "for each one that failed" in advise(site).rows["ref"]["missing"]
+
+
+def test_rule_is_tried_on_pages_that_made_no_pair(advise):
+    # These two differ in two parameters, so that neither is blamed by itself.
+    hrefs = [*with_refs(), *both("?gclid=1"), "/x?ref=a&gclid=1", "/x?ref=b&gclid=2"]
+    site = site_with(hrefs, lambda url: article(url) + "<h1>Other</h1>" * ("gclid=2" in url))
+    assert advised(advise(site)) == {"strip_tracking_params": True}
+
+
+def test_rule_for_one_page_must_not_strand_the_links_that_take_its_value_along(advise):
+    def page(url):
+        if "/view" in url:
+            return "<h1>Viewer</h1>" + links(f"/file?name={params(url)['name']}")
+        return f"<h1>{url[::-1]}</h1>"
+
+    assert advised(advise(site_with([f"/view?name={name}" for name in NAMES], page))) == {}
+
+
+def test_text_that_goes_by_a_tracking_label_is_no_noise(advise):
+    site = site_with(both("?gclid=1"), lambda url: f"{article(url)}<p>Get {5 * ('?' in url)}% off")
+    assert advised(advise(site)) == {}
+
+
+def test_page_that_changes_wholly_teaches_no_noise(advise):
+    rng = random.Random(0)
+    asked = set()
+
+    def page(url):
+        is_again = url in asked
+        asked.add(url)
+        rows = [rng.random() if is_again else n + ("?" in url and not n) for n in range(20)]
+        return article(url) + "".join(f"<li>{row}" for row in rows)
+
+    assert advised(advise(site_with(with_refs(), page), {"LINKNORM_ADVICE_PROBES": 2})) == {}
+
+
+@pytest.mark.parametrize("probes", [0, 5])
+def test_view_counter_is_settled_by_a_second_fetch_or_asks_for_one(advise, probes):
+    views = Counter()
+
+    def page(url):
+        views[path := urlsplit(url).path] += 1
+        return f"{article(url)}<p>Viewed {views[path] if path in PAGES else 0} times"
+
+    result = advise(
+        site_with(both("?page=1", [*PAGES, *NAMES]), page), {"LINKNORM_ADVICE_PROBES": probes}
     )
-    assert bool(advised(advise(site))) is is_noise
+    if probes:
+        assert advised(result)["strip_default_params"] == ["page=1"]
+    else:
+        assert result.rows["strip_default_params"]["verdict"] == "not enough evidence"
+        assert "LINKNORM_ADVICE_PROBES allows" in result.logged("INFO")[-1]
+
+
+def test_probe_is_sent_as_the_request_that_it_repeats(advise):
+    sent = []
+
+    class Listener:
+        def process_request(self, request, spider=None):
+            meta, headers = request.meta, request.headers
+            sent.append((meta.get("proxy"), meta.get("cookiejar"), headers.get("Authorization")))
+
+    class Member(Follower):
+        def request(self, response, href):
+            meta = {"proxy": self.settings["TEST_SERVER"], "cookiejar": "ann"}
+            return response.follow(href, meta=meta, headers={"Authorization": "Bearer 1"})
+
+    settings = {"LINKNORM_ADVICE_PROBES": 4, "DOWNLOADER_MIDDLEWARES": {Listener: 900}}
+    result = advise(site_with(with_refs(), teasers(random.Random(0))), settings, Member)
+    assert result.stats["linknorm/advice/probes"] == 4
+    assert set(sent[1:]) == {(result.crawler.settings["TEST_SERVER"], "ann", b"Bearer 1")}

@@ -17,6 +17,7 @@ from scrapy.exceptions import DontCloseSpider
 from scrapy_linknorm import LinkNormFingerprinter
 from scrapy_linknorm.dedupe import waiting
 from scrapy_linknorm.dedupe.deduplicator import Deduplicator
+from scrapy_linknorm.dedupe.holding import Holding
 from scrapy_linknorm.dedupe.stores.memory import LocalStore, MemoryShelf, PackedTable
 from scrapy_linknorm.urls.domains import Domains
 
@@ -50,8 +51,9 @@ class Crawl:
             crawler=SimpleNamespace(engine=self, signals=connect, settings=Silent()),
             config=SimpleNamespace(domains=DOMAINS),
             reporter=Silent(),
-            shared=lambda part: Silent(),
+            shared=lambda part: holding if part is Holding else Silent(),
         )
+        holding = Holding(context)
         store = LocalStore(seen.__contains__, add, PackedTable(), MemoryShelf())
         self.deduplicator = Deduplicator(context, FINGERPRINTER, store)
 
@@ -132,7 +134,7 @@ def test_no_page_is_lost_among_four_urls():
     assert counts["lost"] == 0 and counts["reached"] > 50_000
 
 
-@pytest.mark.parametrize("broken", ["_release", "_spider_idle"])
+@pytest.mark.parametrize("broken", [(Holding, "release"), (waiting.WaitingRoom, "_spider_idle")])
 def test_that_check_catches_a_rule_that_does_not_release(monkeypatch, broken):
-    monkeypatch.setattr(waiting.WaitingRoom, broken, lambda *args: None)
+    monkeypatch.setattr(*broken, lambda *args: None)
     assert outcomes(FOUR[:2], [FAILS, VANISHES])["lost"] > 0

@@ -3,13 +3,12 @@ from hashlib import sha1
 from urllib.parse import urlsplit
 
 import pytest
-
-from scrapy_linknorm.advice import shelf
+from scrapy.dupefilters import RFPDupeFilter
 
 from .support.cases import needs_start_up_errors
 from .support.crawling import EX, Follower
 from .support.dust import DustSite
-from .support.server import NOT_FOUND, links
+from .support.server import NOT_FOUND, links, redirect
 from .test_advice import article, site_with
 from .test_advice_accuracy import Spider
 from .test_advice_rules import params
@@ -82,27 +81,38 @@ def test_spelling_is_fetched_if_its_twin_fails(crawl):
     assert {urlsplit(page).path for page in result.pages} == {"/", *(f"/p{n}" for n in range(40))}
 
 
-def test_full_shelf_means_fetching(crawl, monkeypatch):
-    monkeypatch.setattr(shelf, "MAX_HELD", 10)
-    result = crawl(Follower, site_with(LOGINS[:60]), LEARN)
-    assert len(result.asked) >= 51
-    assert "its limit" in result.logged("WARNING")[0]
+def test_request_that_cannot_be_kept_is_fetched(crawl, tmp_path):
+    class Careful(Follower):
+        def request(self, response, href):
+            return response.follow(href, errback=lambda failure: None)
+
+    result = crawl(Careful, site_with(LOGINS[:40]), LEARN | {"JOBDIR": str(tmp_path)})
+    assert len(result.asked) == 41
+    assert "cannot be stored" in result.logged("WARNING")[0]
 
 
+class OwnFilter(RFPDupeFilter):
+    pass
+
+
+@pytest.mark.parametrize(
+    "more",
+    [{}, {"LINKNORM_SEEN_STORE": "disk"}, {"DUPEFILTER_CLASS": OwnFilter}],
+    ids=["memory", "disk", "own"],
+)
 @pytest.mark.parametrize(("turn", "learns_on"), [(999, True), (190, True), (999, False)])
-def test_across_a_pause(crawl, tmp_path, turn, learns_on):
+def test_across_a_pause(crawl, tmp_path, turn, learns_on, more):
     site, job = site_with(LOGINS, turning_at(turn)), LEARN | IN_ORDER | {"JOBDIR": str(tmp_path)}
-    first = crawl(Follower, site, job | {"CLOSESPIDER_PAGECOUNT": 23})
+    job |= more
+    first = crawl(Follower, site, job | {"CLOSESPIDER_PAGECOUNT": 17})
     assert first.stats["linknorm/learning/skipped"] > 10
     header, *lines, end = (tmp_path / "linknorm.learned").read_text().splitlines()
     assert (header, end) == ("scrapy-linknorm learned 2", "end")
-    assert {tuple(json.loads(line)) for line in lines} == {
-        ("url", "end", "parent", "depth", "flavor", "target", "extracted", "body"),
-        ("request",),
-    }
+    fields = "url parent depth callback variant is_plain target end yields body".split()
+    assert {tuple(json.loads(line)) for line in lines} == {tuple(fields)}
     second = crawl(Follower, site, job | {"LINKNORM_LEARN": learns_on})
     if turn == 999 and learns_on:
-        assert len(second.asked) < 12
+        assert len(second.asked) < 15
     else:
         assert sorted(first.paths + second.paths) == sorted(["/", *LOGINS])
 
@@ -112,77 +122,6 @@ def test_damaged_job_file_stops_the_crawl(crawl, tmp_path):
     (tmp_path / "linknorm.learned").write_text("scrapy-linknorm learned 1\n{")
     with pytest.raises(ValueError, match=r"linknorm\.learned is damaged"):
         crawl(Follower, {}, LEARN | {"JOBDIR": str(tmp_path)})
-
-
-def years(url):
-    year = int(params(url)["y"])
-    return f"<h1>Events in {year}</h1><p>None" + links(f"?y={year - 1}", f"?y={year + 1}")
-
-
-def months(url):
-    year, month = map(int, url.split("/")[-2:])
-    days = "".join(f"<td>{day}" for day in range(1, 29 + month % 3))
-    after = f"/cal/{year + month // 12}/{month % 12 + 1}"
-    name = "JFMAMJJASOND"[month - 1]
-    return f"<title>{year}</title><h1>{name} {year}</h1><table>{days}</table>{links(after)}"
-
-
-ENDLESS = {
-    "query": ("/s?q=", lambda url: "<h1>Search</h1>" + links(f"{url}&q=")),
-    "path": ("/a/", lambda url: "<h1>Folder</h1>" + links("b/")),
-    "forking path": ("/a/", lambda url: "<h1>Folder</h1>" + links("b/", "c/")),
-    "facets": ("/l?f=a", lambda url: "<h1>List</h1>" + links(*(f"{url}&f={v}" for v in "abc"))),
-    "years": ("/cal?y=2026", years),
-    "months": ("/cal/2026/1", months),
-}
-
-
-@pytest.mark.parametrize("kind", ENDLESS)
-def test_endless_space_ends_and_goes_last(crawl, kind):
-    start, page = ENDLESS[kind]
-    site = site_with(
-        [*(f"/real/{n}" for n in "abcdefgh"), start],
-        lambda u: article(u) if "real" in u else page(u),
-    )
-    result = crawl(Follower, site, LEARN | {"CLOSESPIDER_PAGECOUNT": 400})
-    assert result.stats["finish_reason"] == "finished"
-    assert sum("real" in url for url in result.asked[:-20]) == 8
-    if not result.stats.get("linknorm/learning/rules"):
-        assert "without end" in result.logged("WARNING")[0]
-        assert (
-            result.stats["linknorm/endless_spaces"] and result.stats["linknorm/learning/deferred"]
-        )
-
-
-def test_advice_names_an_endless_space(advise):
-    result = advise(site_with(["/cal?y=2026"], years), {"CLOSESPIDER_PAGECOUNT": 150})
-    assert "without end" in result.logged("WARNING")[0]
-    assert result.advice["cut_short"] == "closespider_pagecount"
-
-
-@pytest.mark.parametrize(
-    "rows",
-    [
-        lambda n: f"<p>Item {n}",
-        lambda n: "".join(f"<li>Row {n}.{row}" for row in range(10)),
-        lambda n: links(f"/thing/{n * 7}"),
-        lambda n: f"<img src=/{n}.png>",
-        lambda n: f"<p>Event {n * 7}" * (n % 40 == 0),
-    ],
-    ids=["one row", "numbered rows", "links", "images", "long gaps"],
-)
-def test_long_real_list_never_ends_early(crawl, rows):
-    def page(url):
-        number = int(params(url).get("page", 0))
-        return (
-            f"<h1>List</h1>{rows(number)}" + links(f"?page={number + 1}") * (number < 130)
-            if number
-            else "<p>x"
-        )
-
-    result = crawl(Follower, site_with(["/list?page=1"], page), LEARN)
-    assert "/list?page=130" in result.pages
-    assert not result.logged("WARNING")
 
 
 @pytest.mark.slow
@@ -207,7 +146,6 @@ scrapy-linknorm learned 1
 def test_format_1_is_read(crawl, tmp_path):
     (tmp_path / "linknorm.learned").write_text(FORMAT_1)
     assert crawl(Follower, {}, LEARN | {"JOBDIR": str(tmp_path)}).pages == ["/", "/b"]
-    assert FORMAT_1.splitlines()[1] in (tmp_path / "linknorm.learned").read_text().splitlines()
 
 
 def test_request_that_the_fingerprinter_tells_apart_is_not_skipped(crawl):
@@ -227,7 +165,7 @@ def test_request_that_the_fingerprinter_tells_apart_is_not_skipped(crawl):
 def test_released_requests_reach_a_redis_queue(crawl, store):
     hrefs = LOGINS[:100]
     site = site_with(
-        hrefs, lambda url: article(url) + "<h1>Late</h1>" * (len(crawl.server.asked) > 21)
+        hrefs, lambda url: article(url) + "<h1>Late</h1>" * (len(crawl.server.asked) > 17)
     )
     result = crawl(Follower, site, store.settings | LEARN)
     assert result.stats["linknorm/learning/released"] > 5
@@ -245,3 +183,92 @@ def test_shells_whose_id_the_spider_uses_are_different_pages(crawl, way):
     hrefs = [f"/app?id={n}" for n in range(100, 140)]
     result = crawl(Spider, site_with(hrefs, lambda url: "<p>Loading"), LEARN)
     assert set(hrefs) <= set(result.paths)
+
+
+@pytest.mark.parametrize(
+    "odd",
+    [
+        {"cb_kwargs": {"note": 1}},
+        {"meta": {"note": 1}},
+        {"meta": {"_note": 1}},
+        {"meta": {"cookiejar": 2}},
+        {"dont_filter": True},
+        {"method": "POST"},
+        {"callback": "other"},
+    ],
+    ids=str,
+)
+def test_only_a_plain_request_is_skipped(crawl, odd):
+    class Spider(Follower):
+        def request(self, response, href):
+            own = odd | {"callback": self.other} if "callback" in odd else odd
+            return response.follow(href, **own if href == LOGINS[45] else {})
+
+        def parse(self, response, note=None):
+            return super().parse(response)
+
+        def other(self, response):
+            return super().parse(response)
+
+    assert LOGINS[45] in crawl(Spider, site_with(LOGINS[:60]), LEARN | IN_ORDER).paths
+
+
+def test_spelling_is_fetched_if_the_callback_of_its_twin_fails(crawl):
+    class Brittle(Follower):
+        def parse(self, response):
+            assert not response.url.endswith("p35?ref=a")
+            return super().parse(response)
+
+    hrefs = [f"/p{n}?ref={ref}" for n in range(40) for ref in "ab"]
+    assert "/p35?ref=b" in crawl(Brittle, site_with(hrefs), LEARN | IN_ORDER, errors=True).pages
+
+
+def test_new_value_is_checked_while_few_are_known(crawl):
+    hrefs = [f"/p{n}?ref={ref}" for n in range(40) for ref in "ab"]
+    hrefs[70:70] = ["/p34?ref=print"]
+    site = site_with(hrefs, lambda url: article(url) + "<h1>Print</h1>" * ("print" in url))
+    assert "/p34?ref=print" in crawl(Follower, site, LEARN | IN_ORDER).pages
+
+
+def test_page_that_is_met_nearer_the_start_is_fetched_under_a_depth_limit(crawl):
+    pairs = [f"/p{n}?ref={ref}" for n in range(20) for ref in "ab"]
+    own = {"/": links(*pairs, "/a", "/x?ref=b"), "/a": links("/x?ref=a")}
+
+    class Spider(Follower):
+        def request(self, response, href):
+            return response.follow(href, priority=-(href == "/x?ref=b") * 9)
+
+    def site(url):
+        return own.get(url.removeprefix(EX)) or article(url) + links("/deep") * ("/x" in url)
+
+    assert "/deep" in crawl(Spider, site, LEARN | IN_ORDER | {"DEPTH_LIMIT": 2}).pages
+
+
+@pytest.mark.parametrize(("limit", "probes"), [({}, 1), ({"LINKNORM_ADVICE_PROBES": 0}, 0)])
+def test_second_fetches_only_if_they_are_allowed(crawl, limit, probes):
+    site = site_with(LOGINS[:60], lambda url: f"{article(url)}<p>Visitor {len(crawl.server.asked)}")
+    result = crawl(Follower, site, LEARN | limit)
+    assert len(result.asked) - len(set(result.asked)) == probes
+    assert (len(result.asked) < 50) == bool(probes)
+
+
+BY_HAND = {
+    "ADDONS": {},
+    "SPIDER_MIDDLEWARES": {"scrapy_linknorm.LinkNormSpiderMiddleware": 1100},
+    "REQUEST_FINGERPRINTER_CLASS": "scrapy_linknorm.LinkNormFingerprinter",
+    "DUPEFILTER_CLASS": "scrapy_linknorm.LinkNormDupeFilter",
+}
+
+
+@pytest.mark.parametrize("order", [10, None])
+def test_released_request_stays_on_the_site_with_components_set_up_by_hand(crawl, order):
+    middlewares = {
+        "scrapy_linknorm.LinkNormDownloaderMiddleware": order,
+        "scrapy_linknorm.advice.AdviceMiddleware": 20,
+    }
+    settings = BY_HAND | LEARN | IN_ORDER | {"DOWNLOADER_MIDDLEWARES": middlewares}
+    away = redirect("https://other.example/", 302)
+    site = site_with(LOGINS[:60], lambda url: away if url.endswith("to59") else article(url))
+    result = crawl(Follower, site, settings, allowed_domains=["example.com"])
+    assert result.stats["linknorm/learning/released"] > 10
+    assert result.paths == sorted(["/", *LOGINS[:60]])

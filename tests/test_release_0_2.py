@@ -96,8 +96,8 @@ def test_learning_file_resumes(crawl, tmp_path, learns):
     result = crawl(Follower, LOGIN_SITE, settings, start_urls=[])
     skipped = [path for path in LOGINS if f'{path}"' not in stored]
     assert set(result.paths) <= set(skipped) and not result.logged("WARNING")
-    assert len(result.paths) + result.stats.get("linknorm/learning/skipped", 0) == len(skipped)
-    assert (len(result.paths) < 5) == learns
+    # Its evidence lacks what the spider took, so all that it skipped is fetched.
+    assert len(result.paths) == len(skipped)
 
 
 def test_redis_keys_resume(crawl, store):

@@ -5,7 +5,7 @@ from parsel import Selector
 
 from .support.cases import ROOT
 from .support.commands import scrapy
-from .test_advice import article, both, site_with
+from .test_advice import article, both, site_with, with_refs
 
 SCRIPT = "<script>alert(1)</script>"
 
@@ -14,7 +14,7 @@ def test_page_shows_waste_and_evidence_as_text(advise, tmp_path):
     def page(url):
         return article(url) + "<h1>&lt;script>alert(1)&lt;/script></h1>" * ("v=" in url)
 
-    advise(site_with([*both("?ref=a"), *both("?v=a")], page))
+    advise(site_with([*with_refs(), *both("?v=a")], page))
     assert scrapy("linknorm", "report", "advice.json", cwd=tmp_path).returncode == 0
     report = Selector((tmp_path / "advice.html").read_text())
     assert not report.css("script, [src], [href]")

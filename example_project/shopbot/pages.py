@@ -32,7 +32,8 @@ def _listing(category: str, is_second: bool, by_price: bool) -> Page:
     numbers = sorted(range(len(COLOURS)), reverse=by_price)
     shown = numbers[PER_PAGE:] if is_second else numbers[:PER_PAGE]
     body = "".join(
-        f'<li><a href="{n}">{COLOURS[n]}</a> <a href="{n}?ref=list#reviews">Reviews</a>'
+        f'<li><a href="{n}">{COLOURS[n]}</a> '
+        f'<a href="{n}?ref={"row" if n % 2 else "list"}#reviews">Reviews</a>'
         for n in shown
     )
     if category in CATEGORIES[2:]:

@@ -11,6 +11,7 @@ from ..meta import AWAITED, SEND_AS, is_opted_out, own_chain, permanence
 from ..urls.keys import merging_flags
 from ..urls.redirects import is_loop
 from .candidates import Candidates
+from .holding import Holding
 from .rule import Candidate, judge
 from .stores.base import ARRIVED, OPEN, Decision, Known, Outcome, Question, Record, Store
 from .waiting import WaitingRoom
@@ -24,6 +25,7 @@ class Deduplicator:
     ) -> None:
         self._reporter = context.reporter
         self._store = store
+        self._holding = context.shared(Holding)
         self._candidates = Candidates(context, fingerprinter)
         self._waiting = WaitingRoom(context, store, self._candidates, self._report_duplicate)
         self._has_quick_repeats = store.is_private and not self._candidates.minds_depth
@@ -70,7 +72,7 @@ class Deduplicator:
 
     def _claim(self, candidate: Candidate) -> Decision:
         request = candidate.request
-        if request is self._waiting.releasing:
+        if request is self._holding.releasing:
             candidate = candidate._replace(is_released=True)
 
         def decide(known: Known) -> Decision:

@@ -6,7 +6,7 @@ from pathlib import Path
 from types import SimpleNamespace
 from typing import Any, Self
 
-from scrapy import Request, Spider
+from scrapy import Request, Spider, signals
 from scrapy.crawler import Crawler
 from scrapy.dupefilters import BaseDupeFilter, RFPDupeFilter
 from scrapy.utils.job import job_dir
@@ -18,9 +18,10 @@ from ..refusals import refusing
 from ..settings import is_enabled
 from .deduplicator import Deduplicator
 from .fingerprinter import LinkNormFingerprinter
-from .stores.base import Hold, Question, Store, Unavailable
+from .holding import Holding
+from .stores.base import Hold, Question, Store, Unavailable, is_skipped
 from .stores.job_directory import JobFiles
-from .stores.memory import LocalStore, MemoryShelf, PackedTable
+from .stores.memory import LocalStore, MemoryShelf, PackedTable, Shelf
 from .stores.sqlite import FILE_NAME, Database, DiskShelf, check_usable
 
 
@@ -72,12 +73,17 @@ class Deduplicating(BaseDupeFilter):
         return is_duplicate
 
 
-def check_stored_state(context: Context) -> None:
-    """Refuse the start if need be. Scrapy builds a dupefilter too late for it to do so itself."""
+def _own_dupefilter(context: Context) -> type[Deduplicating] | None:
     name = context.crawler.settings["DUPEFILTER_CLASS"]
     cls = load_object(name) if name else None
+    return cls if isinstance(cls, type) and issubclass(cls, Deduplicating) else None
+
+
+def check_stored_state(context: Context) -> None:
+    """Refuse the start if need be. Scrapy builds a dupefilter too late for it to do so itself."""
+    cls = _own_dupefilter(context)
     # A test of one callback builds a middleware too, and must not need Redis for that.
-    if context.crawler.crawling and isinstance(cls, type) and issubclass(cls, Deduplicating):
+    if context.crawler.crawling and cls:
         with refusing():
             cls.check_start(context)
 
@@ -85,6 +91,62 @@ def check_stored_state(context: Context) -> None:
 def _is_on_disk(context: Context, directory: str | None) -> bool:
     # Once a job is on disk, its other files are out of date.
     return context.config.seen_on_disk or bool(directory and Path(directory, FILE_NAME).exists())
+
+
+def _database(context: Context, path: Path | None) -> Database:
+    def stop(message: str) -> None:
+        context.reporter.log(logging.ERROR, "%s. The crawl stops here.", message)
+        compat.close_spider(context.crawler, "linknorm_seen_store_failed")
+
+    return Database(path, context.config.domains.signature, stop)
+
+
+def _held_by_flags(shelf: Shelf) -> list[Hold]:
+    keys = shelf.keys()
+    return [hold for key in keys if not is_skipped(key) for hold in shelf.get(key)]
+
+
+class _InMemory:
+    """The records and held requests of a crawl, which a job directory gets at its close."""
+
+    def __init__(self, context: Context, directory: str | None) -> None:
+        spider = context.crawler.spider
+        self.records = PackedTable()
+        self.shelf: Shelf = MemoryShelf()
+        self.files: JobFiles | None = None
+        # Skipped requests can be most of a crawl, so they wait in a temporary file.
+        self._spare = _database(context, None) if context.config.skips else None
+        if self._spare:
+            self.shelf = DiskShelf(self._spare, spider, is_lasting=bool(directory))
+        if directory:
+            self.files = JobFiles(directory, context.config.domains.signature, spider)
+            self.files.load(self.records.put, self.shelf.put)
+
+    def save(self, reason: str) -> list[Hold]:
+        """Return the held requests that will not outlast the crawl."""
+        if self.files:
+            lost = self.files.save(self.records.items, self.shelf)
+        else:
+            lost = _held_by_flags(self.shelf)
+        if self._spare:
+            self._spare.close(is_finished=True)
+        return lost
+
+
+class StandInStore:
+    """Gives skipped requests a store where the dupefilter is none of the plugin's."""
+
+    def __init__(self, context: Context) -> None:
+        crawler = context.crawler
+        if _own_dupefilter(context) is None:
+            with refusing():
+                self._state = state = _InMemory(context, job_dir(crawler.settings))
+            store = LocalStore(lambda _: False, lambda _: False, state.records, state.shelf)
+            context.shared(Holding).store = store
+            crawler.signals.connect(self._spider_closed, signals.spider_closed)
+
+    def _spider_closed(self, reason: str) -> None:
+        self._state.save(reason)
 
 
 class LinkNormDupeFilter(RFPDupeFilter, Deduplicating):
@@ -137,32 +199,22 @@ class LinkNormDupeFilter(RFPDupeFilter, Deduplicating):
         return SimpleNamespace(fingerprint=own) if own else self.fingerprinter
 
     def _keep_in_memory(self, context: Context, directory: str | None) -> None:
-        records, shelf = PackedTable(), MemoryShelf()
-        if directory:
-            files = JobFiles(directory, context.config.domains.signature, context.crawler.spider)
-            files.load(records.put, shelf.put)
-            self._files = files
-            self._save = lambda reason: files.save(records.items, shelf)
-        else:
-            self._save = lambda reason: list(shelf)
-        store = LocalStore(compat.fingerprint_lookup(self), super().request_seen, records, shelf)
+        state = _InMemory(context, directory)
+        self._files, self._save = state.files, state.save
+        lookup = compat.fingerprint_lookup(self)
+        store = LocalStore(lookup, super().request_seen, state.records, state.shelf)
         self._join_crawl(context, self._own_fingerprinter(), store)
 
     def _keep_on_disk(self, context: Context, directory: str | None) -> None:
         crawler, signature = context.crawler, context.config.domains.signature
 
-        def stop(message: str) -> None:
-            context.reporter.log(logging.ERROR, "%s. The crawl stops here.", message)
-            compat.close_spider(crawler, "linknorm_seen_store_failed")
-
-        database = Database(Path(directory, FILE_NAME) if directory else None, signature, stop)
+        database = _database(context, Path(directory, FILE_NAME) if directory else None)
         shelf = DiskShelf(database, crawler.spider, is_lasting=bool(directory))
         if directory:
             self._move_to_disk(JobFiles(directory, signature, crawler.spider), database, shelf)
 
         def save(reason: str) -> list[Hold]:
-            keys = [] if directory else shelf.keys()
-            lost = [hold for key in keys for hold in shelf.get(key)] or list(shelf.in_memory)
+            lost = list(shelf.in_memory) if directory else _held_by_flags(shelf)
             database.close(is_finished=reason == "finished")
             return lost
 

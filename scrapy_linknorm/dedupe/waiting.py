@@ -1,6 +1,5 @@
 """Watching how requests end, and letting go or releasing those that were held for them."""
 
-from collections import deque
 from collections.abc import Callable
 from functools import partial
 from uuid import uuid4
@@ -9,11 +8,11 @@ from scrapy import Request, signals
 from scrapy.exceptions import DontCloseSpider
 from scrapy.http import Response
 
-from .. import compat
 from ..context import Context
 from ..meta import AWAITED, LINK, own_chain, permanence
 from ..pages.refresh import may_be_a_stub
 from .candidates import Candidates
+from .holding import Holding
 from .rule import Candidate, judge
 from .stores.base import (
     ARRIVED,
@@ -27,6 +26,7 @@ from .stores.base import (
     Question,
     Store,
     Unavailable,
+    is_skipped,
 )
 
 #: Sent by the downloader middleware, since Scrapy has no signal for it. Argument: request.
@@ -46,11 +46,8 @@ class WaitingRoom:
         self._store = store
         self._candidates = candidates
         self._report_duplicate = report_duplicate
-        #: The held request that is being scheduled, and where it went if it was held again.
-        self.releasing: Request | None = None
-        self._held_again: Hold | None = None
-        # Work that cannot be done from within the scheduler, or while the store is away.
-        self._due: deque[Callable[[], object]] = deque()
+        self._holding = context.shared(Holding)
+        self._holding.store = store
         self._crawler.signals.connect(self._response_received, signals.response_received)
         self._crawler.signals.connect(self._download_failed, download_failed)
         self._crawler.signals.connect(self._spider_idle, signals.spider_idle)
@@ -70,18 +67,18 @@ class WaitingRoom:
 
     def note_held(self, candidate: Candidate, hold: Hold) -> None:
         if candidate.is_released:
-            self._held_again = hold
+            self._holding.held_again = hold
         self._reporter.held(candidate.request, is_new=not candidate.is_released)
 
     def schedule_soon(self, request: Request) -> None:
         """Hold *request* for nothing, which keeps it safe until the scheduler can take it."""
         hold = Hold(uuid4().bytes, b"", request)
-        self._store.claim(Question(()), lambda _: Decision(hold=hold))
+        self._holding.put(hold)
         self._reporter.held(request, is_new=True)
         self.look_again(hold.key)
 
     def look_again(self, key: bytes) -> None:
-        self._due.append(partial(self._look_again, key))
+        self._holding.later(partial(self._look_again, key))
 
     def settle(self, request: Request, has_page: bool, last_alias: bytes = b"") -> None:
         """Record how the chain of *request* has ended."""
@@ -95,47 +92,35 @@ class WaitingRoom:
             # A temporary redirect to another page, such as a login, does not bring this one.
             has_arrived = has_page and (key in at_the_end or all(is_permanent[hops:]))
             change = partial(_arrive, depth) if has_arrived else partial(_give_up, FAILED)
-            self._due.append(partial(self._change, bytes.fromhex(key), change, request.url))
+            self._holding.later(partial(self._change, bytes.fromhex(key), change, request.url))
 
     def _response_received(self, response: Response, request: Request) -> None:
         # The spider may go on to follow a redirect that it has asked to see.
         is_redirect = 300 <= response.status < 400 and "Location" in response.headers
         if AWAITED in request.meta and not is_redirect:
             self.settle(request, has_page=response.status < 400 and not may_be_a_stub(response))
-        self._catch_up()
+        self._holding.catch_up()
 
     def _download_failed(self, request: Request) -> None:
         self.settle(request, has_page=False)
-        self._catch_up()
+        self._holding.catch_up()
 
     def _spider_idle(self) -> None:
         """The backstop: no hook sees an off-site hop, a killed worker or a dropped request."""
-        self._catch_up()
         assert self._crawler.engine
-        if self._due or not self._crawler.engine.spider_is_idle():
+        if not self._holding.catch_up() or not self._crawler.engine.spider_is_idle():
             raise DontCloseSpider
         try:
             others_are_busy = self._store.others_are_busy()
-            keys = self._store.keys_with_held()
+            keys = [key for key in self._store.keys_with_held() if not is_skipped(key)]
         except Unavailable:
             raise DontCloseSpider from None
         if not others_are_busy:
             for key in keys:
-                self._due.append(partial(self._change, key, partial(_give_up, OPEN)))
-            self._catch_up()
-        if keys and (others_are_busy or self._due or not self._crawler.engine.spider_is_idle()):
+                self._holding.later(partial(self._change, key, partial(_give_up, OPEN)))
+        is_done = self._holding.catch_up() and self._crawler.engine.spider_is_idle()
+        if keys and (others_are_busy or not is_done):
             raise DontCloseSpider
-
-    def _catch_up(self) -> None:
-        while self._due:
-            try:
-                self._due[0]()
-            except Unavailable:
-                return
-            except Exception:
-                self._due.popleft()
-                raise
-            self._due.popleft()
 
     def _change(
         self, key: bytes, change: Callable[[bytes, Known], Decision], url: str | None = None
@@ -159,21 +144,8 @@ class WaitingRoom:
                 continue
             is_out_of_turns = False
             if not (decision.hold and decision.hold.key == key):
-                self._release(hold)
+                self._holding.release(hold)
         return is_out_of_turns
-
-    def _release(self, hold: Hold) -> None:
-        if compat.is_closing(self._crawler):
-            return
-        assert self._crawler.engine
-        self.releasing, self._held_again = hold.request, None
-        try:
-            self._crawler.engine.crawl(hold.request)
-        finally:
-            self.releasing = None
-        # Only now, so that a kill in between costs a fetch and not a page.
-        if not (self._held_again and self._held_again[:2] == hold[:2]):
-            self._store.let_go(hold)
 
 
 def _arrive(depth: int, key: bytes, known: Known) -> Decision:

@@ -8,6 +8,7 @@ from scrapy.crawler import Crawler
 from scrapy.signals import spider_closed, spider_opened
 
 from .. import compat, signals
+from ..meta import LINK, PARENT
 from ..settings import Config
 from ..urls import resolving
 from ..urls.masking import quoted
@@ -109,6 +110,21 @@ class Reporter:
         if is_new:
             self.count("linknorm/held")
             self._send(signals.link_held, request=request)
+
+    def copy_to_hold(self, request: Request) -> Request:
+        """Return a copy of a request that has had its line, with what a further one needs."""
+        copy = request.copy()
+        if self.link_log:
+            copy.meta[LINK] = [request.meta.get(PARENT), request.url]
+        return copy
+
+    def skipped(self, request: Request, reason: str) -> None:
+        self.count("linknorm/held")
+        if self.link_log:
+            self.link_log.write(
+                request.meta.get(PARENT), request.url, request.url, "skipped", reason
+            )
+        self._send(signals.link_held, request=request)
 
     def released(self, request: Request) -> None:
         self.count("linknorm/released")

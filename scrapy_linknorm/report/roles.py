@@ -31,6 +31,8 @@ def idle_settings(roles: set[str], config: Config, settings: BaseSettings) -> It
             yield from idle_flags(RESOLVING_FLAGS, "neither of the middlewares is enabled")
         if config.link_log:
             yield "LINKNORM_LINK_LOG is incomplete without LinkNormSpiderMiddleware"
+        if config.advice or config.skips:
+            yield "Nothing is advised or skipped without LinkNormSpiderMiddleware"
     if config.advice and "advisor" not in roles:
         yield "LINKNORM_ADVICE has no effect without the add-on or AdviceMiddleware"
     if config.learns and "advisor" not in roles:

@@ -15,10 +15,20 @@ UNDERWAY = "u"
 OPEN = "o"
 #: Of a URL alone: it was fetched, and gave an error.
 FAILED = "f"
+#: Begins the key of a request that is skipped. The flags hold theirs under a hash.
+SKIPPED = b"skipped "
+
+
+def is_skipped(key: bytes) -> bool:
+    return key.startswith(SKIPPED)
 
 
 class Unavailable(Exception):
     """The store cannot be reached or written for now."""
+
+
+class CannotHold(Exception):
+    """The request cannot be stored, so it has to be fetched instead."""
 
 
 class Record(NamedTuple):
@@ -119,8 +129,8 @@ class Store(ABC):
         """In one atomic step, have *judge* decide on all that is known, and record its decision."""
 
     @abstractmethod
-    def held(self, key: bytes) -> list[Hold]:
-        """Return the requests under *key*, oldest first. They stay until they are let go."""
+    def held(self, key: bytes, slot: bytes | None = None) -> list[Hold]:
+        """Return the requests under *key*, oldest first, or the one in *slot*. They stay held."""
 
     @abstractmethod
     def let_go(self, hold: Hold) -> None: ...

@@ -19,9 +19,10 @@ class Table(Protocol):
 class Shelf(Protocol):
     def put(self, hold: Hold) -> None: ...
     def depth(self, key: bytes, slot: bytes) -> int | None: ...
-    def get(self, key: bytes) -> list[Hold]: ...
+    def get(self, key: bytes, slot: bytes | None = None) -> list[Hold]: ...
     def remove(self, hold: Hold) -> None: ...
     def keys(self) -> list[bytes]: ...
+    def __iter__(self) -> Iterator[Hold]: ...
 
 
 class LocalStore(Store):
@@ -66,8 +67,8 @@ class LocalStore(Store):
             self._records.put(key, record.encode())
         return decision
 
-    def held(self, key: bytes) -> list[Hold]:
-        return self._shelf.get(key)
+    def held(self, key: bytes, slot: bytes | None = None) -> list[Hold]:
+        return self._shelf.get(key, slot)
 
     def let_go(self, hold: Hold) -> None:
         self._shelf.remove(hold)
@@ -124,8 +125,14 @@ class MemoryShelf:
         hold = self._holds.get(key, {}).get(slot)
         return None if hold is None else hold.depth
 
-    def get(self, key: bytes) -> list[Hold]:
-        return list(self._holds.get(key, {}).values())
+    def get(self, key: bytes, slot: bytes | None = None) -> list[Hold]:
+        holds = self._holds.get(key, {})
+        if slot is None:
+            return list(holds.values())
+        return [holds[slot]] if slot in holds else []
+
+    def count(self, key: bytes) -> int:
+        return len(self._holds.get(key, ()))
 
     def remove(self, hold: Hold) -> None:
         self._holds.get(hold.key, {}).pop(hold.slot, None)

@@ -7,7 +7,7 @@ import logging
 import os
 import shutil
 import sqlite3
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
 from pathlib import Path
 from tempfile import TemporaryFile
@@ -16,7 +16,7 @@ from typing import Any
 from scrapy import Spider
 
 from ...output.origins import cargo
-from .base import Hold
+from .base import CannotHold, Hold, is_skipped
 from .job_directory import pickled, unpickled, warn_of_stale_aliases
 from .memory import MemoryShelf, table_key
 
@@ -35,6 +35,8 @@ INSERT INTO state VALUES ('', 0, 0, 0);
 PRAGMA user_version = {_VERSION};
 COMMIT;
 """
+#: For each cause, of the requests that cannot be pickled.
+MAX_SKIPPED_IN_MEMORY = 10_000
 _IMMUTABLE = (str, bytes, int, float, type(None))
 
 
@@ -187,6 +189,10 @@ class DiskShelf:
             self._query(
                 "INSERT INTO held VALUES (?, ?, ?, ?)", hold.key, hold.slot, hold.depth, data
             )
+        elif is_skipped(hold.key) and (
+            self._is_lasting or self.in_memory.count(hold.key) >= MAX_SKIPPED_IN_MEMORY
+        ):
+            raise CannotHold
         else:
             self.in_memory.put(hold)
 
@@ -194,12 +200,14 @@ class DiskShelf:
         rows = self._query("SELECT depth FROM held WHERE key = ? AND slot = ?", key, slot)
         return rows[0][0] if rows else self.in_memory.depth(key, slot)
 
-    def get(self, key: bytes) -> list[Hold]:
-        rows = self._query(
-            "SELECT slot, request, depth FROM held WHERE key = ? ORDER BY rowid", key
-        )
-        stored = [Hold(key, slot, unpickled(data, self._spider), n) for slot, data, n in rows]
-        return stored + self.in_memory.get(key)
+    def get(self, key: bytes, slot: bytes | None = None) -> list[Hold]:
+        select = "SELECT slot, request, depth FROM held WHERE key = ?"
+        if slot is None:
+            rows = self._query(f"{select} ORDER BY rowid", key)
+        else:
+            rows = self._query(f"{select} AND slot = ?", key, slot)
+        stored = [Hold(key, name, unpickled(data, self._spider), n) for name, data, n in rows]
+        return stored + self.in_memory.get(key, slot)
 
     def remove(self, hold: Hold) -> None:
         self._query("DELETE FROM held WHERE key = ? AND slot = ?", hold.key, hold.slot)
@@ -208,3 +216,6 @@ class DiskShelf:
     def keys(self) -> list[bytes]:
         stored: Iterable[bytes] = (key for (key,) in self._query("SELECT DISTINCT key FROM held"))
         return list(dict.fromkeys([*stored, *self.in_memory.keys()]))
+
+    def __iter__(self) -> Iterator[Hold]:
+        return (hold for key in self.keys() for hold in self.get(key))

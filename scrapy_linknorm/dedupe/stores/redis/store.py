@@ -8,7 +8,7 @@ from typing import Any
 
 from scrapy import Request, Spider
 
-from ..base import Decision, Hold, Judge, Known, Outcome, Question, Record, Store
+from ..base import CannotHold, Decision, Hold, Judge, Known, Outcome, Question, Record, Store
 from ..job_directory import pickled, unpickled, warn_of_stale_aliases
 from .outage import Outage
 from .write_counter import WriteCounter
@@ -100,13 +100,17 @@ class RedisStore(Store):
             self._known_fingerprints.add(question.fingerprint)
         return decision
 
-    def held(self, key: bytes) -> list[Hold]:
+    def held(self, key: bytes, slot: bytes | None = None) -> list[Hold]:
         with self._outage.guard():
-            stored = self._server.hgetall(self._held_under(key))
-        entries = sorted((_text(value).split(" "), _text(slot)) for slot, value in stored.items())
+            if slot is None:
+                stored = self._server.hgetall(self._held_under(key))
+            else:
+                value = self._server.hget(self._held_under(key), slot.hex())
+                stored = {slot.hex(): value} if value else {}
+        entries = sorted((_text(value).split(" "), _text(name)) for name, value in stored.items())
         return [
-            Hold(key, bytes.fromhex(slot), unpickled(bytes.fromhex(data), self._spider), int(depth))
-            for (depth, _, data), slot in entries
+            Hold(key, bytes.fromhex(name), unpickled(bytes.fromhex(data), self._spider), int(depth))
+            for (depth, _, data), name in entries
         ]
 
     def let_go(self, hold: Hold) -> None:
@@ -202,10 +206,6 @@ class RedisStore(Store):
         self._known_records.clear()
         self._known_epoch = epoch
         self._forget_at = time.monotonic() + _MAX_SECONDS_REMEMBERED
-
-
-class CannotHold(Exception):
-    """The request cannot be serialized, so it has to be scheduled instead."""
 
 
 def _encoded(question: Question, known: Known) -> str:

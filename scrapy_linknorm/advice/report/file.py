@@ -5,17 +5,17 @@ from collections.abc import Iterator
 from dataclasses import asdict, replace
 from typing import Any
 
-from ..urls.domains import Domains, inherited_flags, is_domain
-from ..urls.flags import MERGING_FLAGS, NO_FLAGS, Flags, as_written
-from ..urls.keys import key_of
-from ..urls.masking import as_text, mask_passwords
-from .ledger import FOR_ADVICE, MIN_PAGES, Tally
-from .pairs import Pair
-from .rulebook import Rulebook
-from .rules import ANYWHERE, SCOPED, SEMICOLON, SYNONYM, Rule, with_rules
-from .site import Site
-from .traits import SWITCHES, analyze, differences, is_param
-from .visit import Visit
+from ...urls.domains import Domains, inherited_flags, is_domain
+from ...urls.flags import MERGING_FLAGS, NO_FLAGS, Flags, as_written
+from ...urls.keys import key_of
+from ...urls.masking import as_text, mask_passwords
+from ...urls.spelling import SWITCHES, differences, is_param, spelling_of
+from ..evidence.site import Site
+from ..evidence.tallies import Pair, Tally
+from ..pages.fetch import Fetch
+from ..rules.proposals import ANYWHERE, SCOPED, SEMICOLON, Rule, with_rules
+from ..rules.rulebook import Rulebook
+from ..rules.trust import MIN_PAGES
 
 FORMAT = 1
 ADVISED, RULED_OUT, UNKNOWN = "advised", "ruled out", "not enough evidence"
@@ -56,7 +56,7 @@ def _parting(flags: Flags, urls: tuple[str, str]) -> Flags:
 
     def without(name: str, value: Any) -> Iterator[Any]:
         if name == "keep_only_params":
-            differing = differences(analyze(urls[0]).traits, analyze(urls[1]).traits)
+            differing = differences(spelling_of(urls[0]).traits, spelling_of(urls[1]).traits)
             yield tuple(sorted({*value, *(t[1:] for t in differing if is_param(t))}))
         elif isinstance(value, tuple):
             yield from (tuple(e for e in value if e != entry) for entry in value)
@@ -71,15 +71,16 @@ def _parting(flags: Flags, urls: tuple[str, str]) -> Flags:
 
 
 def evidence_rows(site: Site, book: Rulebook) -> Iterator[Row]:
-    tallies = site.ledger.tallies
+    tallies = site.tallies.by_rule
     # Of the many scopes and values of one parameter, the most promising stands for all.
     narrow: dict[str, Rule] = {}
     for rule in sorted(tallies, key=lambda rule: (-tallies[rule].pairs, len(rule.detail), rule)):
-        is_hopeless = tallies[rule].refutations and rule.flag in (SCOPED, SYNONYM)
-        if not (rule.is_broad or is_hopeless or tallies[rule].pairs < MIN_PAGES):
-            subject = rule.entry.partition("=")[0]
-            if subject not in narrow and rule not in book.rules and not book.covers(rule):
-                narrow[subject] = rule
+        tally = tallies[rule]
+        is_hopeless = tally.refutations and rule.flag == SCOPED
+        if rule.is_broad or is_hopeless or tally.pairs + len(tally.doubts) < MIN_PAGES:
+            continue
+        if rule not in book.rules and not book.covers(rule):
+            narrow.setdefault(rule.param, rule)
     others = list(narrow.values())[:_MAX_NARROW_ROWS]
     broad = sorted(rule for rule in tallies if rule.is_broad)
     for rule in dict.fromkeys([*map(Rule, SWITCHES), *broad, *book.rules, *others]):
@@ -87,73 +88,86 @@ def evidence_rows(site: Site, book: Rulebook) -> Iterator[Row]:
 
 
 def _row(site: Site, book: Rulebook, rule: Rule, tally: Tally) -> Row:
-    against = [tally.stranded] if tally.stranded else tally.counter_examples
-    missing = site.ledger.shortfall(rule, FOR_ADVICE) if rule in site.ledger.tallies else "pairs"
-    slight = [pair for pair in tally.doubts if pair.is_slight]
+    stranding = [book.stranding[rule]] if rule in book.stranding else []
+    against = stranding + tally.counter_examples
+    open_doubts = [pair for pair in tally.doubts if pair.awaits_second_fetch]
+    missing = book.shortfall(rule)
+    if not (missing or rule in book.rules or book.covers(rule)):
+        missing = "a fetch that it would save"
     verdict = RULED_OUT if against else UNKNOWN if missing else ADVISED
     saved = book.rules.get(rule)
     return {
-        "host": min(site.hosts, key=len),
+        "host": site.name,
         "flag": rule.flag,
-        "param": rule.entry or None if rule.flag == ANYWHERE else None,
+        "param": rule.entry if rule.flag == ANYWHERE else None,
         "verdict": verdict,
         "pairs_for": tally.pairs,
-        "pairs_against": tally.refutations + len(tally.doubts) - len(slight) + bool(tally.stranded),
-        "pairs_unclear": tally.unclear + len(slight),
+        "pairs_against": tally.refutations - len(tally.against) + len(against),
+        "pairs_unclear": tally.unclear + len(open_doubts),
         "pairs_with_one_canonical": tally.with_one_canonical,
-        "distinct_pages": len(site.ledger.pages(tally)),
+        "distinct_pages": len(tally.pages),
         "fetches_saved": tally.pairs if saved is None or site.has_forgotten else saved,
         "examples_for": [list(map(mask_passwords, urls)) for urls in list(tally.examples)[:3]],
         "examples_against": [list(map(mask_passwords, pair.urls)) for pair in against[:3]],
         "rule": rule.written(),
-        "difference": next((difference(site, pair) for pair in against + slight), None),
+        "difference": next((_difference(site, pair) for pair in against + open_doubts), None),
         "missing": missing if verdict == UNKNOWN else None,
+        "not_covered": _not_covered(site, book, rule, tally) if verdict == ADVISED else None,
     }
 
 
-def difference(site: Site, pair: Pair) -> Row:
-    change = pair.first_difference(site.noise)
-    kind = change.role.name.lower().replace("_", " ") if change.role else change.slot.strip(": ")
-    return {
-        "urls": list(map(mask_passwords, pair.urls)),
-        "kind": kind,
-        "texts": [as_text(change.one, 300), as_text(change.other, 300)],
-    }
+def _difference(site: Site, pair: Pair) -> Row:
+    found = pair.comparison.unexplained(site.tallies.noise)[0]
+    texts = [as_text(found.one, 300), as_text(found.other, 300)]
+    return {"urls": list(map(mask_passwords, pair.urls)), "kind": found.kind, "texts": texts}
+
+
+def _not_covered(site: Site, book: Rulebook, rule: Rule, tally: Tally) -> str:
+    gaps = []
+    if rule.takes_any_value:
+        values = sorted(tally.values)
+        examples = ", ".join(repr(as_text(value, 30)) for value in values[:3])
+        more = len(values) - 3
+        gaps.append(f"other values than {examples}" + f" and {more} more" * (more > 0))
+    untried = (f.url for f in site.fetches.values() if f.spelling.section not in tally.sections)
+    if url := next(book.changed_by(rule, untried), None):
+        gaps.append(f"URLs like {as_text(url)!r}, which it changes although they made no pair")
+    return "; ".join([*gaps, "pages that this crawl did not fetch"])
 
 
 def waste_rows(site: Site, book: Rulebook) -> list[Row]:
     """Rank the shapes of URL by the fetches that brought a page which the crawl had anyway."""
-    visits = [visit for visit in site.visits.values() if not visit.is_probe]
-    plainest: dict[Visit, Visit] = {}
-    repeats: list[tuple[Visit, Visit]] = []
-    for visit in visits:
-        if twin := book.twin_of(visit.url):
-            visit.join(twin)
-    for visit in sorted(visits, key=lambda visit: (len(visit.spelling.traits), len(visit.url))):
-        if plainest.setdefault(visit.page, visit) is not visit:
-            repeats.append((visit, plainest[visit.page]))
-    paths = Counter(shape.partition("?")[2] for shape in {v.spelling.shape for v, _ in repeats})
-    fetches: Counter[str] = Counter()
-    pages: dict[str, set[Visit]] = defaultdict(set)
+    fetches = [fetch for fetch in site.fetches.values() if not fetch.is_probe]
+    plainest: dict[Fetch, Fetch] = {}
+    repeats: list[tuple[Fetch, Fetch]] = []
+    for fetch in fetches:
+        if twin := book.twin_of(fetch.url):
+            fetch.join(twin)
+    for fetch in sorted(fetches, key=lambda fetch: (len(fetch.spelling.traits), len(fetch.url))):
+        if plainest.setdefault(fetch.page, fetch) is not fetch:
+            repeats.append((fetch, plainest[fetch.page]))
+    paths = Counter(shape.partition("?")[2] for shape in {f.spelling.shape for f, _ in repeats})
+    counts: Counter[str] = Counter()
+    pages: dict[str, set[Fetch]] = defaultdict(set)
     examples: dict[str, list[tuple[str, str]]] = defaultdict(list)
-    for visit, page in repeats:
-        path, question_mark, names = visit.spelling.shape.partition("?")
+    for fetch, page in repeats:
+        path, question_mark, names = fetch.spelling.shape.partition("?")
         if paths[names] > _MAX_PATHS_OF_A_QUERY:
             path = "/*/" if path.endswith("/") and not names else "/*"
         shape = path + question_mark + names
-        fetches[shape] += 1
+        counts[shape] += 1
         pages[shape].add(page)
-        twin = page if book.merges((visit.url, page.url)) else book.twin_of(visit.url) or page
-        examples[shape].append((visit.url, twin.url))
+        twin = page if book.merges((fetch.url, page.url)) else book.twin_of(fetch.url) or page
+        examples[shape].append((fetch.url, twin.url))
     return [
         {
-            "host": min(site.hosts, key=len),
+            "host": site.name,
             "shape": as_text(shape),
             "fetches": count,
             "pages": len(pages[shape]),
             "rules": [rule.written() for rule in _causes(book, examples[shape])],
         }
-        for shape, count in fetches.most_common(_MAX_SHAPES)
+        for shape, count in counts.most_common(_MAX_SHAPES)
     ]
 
 

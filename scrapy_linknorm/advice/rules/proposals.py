@@ -7,31 +7,35 @@ from dataclasses import asdict
 from typing import Any, NamedTuple
 from urllib.parse import quote, unquote
 
-from ..urls.flags import NO_FLAGS, Flags, as_written, checked_flags
-from .echoes import is_token
-from .traits import Spelling, differences, is_param, pool_of
+from ...urls.flags import NO_FLAGS, Flags, as_written, checked_flags
+from ...urls.spelling import Spelling, differences, is_param, pool_of
 
 ANYWHERE = "strip_params"
 SCOPED = "strip_params_at"
 DEFAULT = "strip_default_params"
 REPEATS = "collapse_repeated_params"
-SYNONYM = "replace_params"
 PREFIX = "replace_path_prefixes"
 SEMICOLON = "split_on_semicolon"
 
+_MAX_LENGTH = 100
 _SPECIAL = re.compile(r"[%&=+#*?;\s\x00-\x1f\x7f-\x9f\udc80-\udcff]")
 
 
 class Rule(NamedTuple):
     flag: str
-    #: A parameter's name, one or more ``name=value``, or a folder.
+    #: A parameter's name, a ``name=value``, or a folder.
     entry: str = ""
     #: The scope of the entry, or what replaces it.
     detail: str = ""
 
     @property
     def takes_any_value(self) -> bool:
-        return self.flag == ANYWHERE or (self.flag == SCOPED and "=" not in self.entry)
+        return self.flag in (ANYWHERE, SCOPED)
+
+    @property
+    def param(self) -> str:
+        name = self.entry.partition("=")[0]
+        return self.entry if self.flag == ANYWHERE else unquote(name, errors="surrogateescape")
 
     @property
     def is_broad(self) -> bool:
@@ -61,15 +65,11 @@ def with_rules(flags: Flags, rules: Sequence[Rule]) -> Flags:
             table.setdefault(rule.flag, {}).setdefault(rule.entry, rule.detail)
         else:
             table[rule.flag] = [*table.get(rule.flag, ()), rule.entry]
-    for rule in rules:
-        # A flag replaces once, so each link of a chain must name its end.
-        chain = table[rule.flag] if rule.flag in (PREFIX, SYNONYM) else {}
-        for _ in chain:
-            chain[rule.entry] = chain.get(chain[rule.entry], chain[rule.entry])
-    if DEFAULT in table and (synonyms := table.get(SYNONYM)):
-        # Keys have their values replaced first, so a default must go by its new name.
-        defaults = (entry.split("&") for entry in table[DEFAULT])
-        table[DEFAULT] = ["&".join(synonyms.get(f, f) for f in fields) for fields in defaults]
+    # The flag replaces once, so each link of a chain must name its end.
+    prefixes = table.get(PREFIX, {})
+    for rule in (rule for rule in rules if rule.flag == PREFIX):
+        for _ in prefixes:
+            prefixes[rule.entry] = prefixes.get(prefixes[rule.entry], prefixes[rule.entry])
     return Flags(**checked_flags(table))
 
 
@@ -100,34 +100,12 @@ def rules_for(one: Spelling, other: Spelling, *, agree: bool) -> Iterator[Rule]:
             yield Rule(REPEATS)
         elif _can_be_named(trait):
             yield Rule(ANYWHERE, trait[1:])
-            if len(differing) == 1:
-                yield from _narrow_rules(one, other, trait)
-            elif all(map(is_param, differing)):
+            if all(map(is_param, differing)):
                 name = _escaped(trait[1:])
                 yield from (Rule(SCOPED, name, scope) for scope in _scopes(one, differing))
-    for bare, full in ((one, other), (other, one)):
-        extra = [
-            trait for trait in differing if trait not in bare.traits and _is_single(full, trait)
-        ]
-        is_lasting = not any(_may_be_an_id(full.traits[trait][0]) for trait in extra)
-        if 1 < len(extra) == len(differing) <= 3 and is_lasting:
-            yield Rule(DEFAULT, "&".join(_field(t, full.traits[t][0]) for t in extra))
-
-
-def _narrow_rules(one: Spelling, other: Spelling, trait: str) -> Iterator[Rule]:
-    entries = [_escaped(trait[1:])]
-    holders = [spelling for spelling in (one, other) if trait in spelling.traits]
-    if all(_is_single(holder, trait) for holder in holders):
-        values = sorted(holder.traits[trait][0] for holder in holders)
-        # What a hash or a number stands for, such as the latest revision, changes over time.
-        is_lasting = not any(map(_may_be_an_id, values))
-        if is_lasting and len(holders) == 1:
-            entries.append(_field(trait, values[0]))
-            yield Rule(DEFAULT, entries[-1])
-        elif is_lasting and not any(map(str.isdigit, values)):
-            yield Rule(SYNONYM, _field(trait, values[0]), _field(trait, values[1]))
-    for scope in _scopes(one, [trait]):
-        yield from (Rule(SCOPED, entry, scope) for entry in entries)
+            given = values[0] + values[1]
+            if len(differing) == len(given) == 1 and len(given[0]) < _MAX_LENGTH:
+                yield Rule(DEFAULT, _field(trait, given[0]))
 
 
 def _scopes(spelling: Spelling, differing: list[str]) -> Iterator[str]:
@@ -143,19 +121,20 @@ def _scopes(spelling: Spelling, differing: list[str]) -> Iterator[str]:
             yield f"{path}?{_field(name, values[0])}"
 
 
-def _may_be_an_id(value: str) -> bool:
-    return is_token(value) or (value.isdigit() and len(value) > 3)
-
-
 def _is_single(spelling: Spelling, trait: str) -> bool:
     values = spelling.traits.get(trait, ())
-    return is_param(trait) and _can_be_named(trait) and len(values) == 1 and len(values[0]) < 100
+    return (
+        is_param(trait)
+        and _can_be_named(trait)
+        and len(values) == 1
+        and len(values[0]) < _MAX_LENGTH
+    )
 
 
 def _can_be_named(trait: str) -> bool:
     """Patterns would take these two characters for wildcards."""
     name = trait[1:]
-    return 0 < len(name) < 100 and name.isprintable() and "*" not in name and "?" not in name
+    return 0 < len(name) < _MAX_LENGTH and name.isprintable() and not {"*", "?"} & set(name)
 
 
 def _field(trait: str, value: str) -> str:

@@ -3,8 +3,8 @@
 import json
 from typing import Any
 
-from ..urls.masking import as_text, quoted
-from .report import ADVISED, RULED_OUT, Row
+from ...urls.masking import as_text, quoted
+from .file import ADVISED, RULED_OUT, Row
 
 _MAX_LINES = 12
 
@@ -23,12 +23,13 @@ def summary(advice: dict[str, Any]) -> str:
         ["Fetches that brought a page again, by the shape of their URL:"] * bool(waste),
         _capped([_waste_line(row) for row in waste]),
         _table(rows),
+        _capped([_reason(row) for row in rows if row["verdict"] == ADVISED]),
         _capped([_reason(row) for row in rows if row["verdict"] != ADVISED]),
     )
     return "\n".join(line for part in parts for line in part)
 
 
-def described(difference: Row) -> str:
+def _described(difference: Row) -> str:
     urls, texts = map(quoted, difference["urls"]), map(quoted, difference["texts"])
     return "{} and {} differ in the {}: {} against {}".format(*urls, difference["kind"], *texts)
 
@@ -47,9 +48,11 @@ def _name(row: Row) -> str:
 
 
 def _reason(row: Row) -> str:
+    if row["verdict"] == ADVISED:
+        return f"  The evidence for {_name(row)} does not cover {row['not_covered']}."
     if row["verdict"] == RULED_OUT:
-        return f"  {_name(row)} is ruled out: {described(row['difference'])}"
-    example = f" ({described(row['difference'])})" if row["difference"] else ""
+        return f"  {_name(row)} is ruled out: {_described(row['difference'])}"
+    example = f" ({_described(row['difference'])})" if row["difference"] else ""
     hint = " LINKNORM_ADVICE_PROBES allows such fetches." if row["difference"] else ""
     return f"  {_name(row)} still needs {row['missing']}{example}.{hint}"
 

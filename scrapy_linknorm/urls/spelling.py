@@ -9,9 +9,9 @@ from functools import lru_cache
 from typing import NamedTuple
 from urllib.parse import unquote
 
-from ..urls import merging, narrow
-from ..urls.canonical import canonical_url
-from ..urls.whatwg import host_of
+from . import merging, narrow
+from .canonical import canonical_url
+from .whatwg import host_of
 
 SLASH = "strip_trailing_slash"
 WWW = "ignore_www"
@@ -66,10 +66,10 @@ class Spelling(NamedTuple):
 
 
 @lru_cache(maxsize=4096)
-def analyze(url: str) -> Spelling:
+def spelling_of(url: str) -> Spelling:
     """Take a web URL apart.
 
-    >>> analyze("https://example.com/a/?ref=x;p=1")[:2]
+    >>> spelling_of("https://example.com/a/?ref=x;p=1")[:2]
     ('https://example.com/a', {'strip_trailing_slash': ('/',), '?p': ('1',), '?ref': ('x',)})
     """
     canonical = canonical_url(url, keep_query_order=True)
@@ -108,7 +108,7 @@ def without(url: str, trait: str) -> str | None:
         edited = _EDITS[trait](url)
         return edited[0] if edited else None
     head, _, query = url.partition("?")
-    separator = ";" if analyze(url).has_semicolons and "&" not in query else "&"
+    separator = ";" if spelling_of(url).has_semicolons and "&" not in query else "&"
     kept = [field for field in query.split(separator) if narrow.param_of(field)[0] != trait[1:]]
     return f"{head}?{separator.join(kept)}" if kept else head
 

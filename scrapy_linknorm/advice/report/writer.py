@@ -6,39 +6,37 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from ..context import Context
-from ..files import replacing
-from ..urls.keys import key_with_steps, merging_flags, trace_of
-from ..urls.masking import quoted
-from . import report
-from .ledger import FOR_ADVICE
-from .rulebook import Rulebook
-from .site import Site
-from .sites import Sites
-from .summary import summary
+from ...context import Context
+from ...files import replacing
+from ...urls.keys import key_with_steps, merging_flags, trace_of
+from ...urls.masking import quoted
+from ..evidence.site import Site
+from ..evidence.sites import Sites
+from ..rules.rulebook import Rulebook
+from ..rules.trust import FOR_ADVICE
+from .file import FORMAT, Row, advised_domains, evidence_rows, waste_rows
+from .log import summary
 
 
 def write_advice(context: Context, sites: Sites, path: Path, reason: str) -> Iterator[None]:
     """A generator, so that the reactor can run between its steps."""
     log = context.reporter.log
     books: dict[Site, Rulebook] = {}
-    evidence: list[report.Row] = []
-    waste: list[report.Row] = []
+    evidence: list[Row] = []
+    waste: list[Row] = []
     for site in list(sites.by_name.values()):
-        for rule in site.ledger.tallies:
-            site.ledger.review(rule)
         book = books[site] = Rulebook(site, FOR_ADVICE)
-        yield from book.consider(list(site.ledger.tallies))
-        # A page that seemed stranded may be one that a later rule has merged.
-        yield from book.consider([r for r, tally in site.ledger.tallies.items() if tally.stranded])
-        evidence += report.evidence_rows(site, book)
+        yield from book.consider(list(site.tallies.by_rule))
+        # A later rule may have merged the links that stood in the way of an earlier one.
+        yield from book.consider(list(book.stranding), at_once=True)
+        evidence += evidence_rows(site, book)
         yield
-        waste += report.waste_rows(site, book)
+        waste += waste_rows(site, book)
         _warn_of_losses(context, site)
         yield
     advice: dict[str, Any] = {
-        "format": report.FORMAT,
-        "domains": report.advised_domains(context.config.domains, books),
+        "format": FORMAT,
+        "domains": advised_domains(context.config.domains, books),
         "evidence": evidence,
         "waste": waste,
         "cut_short": _cut_short(context, reason),
@@ -74,6 +72,6 @@ def _warn_of_losses(context: Context, site: Site) -> None:
             logging.WARNING,
             "%s is on for %s and loses pages: %s and %s are not the same page",
             flag,
-            min(site.hosts, key=len),
+            site.name,
             *map(quoted, urls),
         )

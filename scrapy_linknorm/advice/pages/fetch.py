@@ -1,0 +1,102 @@
+"""One fetched URL, and what came of it."""
+
+import json
+import zlib
+from dataclasses import dataclass, field
+from enum import Enum
+from typing import Any, NamedTuple
+
+from ...output.values import Value
+from ...urls.spelling import Spelling, spelling_of
+from .reading import Snapshot
+
+
+class End(Enum):
+    """How a fetch ended. Job directories store the values."""
+
+    PENDING = "pending"
+    PAGE = "page"
+    MOVED = "moved"
+    TEMPORARILY_MOVED = "detour"
+    MISSING = "missing"
+    #: Another error status, or refused by robots.txt.
+    BROKEN = "broken"
+    #: A failure that says nothing about the URL, such as a rate limit.
+    TRANSIENT = "transient"
+
+
+def end_of(status: int) -> End:
+    if status < 300:
+        return End.PAGE
+    if status in (304, 408, 425, 429, 502, 503, 504):
+        return End.TRANSIENT
+    return End.MISSING if status in (404, 410) else End.BROKEN
+
+
+class Yields(NamedTuple):
+    """All that the spider took from a page."""
+
+    #: Of its items, and of what its own request carried.
+    values: list[Value]
+    #: Each has its URL, all else that sets it apart, and whether no page had asked for it before.
+    requests: list[tuple[str, str, bool]]
+
+    def packed(self) -> bytes:
+        return zlib.compress(json.dumps(self).encode(), 1)
+
+    @classmethod
+    def unpacked(cls, packed: bytes) -> "Yields":
+        values, requests = json.loads(zlib.decompress(packed))
+        return cls(list(map(tuple, values)), list(map(tuple, requests)))
+
+
+@dataclass(eq=False, slots=True)
+class Fetch:
+    url: str
+    #: The key before any merging flag.
+    key: str = ""
+    end: End = End.PENDING
+    snapshot: Snapshot | None = None
+    #: Empty for a probe, which no callback gets.
+    packed_yields: bytes = b""
+    #: Where it redirects to.
+    target: str | None = None
+    #: The URL of the page that linked here.
+    parent: str | None = None
+    depth: int = 0
+    #: Empty if the dupefilter would never take the request for another.
+    callback: str = ""
+    #: What tells requests for one URL apart, such as a cookie jar or a language header.
+    variant: str = ""
+    is_plain: bool = True
+    #: The arguments with which a probe repeats the request, if it can.
+    sent_with: dict[str, Any] | None = None
+    is_probe: bool = False
+    is_refetched: bool = False
+    #: Whether a second fetch gave quite another page.
+    is_erratic: bool = False
+    #: How many pages in a row have brought nothing new on the way here, this one included.
+    barren_steps: int = 0
+    _same_as: "Fetch | None" = field(default=None, repr=False)
+
+    @property
+    def spelling(self) -> Spelling:
+        return spelling_of(self.url)
+
+    @property
+    def yields(self) -> Yields | None:
+        return Yields.unpacked(self.packed_yields) if self.packed_yields else None
+
+    @property
+    def page(self) -> "Fetch":
+        """One fetch that stands for all that were found to be the same page."""
+        root = self
+        while root._same_as:
+            root = root._same_as
+        if root is not self:
+            self._same_as = root
+        return root
+
+    def join(self, other: "Fetch") -> None:
+        if self.page is not other.page:
+            self.page._same_as = other.page

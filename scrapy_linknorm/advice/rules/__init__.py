@@ -1,0 +1,1 @@
+"""Which rules a pair speaks for, and which of them to trust."""

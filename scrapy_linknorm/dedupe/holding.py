@@ -1,0 +1,160 @@
+"""The one way to hold a request back and to release it, whoever asks for that."""
+
+import json
+import logging
+from collections import Counter, deque
+from collections.abc import Callable
+from functools import partial
+from typing import NamedTuple
+
+from scrapy import Request, signals
+from scrapy.exceptions import DontCloseSpider
+
+from .. import compat
+from ..context import Context
+from ..meta import past_the_dupefilter
+from .stores.base import (
+    SKIPPED,
+    CannotHold,
+    Decision,
+    Hold,
+    Question,
+    Store,
+    Unavailable,
+    is_skipped,
+)
+
+
+class Cause(NamedTuple):
+    """Why a request is skipped that the dupefilter had let through."""
+
+    #: "learning", "pruning" or "history".
+    asker: str
+    #: The asker's own way to group its requests, such as by host.
+    group: str
+    reason: str
+
+    @property
+    def key(self) -> bytes:
+        return SKIPPED + json.dumps(self).encode()
+
+
+class Holding:
+    """Requests are kept in the dupefilter's store, so they outlast whatever its state does."""
+
+    def __init__(self, context: Context) -> None:
+        self._crawler = context.crawler
+        self._reporter = context.reporter
+        self.store: Store | None = None
+        #: How many requests this process has skipped and not released.
+        self.counts: Counter[Cause] = Counter()
+        #: The request that is being scheduled, and where it went if it was held again.
+        self.releasing: Request | None = None
+        self.held_again: Hold | None = None
+        # Work that cannot be done from within the scheduler, or while the store is away.
+        self._due: deque[Callable[[], object]] = deque()
+        self._crawler.signals.connect(self._spider_idle, signals.spider_idle)
+
+    def put(self, hold: Hold) -> None:
+        assert self.store
+        self.store.claim(Question(()), lambda _: Decision(hold=hold))
+
+    def release(self, hold: Hold) -> bool:
+        """Schedule a held request. In a crawl that is closing it stays held, for the next run."""
+        if compat.is_closing(self._crawler):
+            return False
+        assert self._crawler.engine and self.store
+        request = past_the_dupefilter(hold.request) if is_skipped(hold.key) else hold.request
+        self.releasing, self.held_again = request, None
+        try:
+            self._crawler.engine.crawl(request)
+        finally:
+            self.releasing = None
+        # Only now, so that a kill in between costs a fetch and not a page.
+        if not (self.held_again and self.held_again[:2] == hold[:2]):
+            self.store.let_go(hold)
+        return True
+
+    def skip(self, request: Request, cause: Cause, slot: bytes, *, keep: bool = True) -> bool:
+        """Hold *request*, or return False if it could not be brought back and has to be fetched.
+
+        Without *keep* it is only reported, for an asker that will never want it back.
+        """
+        if keep and self.store is None:
+            return False
+        try:
+            if keep:
+                self.put(Hold(cause.key, slot, self._reporter.copy_to_hold(request)))
+        except (CannotHold, Unavailable):
+            self._warn_of_no_room(cause)
+            return False
+        self._count(cause, 1)
+        self._reporter.skipped(request, cause.reason)
+        return True
+
+    def unskip(self, cause: Cause, slot: bytes | None = None) -> None:
+        """Release one of the requests that are skipped for *cause*, or all of them."""
+        self.later(partial(self._review, cause, slot, lambda request: None))
+        self.catch_up()
+
+    def review(self, cause: Cause, judge: Callable[[Request], Cause | None]) -> None:
+        """Release each request for which *judge* gives no cause any more."""
+        self.later(partial(self._review, cause, None, judge))
+        self.catch_up()
+
+    def causes(self) -> list[Cause]:
+        """Return those of all workers and of earlier runs. This may raise Unavailable."""
+        keys = filter(is_skipped, self.store.keys_with_held() if self.store else ())
+        return [Cause(*json.loads(key.removeprefix(SKIPPED))) for key in sorted(keys)]
+
+    def take_over(self, cause: Cause) -> None:
+        """Count what an earlier run has skipped as this run's."""
+        assert self.store
+        self._count(cause, len(self.store.held(cause.key)))
+
+    def later(self, work: Callable[[], object]) -> None:
+        self._due.append(work)
+
+    def catch_up(self) -> bool:
+        """Do the work that is due, and return whether all of it could be done."""
+        while self._due:
+            work = self._due.popleft()
+            try:
+                work()
+            except Unavailable:
+                self._due.appendleft(work)
+                return False
+        return True
+
+    def _review(
+        self, cause: Cause, slot: bytes | None, judge: Callable[[Request], Cause | None]
+    ) -> None:
+        for hold in self.store.held(cause.key, slot) if self.store else ():
+            assert self.store
+            new_cause = judge(hold.request)
+            if new_cause is None and self.release(hold):
+                self._count(cause, -1)
+                self._reporter.count(f"linknorm/{cause.asker}/released")
+                self._reporter.released(hold.request)
+            elif new_cause and new_cause != cause:
+                self.put(hold._replace(key=new_cause.key))
+                self.store.let_go(hold)
+                self._count(cause, -1)
+                self._count(new_cause, 1)
+
+    def _count(self, cause: Cause, number: int) -> None:
+        self.counts[cause] += number
+        self._reporter.count(f"linknorm/{cause.asker}/skipped", number)
+
+    def _warn_of_no_room(self, cause: Cause) -> None:
+        if self._reporter.is_new("cannot hold", cause.asker):
+            self._reporter.log(
+                logging.WARNING,
+                "Some requests are fetched that %s would skip, because they cannot be stored. "
+                "Their errback may be no method of the spider, or Redis may be away.",
+                cause.asker,
+            )
+
+    def _spider_idle(self) -> None:
+        if not self.catch_up():
+            raise DontCloseSpider

@@ -1,0 +1,35 @@
+"""An HTML page that needs no other file and runs no script."""
+
+from collections.abc import Iterable
+from html import escape
+
+_HEAD = """<!doctype html>
+<html lang="en"><meta charset="utf-8">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">
+<style>
+:root { color-scheme: light dark; --line: #8885; --soft: #8881; }
+body { font: 16px/1.5 system-ui, sans-serif; max-width: 64rem; margin: 2rem auto; padding: 0 1rem; }
+code, pre { font: 13px/1.5 monospace; overflow-wrap: anywhere; white-space: pre-wrap; }
+pre { background: var(--soft); padding: 1rem; border-radius: 6px; }
+.chart, .pair { display: grid; grid-template-columns: 1fr 1fr; gap: .5rem 1rem; }
+.chart > *, .pair > * { min-width: 0; overflow-wrap: anywhere; }
+.bar { height: 1rem; min-width: 2px; border-radius: 2px; background: #888; }
+.bar.has-rule { background: #2b7bba; }
+.pair { margin: .5rem 0; }
+.pair > div { background: var(--soft); padding: .4rem .6rem; border-radius: 4px; }
+article { border: 1px solid var(--line); border-left: 5px solid #b8860b; border-radius: 6px;
+  padding: .2rem 1rem; margin: 1rem 0; }
+article.advised { border-left-color: #2e8b57; } article.ruled-out { border-left-color: #c0392b; }
+h3 { font-size: 1rem; } small { display: block; opacity: .8; } mark { padding: 0 .2rem; }
+</style>
+"""
+
+
+def page(title: str, body: Iterable[str]) -> str:
+    return "\n".join([f"{_HEAD}<title>{title}</title>", f"<h1>{title}</h1>", *body, ""])
+
+
+def text(value: object) -> str:
+    """Return *value* as text that a browser shows as it is."""
+    return escape("".join(c if c.isprintable() or c == "\n" else "\ufffd" for c in str(value)))

@@ -1,0 +1,1 @@
+"""Who asks for a request to be skipped. dedupe/holding.py keeps and releases it."""

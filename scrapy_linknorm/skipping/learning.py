@@ -1,0 +1,238 @@
+"""Applying rules within the crawl that found them: skipping, spot checks, and second thoughts."""
+
+import logging
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+
+from scrapy import Request, signals
+
+from .. import compat
+from ..advice.evidence.jobfile import JobFile
+from ..advice.evidence.probes import Prober, second_fetch
+from ..advice.evidence.site import Site
+from ..advice.evidence.watcher import Watcher
+from ..advice.pages.fetch import End, Fetch
+from ..advice.rules.proposals import Rule
+from ..advice.rules.rulebook import Rulebook
+from ..advice.rules.trust import FOR_LEARNING, is_usual
+from ..context import Context
+from ..dedupe.holding import Cause
+from ..meta import past_the_dupefilter
+from ..refusals import refusing
+from ..steps import run_for_a_moment, run_to_the_end
+from ..urls.masking import quoted
+from ..urls.spelling import spelling_of
+from .asker import Asker
+from .endless import ENDLESS
+
+_FIRST_GAP, _LONGEST_GAP = 8, 50
+#: A rule is checked in each kind of URL until it has this many pairs there.
+_PAIRS_IN_A_SECTION = 2
+#: While it has fewer values than this, each new one is checked.
+_FEW_VALUES = 8
+_SECOND_FETCHES = 5
+_AND = " and "
+
+
+class Learning(Asker):
+    name = "learning"
+
+    def __init__(self, context: Context) -> None:
+        super().__init__(context)
+        self._watcher = context.shared(Watcher)
+        self._prober = context.shared(Prober)
+        self._minds_depth = self._crawler.settings.getint("DEPTH_LIMIT") > 0
+        self._books: dict[Site, Rulebook] = {}
+        self._has_opened = False
+        # Weighing that is still to be done, a step at a time.
+        self._to_consider: dict[Site, set[Rule]] = defaultdict(set)
+        self._steps: Iterator[None] | None = None
+        # The requests that are skipped for a page which has not come yet.
+        self._awaiting: dict[Fetch, list[tuple[Cause, bytes]]] = defaultdict(list)
+        # For each cause: the requests since its last spot check, its checks, and its last request.
+        self._since_check: Counter[Cause] = Counter()
+        self._checks: Counter[Cause] = Counter()
+        self._last_slot: dict[Cause, bytes] = {}
+        self._had_last_check: set[Cause] = set()
+        with refusing():
+            folder = self._crawler.settings.get("JOBDIR")
+            self._job = JobFile(folder, self._crawler.spider) if folder else None
+        if self._config.learns:
+            self._watcher.on_begin = lambda site, fetch: self._book(site).note_start(fetch)
+            self._watcher.on_answer.append(self._weigh)
+            self._watcher.sites.on_forget = self._forget
+            self._crawler.signals.connect(self._spider_idle, signals.spider_idle)
+        self._crawler.signals.connect(self._spider_closed, signals.spider_closed)
+
+    def skips(self, request: Request) -> bool:
+        self._work()
+        if (found := self._cause(request)) is None:
+            return False
+        cause, twin, is_covered = found
+        self._since_check[cause] += 1
+        gap = min(_FIRST_GAP + 4 * self._checks[cause], _LONGEST_GAP)
+        if not is_covered or self._since_check[cause] > gap:
+            self._since_check[cause] = 0
+            self._checks[cause] += 1
+            self._reporter.count("linknorm/learning/spot_checks")
+            return False
+        slot = self._slot(request)
+        if not self._holding.skip(request, cause, slot):
+            return False
+        self._last_slot[cause] = slot
+        if twin.end is End.PENDING:
+            self._awaiting[twin].append((cause, slot))
+        return True
+
+    def owns(self, cause: Cause) -> bool:
+        return self._config.learns and super().owns(cause)
+
+    def review(self, cause: Cause) -> None:
+        def judge(request: Request) -> Cause | None:
+            found = self._cause(request)
+            if found is None or found[1].end is not End.PAGE or not found[2]:
+                return None
+            self._last_slot[found[0]] = self._slot(request)
+            return found[0]
+
+        self._holding.review(cause, judge)
+
+    async def open(self) -> None:
+        self._has_opened = True
+        if self._job and self._crawler.engine:
+            await run_to_the_end(self._replay(self._job.fetches if self._config.learns else []))
+            for request in self._job.requests:
+                self._crawler.engine.crawl(past_the_dupefilter(request))
+            self._job.fetches, self._job.requests = [], []
+
+    def _replay(self, fetches: list[tuple[Fetch, End]]) -> Iterator[None]:
+        for fetch, end in fetches:
+            for url, _, _ in yields.requests if (yields := fetch.yields) else ():
+                self._watcher.meet(url)
+            if self._watcher.sites.begin(fetch):
+                self._watcher.answered(fetch, end)
+            yield
+        while self._steps or self._to_consider:
+            self._work()
+            yield
+
+    def _book(self, site: Site) -> Rulebook:
+        if site not in self._books:
+            self._books[site] = Rulebook(site, FOR_LEARNING)
+        return self._books[site]
+
+    def _cause(self, request: Request) -> tuple[Cause, Fetch, bool] | None:
+        """Return why to skip it, for which page, and whether the evidence covers such a URL."""
+        site = self._watcher.sites.site_of(request.url)
+        book = self._books.get(site) if site else None
+        twin = book and book.twin_of(request.url)
+        if not (site and book and twin) or twin.end not in (End.PAGE, End.PENDING):
+            return None
+        own = self._watcher.describe(request)
+        is_alike = (own.callback, own.variant) == (twin.callback, twin.variant)
+        if not (own.is_plain and twin.is_plain and is_alike) or twin.is_probe:
+            return None
+        if self._minds_depth and own.depth < twin.depth:
+            return None
+        if not (rules := book.causes((request.url, twin.url))):
+            return None
+        cause = Cause(self.name, site.name, _AND.join(map(str, rules)))
+        return cause, twin, all(_is_covered(site, rule, request.url) for rule in rules)
+
+    def _weigh(self, site: Site, fetch: Fetch, rules: set[Rule]) -> None:
+        book = self._book(site)
+        book.check(fetch)
+        self._settle(fetch)
+        for rule, tally in book.drop_refuted().items():
+            self._reporter.count("linknorm/learning/rules_dropped")
+            pair = next(iter(tally.against + tally.doubts), None)
+            why = "{} and {} differ".format(*map(quoted, pair.urls)) if pair else "it may be chance"
+            message = "Dropped the learned rule %s, since %s. What it skipped is fetched."
+            self._reporter.log(logging.INFO, message, rule, why)
+            for cause in list(self._holding.counts):
+                is_of_the_site = self.owns(cause) and cause.group in site.hosts
+                if is_of_the_site and str(rule) in cause.reason:
+                    self._holding.unskip(cause)
+        self._to_consider[site] |= rules
+        self._fetch_again_if_useful(site, rules)
+        self._work()
+
+    def _settle(self, twin: Fetch) -> None:
+        for cause, slot in self._awaiting.pop(twin, ()):
+            if twin.end is not End.PAGE:
+                self._holding.unskip(cause, slot)
+
+    def _forget(self, site: Site, fetch: Fetch) -> None:
+        self._settle(fetch)
+        self._book(site).forget(fetch)
+        if len(site.fetches) == 1 and not self._book(site).rules:
+            del self._books[site]
+
+    def _work(self) -> None:
+        if self._steps is None and self._to_consider:
+            self._steps = self._consider()
+        if self._steps and run_for_a_moment(self._steps):
+            self._steps = None
+
+    def _consider(self) -> Iterator[None]:
+        while self._to_consider:
+            site, rules = self._to_consider.popitem()
+            book = self._book(site)
+            known = set(book.rules)
+            yield from book.consider(rules)
+            for rule in book.rules.keys() - known:
+                self._reporter.count("linknorm/learning/rules")
+                self._reporter.log(logging.INFO, "Learned for %s: %s", site.name, rule)
+
+    def _fetch_again_if_useful(self, site: Site, rules: set[Rule]) -> None:
+        tallies = filter(None, map(site.tallies.by_rule.get, rules))
+        fetch = second_fetch(site, tallies, FOR_LEARNING.narrow // 2)
+        if not fetch or site in self._prober.busy_sites or compat.is_closing(self._crawler):
+            return
+        limit = self._config.advice_probes
+        if site.book_probe(fetch.url, _SECOND_FETCHES if limit is None else limit):
+            fetch.is_refetched = True
+            self._prober.send(site, iter([(fetch.url, fetch)]))
+
+    def _spider_idle(self) -> None:
+        """Release what waits for a page that never came, and check each rule a last time."""
+        self._watcher.give_up_on_the_spider()
+        for twin in list(self._awaiting):
+            self._settle(twin)
+        for cause in self._last_slot.keys() - self._had_last_check:
+            self._had_last_check.add(cause)
+            if self._holding.counts[cause] > 0:
+                self._reporter.count("linknorm/learning/spot_checks")
+                self._holding.unskip(cause, self._last_slot[cause])
+
+    def _spider_closed(self) -> None:
+        # If another component has refused to start, the file of the last run has to stay.
+        if not self._has_opened:
+            return
+        if self._job and self._config.learns:
+            self._job.save(self._watcher.sites)
+        elif self._job:
+            self._job.remove()
+        if self._config.learns:
+            counts = Counter(
+                {c: n for c, n in self._holding.counts.items() if self.owns(c) and n > 0}
+            )
+            lines = [
+                f"\n  {n} on {host}: {'an endless space' if reason == ENDLESS else reason}"
+                for (_, host, reason), n in counts.most_common(30)
+            ]
+            message = "Learning skipped %d requests.%s"
+            self._reporter.log(logging.INFO, message, counts.total(), "".join(lines))
+
+
+def _is_covered(site: Site, rule: Rule, url: str) -> bool:
+    """A kind of URL or a value that the evidence lacks is where a rule would fail."""
+    tally, spelling = site.tallies.by_rule.get(rule), spelling_of(url)
+    if tally is None or is_usual(rule):
+        return tally is not None
+    values = tally.values if rule.takes_any_value else set()
+    if 0 < len(values) < _FEW_VALUES and not values.issuperset(
+        spelling.traits.get(f"?{rule.param}", ())
+    ):
+        return False
+    return tally.sections[spelling.section] >= _PAIRS_IN_A_SECTION

@@ -37,6 +37,7 @@ def projects(rounds: int) -> None:
             "LINKNORM_SEEN_STORE": "disk",
             "LINKNORM_ADVICE": str(Path(folder, "advice.json")),
             "LINKNORM_LEARN": True,
+            "LINKNORM_PRUNE": True,
         }.items():
             side_by_side(setting, both | {"plugin": partial(ours, **{setting: value})}, rounds)
 

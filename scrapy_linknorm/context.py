@@ -40,6 +40,8 @@ class Context:
         self.witnesses: list[Witness] = []
         #: May skip a request on its way to the downloader, or return one to queue in its place.
         self.screen: Callable[[Request], Request | None] = lambda request: None
+        #: Each gives further keys for the advice file.
+        self.advice_parts: list[Callable[[], dict[str, Any]]] = []
         self._last_page = self._no_page = Page(None, self.config, self.reporter)
         self._pages: WeakKeyDictionary[Response, Page] = WeakKeyDictionary()
         self._parts: dict[object, Any] = {}

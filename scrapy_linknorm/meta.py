@@ -29,6 +29,12 @@ PARENT = "linknorm_parent"
 SKIPPABLE = "linknorm_skippable"
 #: Says that learning has sent the request to the back of the queue.
 LEARNED = "linknorm_learned"
+#: For pruning: the features of the pages that first linked the way here.
+LINEAGE = "linknorm_lineage"
+#: For the advice: pruning would have skipped this request, or a page on the way to it.
+WOULD_BE_PRUNED = "linknorm_would_be_pruned"
+#: The spider's own priority, while the request has another one in the queue.
+PRIORITY = "linknorm_priority"
 #: How many of Scrapy's redirect_urls came with copied meta.
 _INHERITED = "linknorm_inherited_redirects"
 #: The redirects that the spider followed itself, as [URL, status].
@@ -46,6 +52,8 @@ _OF_ONE_REQUEST = frozenset(
         PARENT,
         SKIPPABLE,
         LEARNED,
+        LINEAGE,
+        WOULD_BE_PRUNED,
         _INHERITED,
         _BY_HAND,
     }
@@ -88,6 +96,7 @@ def leave_the_queue(request: Request) -> None:
     """Undo what was changed on *request* only for the scheduler's sake."""
     if request.meta.pop(FILTERED, False):
         request.dont_filter = False
+    request.priority = request.meta.pop(PRIORITY, request.priority)
 
 
 def disown(meta: dict[str, Any]) -> None:

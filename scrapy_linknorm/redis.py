@@ -201,7 +201,7 @@ def _has_scheduler(crawler: Crawler, cls: type) -> bool:
 
 def _check(crawler: Crawler, server: Any, key: str) -> None:
     with refusing_on_errors():
-        check_commands(server, key)
+        check_commands(server, key, crawler.settings.getbool("LINKNORM_PRUNE"))
         if _has_scheduler(crawler, Scheduler):
             OwnQueueMark(server, key).check(crawler.settings.getbool("SCHEDULER_PERSIST"))
         elif _has_scheduler(crawler, RedisScheduler) and crawler.spider:

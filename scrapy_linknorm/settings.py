@@ -34,9 +34,11 @@ _NAMES = (
     "LINKNORM_ITEM_FIELDS_EXCLUDE",
     "LINKNORM_ITEM_KEEP_JUNK",
     "LINKNORM_ITEM_KEEP_POSITIONS",
+    "LINKNORM_ITEM_KEY",
     "LINKNORM_LEARN",
     "LINKNORM_LENIENT_REQUESTS",
     "LINKNORM_LINK_LOG",
+    "LINKNORM_PRUNE",
     "LINKNORM_SCHEMES",
     "LINKNORM_SEEN_STORE",
     "LINKNORM_WRAP_EXTRACTOR",
@@ -60,12 +62,14 @@ class Config:
     #: None if it is not set, which leaves learning a few second fetches.
     advice_probes: int | None = None
     learns: bool = False
+    prunes: bool = False
+    item_key: tuple[str, ...] = ()
     seen_on_disk: bool = False
 
     @property
     def skips(self) -> bool:
         """Whether anything but the flags may hold requests back."""
-        return self.learns
+        return self.learns or self.prunes
 
     @classmethod
     def read(cls, settings: BaseSettings, spider: object = None) -> Self:
@@ -91,6 +95,8 @@ class Config:
             advice=_path(settings, "LINKNORM_ADVICE"),
             advice_probes=_count(settings, "LINKNORM_ADVICE_PROBES"),
             learns=_boolean(settings, "LINKNORM_LEARN", default=False),
+            prunes=_boolean(settings, "LINKNORM_PRUNE", default=False),
+            item_key=_names(settings, "LINKNORM_ITEM_KEY", ()),
             seen_on_disk=_seen_store(settings) == "disk",
         )
 

@@ -37,7 +37,7 @@ def with_refs(pages=PAGES):
 def test_format_1_and_the_table_in_the_log(advise):
     result = advise(site_with(with_refs()), {"CONCURRENT_REQUESTS": 1})
     assert (list(result.advice), result.advice["format"]) == (
-        ["format", "domains", "evidence", "waste", "cut_short"],
+        ["format", "domains", "evidence", "waste", "cut_short", "kinds", "pruning"],
         1,
     )
     assert result.domains == {"example.com": {"strip_params": ["ref"]}}

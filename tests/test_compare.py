@@ -522,3 +522,28 @@ def test_page_that_the_second_crawl_meets_deeper_keeps_its_links(project):
     project.serve({"/a": [links("/b")], "/b": [links("/c")]})
     project.set_up(spider, DEPTH_LIMIT=2)
     assert row(project.compare(), "URLs parsed") == [4, 4]
+
+
+@pytest.mark.parametrize("has_hidden_item", [False, True])
+def test_pruning_is_judged_by_items(project, has_hidden_item):
+    spider = """
+    class Own(Base):
+        name = "own"
+
+        def parse(self, response):
+            if title := response.css("h1::text").get():
+                yield {"title": title, "url": response.url}
+            yield from response.follow_all(css="a")
+    """
+    views = [f"/?sort={n}&way=1" for n in range(100)]
+    pages = {view: [f"<h1>A</h1>{n}"] for n, view in enumerate(views)}
+    pages[views[60]] = [links("/hidden") * has_hidden_item]
+    project.serve(
+        pages | {"/": [links("/a", *views)], "/a": ["<h1>A</h1>"], "/hidden": ["<h1>B</h1>"]}
+    )
+    project.set_up(
+        spider, SCHEDULER_MEMORY_QUEUE="scrapy.squeues.FifoMemoryQueue", CONCURRENT_REQUESTS=1
+    )
+    done = project.compare("-s", "LINKNORM_PRUNE=True", status=int(has_hidden_item))
+    assert "Pages left out under pruning" in done.stdout
+    assert ("never_prune" if has_hidden_item else "No item is lost") in done.verdict

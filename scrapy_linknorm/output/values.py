@@ -15,7 +15,7 @@ from itemadapter import ItemAdapter, is_item
 from scrapy import Request
 from scrapy.http import Response
 
-from ..clock import without_now
+from ..clock import NOW, without_now
 from ..meta import own_chain
 from .origins import cargo
 
@@ -58,6 +58,18 @@ def values_of(thing: object, own: Iterable[str] = (), name: str = "") -> list[Va
         text = OWN_URL if text in own else without_now(text, now)
         values.append((path, shortened(text)))
     return values
+
+
+def identity_of(item: Any, response: Response, key: Iterable[str] = ()) -> str:
+    """Return a digest that is equal for equal items, or for those with equal *key* fields."""
+    fields = ItemAdapter(item) if key and is_item(item) else {}
+    named = {name: fields.get(name) for name in key}
+    if named and all(value not in (None, "") for value in named.values()):
+        return digest_of(values_of(named))
+    values = values_of(item, own_urls(response))
+    # An item that has nothing but its URL is known by that.
+    is_bare = all(text in (OWN_URL, NOW) for _, text in values)
+    return digest_of([("", response.url)] if is_bare else values)
 
 
 def digest_of(values: Iterable[Value]) -> str:

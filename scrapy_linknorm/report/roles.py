@@ -37,5 +37,7 @@ def idle_settings(roles: set[str], config: Config, settings: BaseSettings) -> It
         yield "LINKNORM_ADVICE has no effect without the add-on or AdviceMiddleware"
     if config.learns and "advisor" not in roles:
         yield "LINKNORM_LEARN has no effect without the add-on or AdviceMiddleware"
+    if config.prunes and roles.isdisjoint({"downloader middleware", "advisor"}):
+        yield "LINKNORM_PRUNE has no effect without LinkNormDownloaderMiddleware"
     if config.seen_on_disk and "local store" not in roles:
         yield "LINKNORM_SEEN_STORE has no effect unless the dupefilter is LinkNormDupeFilter"

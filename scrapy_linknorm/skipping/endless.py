@@ -18,6 +18,7 @@ from ..context import Context
 from ..dedupe.holding import Cause
 from ..meta import LEARNED, PARENT, past_the_dupefilter
 from ..output.values import carried
+from ..recent import RecentSet
 from ..urls.masking import quoted
 from ..urls.spelling import spelling_of
 from .asker import Asker
@@ -28,7 +29,7 @@ MAX_BARREN_STEPS = 60
 #: After this many its links go to the back of the queue, or end if they repeat a part of their URL.
 _SUSPECT_STEPS = 3
 _BACK_OF_THE_QUEUE = 1000
-_MAX_REMEMBERED = 200_000
+_MAX_REMEMBERED = 100_000
 _YEAR = re.compile(r"(?<!\d)\d{4}(?!\d)")
 
 
@@ -39,7 +40,7 @@ class EndlessSpaces(Asker):
         super().__init__(context)
         self._watcher = context.shared(Watcher)
         self._watcher.on_answer.append(self._measure_chain)
-        self._had: set[int] = set()
+        self._had = RecentSet(_MAX_REMEMBERED)
         # The requests that are skipped, by URL, with the page that linked to each.
         self._ended: dict[str, tuple[Cause, bytes, str]] = {}
         context.witnesses.append(self)
@@ -121,11 +122,8 @@ class EndlessSpaces(Asker):
         # Only such pages are read, which spares most of a crawl.
         if not any(older and _continues(older.url, fetch.url) for older in (parent, above)):
             return
-        offered = {hash((site.name, offer)) for offer in _offers(fetch)}
-        fetch.barren_steps = parent.barren_steps + 1 if offered <= self._had else 0
-        if len(self._had) > _MAX_REMEMBERED:
-            self._had.clear()
-        self._had |= offered
+        news = sum(self._had.add((site.name, offer)) for offer in _offers(fetch))
+        fetch.barren_steps = 0 if news else parent.barren_steps + 1
         if fetch.barren_steps == MAX_BARREN_STEPS and not self._config.learns:
             self._warn(fetch.url, "LINKNORM_LEARN would end them.")
 

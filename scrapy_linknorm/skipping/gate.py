@@ -16,6 +16,8 @@ from ..dedupe.stores.base import Unavailable
 from ..meta import AWAITED, SKIPPABLE, exemption, own_chain
 from ..settings import needs_advice_middleware
 from .asker import Asker
+from .pruning.preview import PruningPreview
+from .pruning.pruning import Pruning
 
 
 def set_up_skipping(context: Context) -> "Gate | None":
@@ -27,6 +29,8 @@ def set_up_skipping(context: Context) -> "Gate | None":
     if config.skips or (job_dir and Path(job_dir, "linknorm.held").exists()):
         context.shared(StandInStore)
     askers: list[Asker] = []
+    if config.prunes or config.advice:
+        askers.append(PruningPreview(context) if config.advice else Pruning(context))
     if needs_advice_middleware(crawler.settings):
         # Imported here, so that a crawl without them does not load them.
         from .endless import EndlessSpaces

@@ -108,7 +108,7 @@ class Learning(Asker):
     def _replay(self, fetches: list[tuple[Fetch, End]]) -> Iterator[None]:
         for fetch, end in fetches:
             for url, _, _ in yields.requests if (yields := fetch.yields) else ():
-                self._watcher.meet(url)
+                self._watcher.urls_met.add(url)
             if self._watcher.sites.begin(fetch):
                 self._watcher.answered(fetch, end)
             yield

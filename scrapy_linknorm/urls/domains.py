@@ -7,7 +7,7 @@ from functools import cached_property, lru_cache
 from hashlib import sha256
 from typing import Any
 
-from .flags import NO_FLAGS, Flags, checked_flags
+from .flags import NO_FLAGS, SKIPPING_FLAGS, Flags, checked_flags
 from .whatwg import host_of, join
 
 EVERY_DOMAIN = "*"
@@ -56,7 +56,10 @@ class Domains:
     @cached_property
     def signature(self) -> str:
         """A digest that is stored with aliases, to notice when the flags have changed."""
-        entries = {domain: flags for domain, flags in self.entries.items() if flags}
+        entries = {}
+        for domain, flags in self.entries.items():
+            if of_keys := {name: flags[name] for name in flags if name not in SKIPPING_FLAGS}:
+                entries[domain] = of_keys
         return sha256(json.dumps(entries, sort_keys=True).encode()).hexdigest()[:16]
 
     def _for_host(self, host: str) -> Flags:

@@ -60,6 +60,8 @@ class Flags:
     ignore_base: bool = _flag("resolving")
     max_segment_repeats: int = _flag("resolving", values.count, 0)
 
+    never_prune: tuple[str, ...] = _flag("skipping", values.names, ())
+
     @cached_property
     def edits(self) -> tuple[tuple[str, merging.Edit], ...]:
         """The merging flags that are on, each with its edit."""
@@ -81,6 +83,7 @@ def _of_kind(kind: str) -> tuple[str, ...]:
 MERGING_FLAGS: dict[str, int] = {name: _TABLE[name].metadata["id"] for name in _of_kind("merging")}
 SPLITTING_FLAGS = _of_kind("splitting")
 RESOLVING_FLAGS = _of_kind("resolving")
+SKIPPING_FLAGS = _of_kind("skipping")
 NO_FLAGS = Flags()
 
 

@@ -15,6 +15,7 @@ from ...dedupe.fingerprinter import LinkNormFingerprinter
 from ...meta import PARENT, exemption, own_chain, permanence
 from ...output.values import callback_name, carried, digest_of, own_urls, shortened, values_of
 from ...pages.refresh import refresh_of
+from ...recent import RecentSet
 from ...report.reporter import SAME_KEY
 from ...signals import link_merged
 from ...urls.masking import quoted
@@ -30,7 +31,7 @@ from .sites import Sites
 logger = logging.getLogger(__name__)
 
 _MAX_WITH_THE_SPIDER = 1000
-_MAX_URLS_MET = 200_000
+_MAX_URLS_MET = 100_000
 #: Past this many, what a page yields is kept as one digest.
 _MAX_YIELDS = 10_000
 
@@ -62,7 +63,7 @@ class Watcher:
         self._crawler = context.crawler
         # The pages whose callbacks have not ended yet.
         self._with_the_spider: dict[Request | None, tuple[Fetch, Yields]] = {}
-        self._urls_met: set[int] = set()
+        self.urls_met = RecentSet(_MAX_URLS_MET)
         context.witnesses.append(self)
         context.crawler.signals.connect(self._request_scheduled, signals.request_scheduled)
         context.crawler.signals.connect(self._spider_error, signals.spider_error)
@@ -122,7 +123,7 @@ class Watcher:
 
     def saw_request(self, response: Response, request: Request, is_duplicate: bool) -> None:
         url = request.url.partition("#")[0]
-        is_new = self.meet(url) and not is_duplicate
+        is_new = self.urls_met.add(url) and not is_duplicate
         if found := self._with_the_spider.get(response.request):
             how = callback_name(request)
             more = carried(request) | ({"body": request.body} if request.body else {})
@@ -137,15 +138,6 @@ class Watcher:
         if found := self._with_the_spider.pop(response.request, None):
             found[0].packed_yields = found[1].packed()
             self.answered(found[0], End.PAGE)
-
-    def meet(self, url: str) -> bool:
-        """Return whether no page had asked for *url* before."""
-        if hash(url) in self._urls_met:
-            return False
-        if len(self._urls_met) >= _MAX_URLS_MET:
-            self._urls_met.clear()
-        self._urls_met.add(hash(url))
-        return True
 
     def give_up_on_the_spider(self) -> None:
         """When the crawl is idle, a callback that has not ended never will."""

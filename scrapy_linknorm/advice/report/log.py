@@ -29,6 +29,29 @@ def summary(advice: dict[str, Any]) -> str:
     return "\n".join(line for part in parts for line in part)
 
 
+def pruning_summary(advice: dict[str, Any]) -> str:
+    lines = [
+        f"  {row['fetches']} fetches, {row['items']} new items: {quoted(row['kind'])}"
+        for row in advice["kinds"]
+    ]
+    return "\n".join(
+        [pruning_verdict(advice["pruning"]), "Fetches by kind of URL:", *_capped(lines)]
+    )
+
+
+def pruning_verdict(pruning: Row) -> str:
+    saved, fetches, at_risk = pruning["fetches_saved"], pruning["fetches"], pruning["items_at_risk"]
+    if pruning["is_on"]:
+        return f"Pruning has skipped {saved} requests, and the crawl made {fetches} fetches."
+    if not pruning["items"]:
+        return "LINKNORM_PRUNE would save nothing, since the spider yielded no item."
+    return (
+        f"LINKNORM_PRUNE would save about {saved} of the {fetches} fetches. Of the "
+        f"{pruning['items']} items, {at_risk} were first found through a view that it would skip. "
+        "'scrapy linknorm compare SPIDER -s LINKNORM_PRUNE=True' shows whether one would be lost."
+    )
+
+
 def _described(difference: Row) -> str:
     urls, texts = map(quoted, difference["urls"]), map(quoted, difference["texts"])
     return "{} and {} differ in the {}: {} against {}".format(*urls, difference["kind"], *texts)

@@ -15,7 +15,7 @@ from ..evidence.sites import Sites
 from ..rules.rulebook import Rulebook
 from ..rules.trust import FOR_ADVICE
 from .file import FORMAT, Row, advised_domains, evidence_rows, waste_rows
-from .log import summary
+from .log import pruning_summary, summary
 
 
 def write_advice(context: Context, sites: Sites, path: Path, reason: str) -> Iterator[None]:
@@ -41,11 +41,15 @@ def write_advice(context: Context, sites: Sites, path: Path, reason: str) -> Ite
         "waste": waste,
         "cut_short": _cut_short(context, reason),
     }
+    for part in context.advice_parts:
+        advice |= part()
     if advice["cut_short"]:
         message = "The crawl was cut short (%s), so the advice speaks for a part of the site only"
         log(logging.INFO, message, advice["cut_short"])
     if skipped := sites.pages_not_watched:
         log(logging.WARNING, "The advice leaves out %d pages, on hosts past its limit", skipped)
+    if "pruning" in advice:
+        log(logging.INFO, "%s", pruning_summary(advice))
     log(logging.INFO, "Advice on flags, in full in %s:\n%s", path, summary(advice))
     with replacing(path) as file:
         json.dump(advice, file, indent=2)

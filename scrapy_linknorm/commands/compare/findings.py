@@ -25,6 +25,10 @@ class Findings:
         self.plain, self.plugin, self.config, self.plan = plain, plugin, config, plain.plan
         self.gained_pages = _pages_not_in(plugin, plain)
         self.lost_pages = _pages_not_in(plain, plugin)
+        #: Pruning leaves pages out on purpose, so that only items and files can be lost.
+        self.pruned_pages: list[Page] = []
+        if plugin.stats.get("linknorm/pruning/skipped"):
+            self.pruned_pages, self.lost_pages = self.lost_pages, []
         their_urls = set(plugin.files.values())
         self.lost_files = [
             url

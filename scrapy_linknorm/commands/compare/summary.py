@@ -45,7 +45,10 @@ def print_summary(findings: Findings) -> None:
     for title, measure in _ROWS.items():
         print(f"{title:<18}", *(f"{measure(crawl):>16}" for crawl in crawls))
     _print_pages("gained", findings.gained_pages)
-    _print_pages("lost", findings.lost_pages)
+    if findings.pruned_pages:
+        _print_pages("left out under pruning", findings.pruned_pages)
+    else:
+        _print_pages("lost", findings.lost_pages)
     _print_lost_items(findings)
     if findings.lost_files:
         _print_list(f"Files lost: {len(findings.lost_files)}", map(quoted, findings.lost_files))

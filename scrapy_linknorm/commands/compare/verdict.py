@@ -51,6 +51,11 @@ def _remedy(findings: Findings) -> str:
         return (
             "A flag may merge pages that differ. Check a lost URL with 'scrapy linknorm explain'."
         )
+    if not at_fault and findings.pruned_pages and (findings.lost_items or findings.lost_files):
+        return (
+            "Pruning may have skipped the only way there. Name that parameter in the flag "
+            "never_prune, or set LINKNORM_ITEM_KEY if the lost items only repeat others."
+        )
     by_anchors = [item for item in findings.lost_items if "#" in item.url and not item.failure]
     if by_anchors and not at_fault and plugin.total("linknorm/dropped/anchor_only"):
         return (
@@ -74,6 +79,8 @@ def _remedy(findings: Findings) -> str:
 def _verdict_without_harm(findings: Findings) -> list[str]:
     gained = len({page.content for page in findings.gained_pages})
     result = "No page or item is lost"
+    if findings.pruned_pages:
+        result = f"No item is lost, pruning leaves out {counted(len(findings.pruned_pages), 'URL')}"
     result += f", and the crawl gains {counted(gained, 'page')}." if gained else "."
     has_items = any(not item.failure for item in findings.plugin.items)
     if findings.plugin.errors and not has_items:

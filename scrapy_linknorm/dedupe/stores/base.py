@@ -138,6 +138,10 @@ class Store(ABC):
     @abstractmethod
     def keys_with_held(self) -> list[bytes]: ...
 
+    def exchange_events(self, lines: list[str], position: int) -> list[str]:
+        """Add to the journal that workers share, and return its next lines from *position* on."""
+        return []
+
     def others_are_busy(self) -> bool:
         """Whether another worker may still bring a page."""
         return False

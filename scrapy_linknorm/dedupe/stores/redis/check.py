@@ -18,6 +18,7 @@ _COMMANDS = (
     ("SET 1 EX 60", "SETNX 1", "GETSET 1", "GET"),
     ("ZADD 1 a", "ZCARD", "ZRANGE 0 0", "ZREMRANGEBYSCORE 0 0", "ZREM a"),
 )
+_COMMANDS_OF_PRUNING = ("RPUSH a", "LRANGE 0 0")
 
 
 @contextmanager
@@ -31,12 +32,12 @@ def refusing_on_errors() -> Iterator[None]:
         ) from None
 
 
-def check_commands(server: Any, key: str) -> None:
+def check_commands(server: Any, key: str, prunes: bool) -> None:
     with _scratch_key(server, key) as scratch:
         server.time()
         server.sismember(key, "")
         server.evalsha(server.script_load("return 1"), 0)
-        for group in _COMMANDS:
+        for group in (*_COMMANDS, _COMMANDS_OF_PRUNING * prunes):
             for command in group:
                 name, *arguments = command.split()
                 server.execute_command(name, scratch, *arguments)

@@ -15,6 +15,7 @@ from .write_counter import WriteCounter
 
 _CLAIM = files(__package__).joinpath("claim.lua").read_text()
 _LET_GO = files(__package__).joinpath("let_go.lua").read_text()
+_EVENTS_AT_ONCE = 5000
 _MAX_REMEMBERED = 50_000
 _MAX_SECONDS_REMEMBERED = 300
 #: For how long a worker that has stopped reporting still counts as busy.
@@ -47,6 +48,7 @@ class RedisStore(Store):
         self._records, self._held, self._epoch, self._busy = (
             f"{key}:linknorm:2:{name}" for name in ("records", "held", "epoch", "busy")
         )
+        self._journal = f"{key}:linknorm:3:pruning"
         self._keys = [key, self._aliases, self._records, self._held, self._epoch, self._receipt]
         self._calls = count()
         self._last_call = ""
@@ -122,6 +124,16 @@ class RedisStore(Store):
         with self._outage.guard():
             return [bytes.fromhex(_text(key)) for key in self._server.smembers(self._held)]
 
+    def exchange_events(self, lines: list[str], position: int) -> list[str]:
+        with self._outage.guard():
+            if not position and not self._server.exists(self._seen):
+                # People delete the set to crawl everything again.
+                self._server.delete(self._journal)
+            if lines:
+                self._server.rpush(self._journal, *lines)
+            last = position + len(lines) + _EVENTS_AT_ONCE
+            return list(map(_text, self._server.lrange(self._journal, position, last)))
+
     def note_work(self, has_request: bool) -> None:
         """Tell the other workers that this one has requests in hand, until it is idle again."""
         now = time.monotonic()
@@ -151,7 +163,7 @@ class RedisStore(Store):
         if self.others_are_busy():
             self._writes.reset(self._server.zrange(self._busy, 0, -1))
         held = [self._held_under(key) for key in self.keys_with_held()]
-        self._server.delete(*self._keys, self._flags, self._busy, *held)
+        self._server.delete(*self._keys, self._flags, self._busy, self._journal, *held)
         self._forget("")
 
     def _held_under(self, key: bytes) -> str:

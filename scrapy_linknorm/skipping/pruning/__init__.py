@@ -1,0 +1,1 @@
+"""Pruning: skipping the kinds of view that bring no item. policy.py decides, and is pure."""

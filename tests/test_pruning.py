@@ -1,0 +1,324 @@
+import json
+import random
+import time
+from urllib.parse import urlencode, urlsplit
+
+import pytest
+from parsel import Selector
+
+from scrapy_linknorm.skipping.pruning import policy
+
+from .support.commands import scrapy
+from .support.crawling import EX, Start, flags
+from .support.server import links, redirect
+from .test_advice_rules import params
+from .test_learning import IN_ORDER, OwnFilter
+
+PRUNE = {"LINKNORM_PRUNE": True}
+ORDERS = pytest.mark.parametrize("order", [{}, IN_ORDER], ids=["depth-first", "breadth-first"])
+PRODUCTS = [f"/p/{n}" for n in range(20)]
+#: 200 views of the list, none of which brings anything.
+SORTS = [f"/list?sort={n}&way={n % 2}" for n in range(200)]
+
+
+class Scraper(Start):
+    def parse(self, response):
+        if name := response.css("h2::text").get():
+            yield {"page": response.url, "name": name}
+        for href in response.css("a::attr(href)").getall():
+            yield self.request(response, href)
+
+    def request(self, response, href):
+        return response.follow(href)
+
+
+def shop(hrefs=SORTS, more=lambda path: ""):
+    """*more* adds to the page at a path, with its query."""
+
+    def site(url):
+        path = url.removeprefix(EX)
+        if path.startswith("/p/"):
+            return f"<h2>{urlsplit(url).path}</h2>"
+        own = {"/": links("/list"), "/list": links(*PRODUCTS, *hrefs)}.get(path, "<p>A view")
+        return own + more(path)
+
+    return site
+
+
+def names(*results):
+    return sorted({item["name"] for result in results for item in result.items})
+
+
+def filtered_list(path):
+    given = params(path)
+    free = [name for name in "abcd" if name not in given]
+    views = [sorted((given | {name: value}).items()) for name in free for value in "vwxyz"]
+    return links(*PRODUCTS, *(f"/list?{urlencode(view)}" for view in views))
+
+
+@ORDERS
+def test_filters_that_combine_are_pruned_and_nothing_is_silent(crawl, tmp_path, order):
+    log = tmp_path / "links.jsonl"
+    site = shop([], lambda path: filtered_list(path) * (path != "/"))
+    result = crawl(Scraper, site, PRUNE | order | {"LINKNORM_LINK_LOG": log})
+    assert names(result) == sorted(PRODUCTS) and len(result.asked) < 200
+    skipped = result.stats["linknorm/pruning/skipped"]
+    info = "\n".join(result.logged("INFO"))
+    assert "Pruning the views with 'example.com/list?a', since" in info
+    assert f"Pruning skipped {skipped} requests." in info and f"such as '{EX}/list?" in info
+    lines = [
+        line
+        for line in map(json.loads, log.read_text().splitlines())
+        if line["outcome"] == "skipped"
+    ]
+    assert len(lines) == skipped and {line["url"] for line in lines}.isdisjoint(result.asked)
+    assert all(line["reason"].startswith("pruned example.com/list?") for line in lines)
+
+
+def test_is_off_by_default(crawl):
+    assert set(SORTS[:60]) <= set(crawl(Scraper, shop(SORTS[:60])).paths)
+
+
+def test_without_an_item_nothing_is_pruned(crawl):
+    result = crawl(Scraper, lambda url: links("/list", *SORTS[:60]), PRUNE)
+    assert len(result.asked) == 62
+    assert "the spider yielded none" in result.logged("INFO")[-1]
+
+
+@ORDERS
+def test_spot_check_that_leads_to_an_item_releases_the_feature(crawl, order):
+    def more(path):
+        return links("/p/hidden") if 70 <= int(params(path).get("sort", 0)) < 130 else ""
+
+    result = crawl(Scraper, shop(more=more), PRUNE | order)
+    assert set(SORTS) <= set(result.paths) and "/p/hidden" in names(result)
+    assert any("Released the views with" in line for line in result.logged("INFO"))
+    assert result.stats["linknorm/pruning/skipped"] == 0
+
+
+def test_item_at_the_end_of_a_way_counts_for_the_view_at_its_start(crawl):
+    ways = {SORTS[0]: links("/a"), "/a": links("/b"), "/b": links("/p/far")}
+    result = crawl(Scraper, shop(more=lambda path: ways.get(path, "")), PRUNE | IN_ORDER)
+    assert set(SORTS) <= set(result.paths)
+
+
+@pytest.mark.parametrize(
+    ("hrefs", "only_way"),
+    [
+        ([f"/list?brand={n}" for n in range(80)], "/list?brand=66"),
+        (
+            [*(f"/list?a=log&id={n}" for n in range(90)), "/list?a=commit&id=1"],
+            "/list?a=commit&id=1",
+        ),
+        ([f"/item?id={n}&x=1" for n in range(150)], "/item?id=133&x=1"),
+    ],
+    ids=["one brand of many", "a late value", "no view"],
+)
+def test_the_only_way_to_an_item_is_tried(crawl, hrefs, only_way):
+    site = shop(hrefs, lambda path: links("/p/hidden") * (path == only_way))
+    assert "/p/hidden" in names(crawl(Scraper, site, PRUNE | IN_ORDER))
+
+
+@pytest.mark.parametrize(("step", "window"), [(1, 1), (20, 1), (1, 5)])
+def test_paging_goes_on_across_a_gap(crawl, step, window):
+    def more(path):
+        number = int(params(path).get("at", 0)) // step
+        after = [
+            f"/list?q=1&at={n * step}" for n in range(number + 1, min(number + window, 90) + 1)
+        ]
+        return links(*after) + links("/p/late") * (number == 90) if number else ""
+
+    assert "/p/late" in names(crawl(Scraper, shop([f"/list?q=1&at={step}"], more), PRUNE))
+
+
+def test_chain_of_next_pages_has_an_end(crawl, monkeypatch):
+    monkeypatch.setattr(policy, "MAX_NEXT_PAGES", 50)
+    site = shop([], lambda path: links(f"/list?q=1&at={int(params(path).get('at', 0)) + 1}"))
+    result = crawl(Scraper, site, PRUNE | {"CLOSESPIDER_PAGECOUNT": 300})
+    assert result.stats["finish_reason"] == "finished"
+
+
+@pytest.mark.parametrize(
+    "odd",
+    [{"cb_kwargs": {"note": 1}}, {"meta": {"note": 1}}, {"dont_filter": True}, {"method": "POST"}],
+    ids=str,
+)
+def test_only_a_plain_get_is_pruned(crawl, odd):
+    class Spider(Scraper):
+        def request(self, response, href):
+            return response.follow(href, **odd if href == SORTS[60] else {})
+
+        def parse(self, response, note=None):
+            return super().parse(response)
+
+    paths = crawl(Spider, shop(), PRUNE | IN_ORDER).paths
+    assert SORTS[60] in paths and SORTS[61] not in paths
+
+
+def test_redirect_to_a_pruned_view_is_followed(crawl):
+    hop = "/go?a=1&b=1&c=1"
+    site = shop([*SORTS, hop])
+    result = crawl(
+        Scraper, lambda u: redirect("/list?sort=999&way=1") if "/go" in u else site(u), PRUNE
+    )
+    assert "/list?sort=999&way=1" in result.paths
+
+
+def test_never_prune_spares_a_parameter(crawl):
+    others = [f"/list?tab={n}&x=1" for n in range(100)]
+    paths = crawl(
+        Scraper, shop(SORTS + others), PRUNE | flags("example.com", never_prune=["sort"])
+    ).paths
+    assert set(SORTS) <= set(paths) and not set(others) <= set(paths)
+
+
+def test_fewer_parameters_go_first_unless_the_spider_says_otherwise(crawl):
+    class Spider(Scraper):
+        def request(self, response, href):
+            return response.follow(href, priority={"/c?a=1&b=1&c=1": 1, "/z": -1}.get(href, 0))
+
+        def parse(self, response):
+            yield {"priority": response.request.priority}
+            self.crawler.engine.pause()
+            yield from super().parse(response)
+            self.crawler.engine.unpause()
+
+    site = {f"{EX}/": links("/z", "/a", "/c?a=1&b=1&c=1", "/b?a=1&b=1", "/b?a=1")}
+    result = crawl(Spider, site, PRUNE | {"CONCURRENT_REQUESTS": 1})
+    order = ["/", "/c?a=1&b=1&c=1", "/a", "/b?a=1", "/b?a=1&b=1", "/z"]
+    assert result.asked == [EX + path for path in order]
+    assert [item["priority"] for item in result.items] == [0, 1, 0, 0, 0, -1]
+
+
+@pytest.mark.parametrize(
+    ("extra", "key", "is_pruned"),
+    [
+        (time.time, [], True),
+        (random.random, [], False),
+        (random.random, ["name"], True),
+    ],
+    ids=["the time", "a random id", "with a key"],
+)
+def test_views_that_repeat_an_item_bring_nothing(crawl, extra, key, is_pruned):
+    class Spider(Scraper):
+        def parse(self, response):
+            for output in super().parse(response):
+                yield output | {"extra": extra()} if isinstance(output, dict) else output
+
+    site = shop([f"/p/1?tab={n}&x=1" for n in range(100)])
+    result = crawl(
+        Spider, site, PRUNE | IN_ORDER | {"LINKNORM_ITEM_KEY": key, "CONCURRENT_REQUESTS": 1}
+    )
+    assert (len(result.asked) < 100) == is_pruned
+
+
+def test_item_that_is_only_its_url_is_known_by_that(crawl):
+    class Spider(Scraper):
+        def parse(self, response):
+            yield {"page": response.url}
+            yield from response.follow_all(css="a")
+
+    assert set(SORTS[:60]) <= set(crawl(Spider, shop(SORTS[:60]), PRUNE).pages)
+
+
+@pytest.mark.parametrize(
+    "more",
+    [{}, {"LINKNORM_SEEN_STORE": "disk"}, {"DUPEFILTER_CLASS": OwnFilter}],
+    ids=["memory", "disk", "own"],
+)
+@pytest.mark.parametrize("then", ["the same", "an item", "off"])
+def test_across_a_pause(crawl, tmp_path, more, then):
+    def late(path):
+        return links("/p/late") * (then == "an item" and int(params(path).get("sort", 0)) > 170)
+
+    job = PRUNE | IN_ORDER | more | {"JOBDIR": str(tmp_path), "CONCURRENT_REQUESTS": 1}
+    first = crawl(Scraper, shop(more=late), job | {"CLOSESPIDER_PAGECOUNT": 54})
+    assert first.stats["linknorm/pruning/skipped"] > 20
+    second = crawl(Scraper, shop(more=late), job | {"LINKNORM_PRUNE": then != "off"})
+    if then == "the same":
+        assert len(second.asked) < 10 and second.stats["linknorm/pruning/skipped"] > 150
+    else:
+        assert set(SORTS) <= set(first.paths + second.paths)
+
+
+JOURNAL = """\
+scrapy-linknorm pruning 2
+["fetch", "https://example.com/list"]
+["item", "0123456789abcdef", []]
+["next", "https://example.com/list?p=1", "https://example.com/list?p=2", "00"]
+"""
+JOURNAL += "".join(f'["fetch", "{EX}/list?sort=x{n}&way={n % 2}"]\n' for n in range(30))
+
+
+@pytest.mark.parametrize("end", ["end\n", ""], ids=["whole", "cut short"])
+def test_format_of_the_journal(crawl, tmp_path, end):
+    (tmp_path / "linknorm.pruning").write_text(JOURNAL + end)
+    result = crawl(Scraper, {f"{EX}/": links(*SORTS[:10])}, PRUNE | {"JOBDIR": str(tmp_path)})
+    assert (len(result.asked), len(result.logged("WARNING"))) == ((1, 0) if end else (11, 1))
+
+
+@pytest.mark.parametrize("has_late_item", [False, True])
+def test_workers_share_what_they_find(crawl, store, quick_heartbeat, has_late_item):
+    def late(path):
+        return links("/p/late") * (has_late_item and 70 <= int(params(path).get("sort", 0)) < 130)
+
+    settings = store.settings | PRUNE | {"CONCURRENT_REQUESTS": 2}
+    results = crawl.together(shop(more=late), *[(Scraper, settings, {})] * 3)
+    assert set(PRODUCTS) <= set(names(*results))
+    if has_late_item:
+        assert set(SORTS) <= set(results[0].paths)
+    else:
+        assert len(results[0].asked) < 22 + 30 + 25
+
+
+def test_item_of_one_worker_counts_for_the_next(crawl, store):
+    settings = store.settings | PRUNE | {"CONCURRENT_REQUESTS": 1}
+    site = shop(
+        SORTS[:3],
+        lambda path: links("/p/x") * (path == SORTS[0]) + links(*SORTS) * (path == "/more"),
+    )
+    crawl(Scraper, site, settings)
+    assert set(SORTS[3:]) <= set(crawl(Scraper, site, settings, start_urls=[f"{EX}/more"]).paths)
+
+
+def test_advice_says_what_pruning_would_save(advise, tmp_path):
+    result = advise(shop(), IN_ORDER, Scraper)
+    assert len(result.asked) == 222
+    assert {"kind": "example.com/p/*", "fetches": 20, "items": 20} in result.advice["kinds"]
+    assert result.advice["kinds"][0] == {
+        "kind": "example.com/list?sort&way",
+        "fetches": 200,
+        "items": 0,
+    }
+    saved = result.advice["pruning"]["fetches_saved"]
+    pruned = advise(shop(), IN_ORDER | PRUNE, Scraper)
+    assert abs(len(pruned.asked) - (222 - saved)) < 20 < saved
+    assert f"would save about {saved} of the 222 fetches" in "".join(result.logged("INFO"))
+    scrapy("linknorm", "report", "advice.json", cwd=tmp_path)
+    assert (
+        "example.com/p/*"
+        in Selector((tmp_path / "advice.html").read_text()).css(".kinds b::text").getall()
+    )
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_policy_loses_no_item_that_a_plain_list_leads_to(seed):
+    """The policy alone, on a random graph whose views only repeat the links of their lists."""
+    rng, rules = random.Random(seed), policy.Policy()
+    lists = {
+        f"{EX}/c/{n}": [f"{EX}/p/{n}-{k}" for k in range(rng.randint(0, 5))] for n in range(30)
+    }
+    queue, found, fetches = list(lists), set(), 0
+    while queue:
+        queue.sort(key=lambda url: ("?" not in url, rng.random()))
+        url = queue.pop()
+        if not rules.pruned_feature(url):
+            rules.note_fetch(url)
+            fetches += 1
+            if url in lists:
+                queue += lists[url] + [f"{url}?sort={s}&way={w}" for s in "abc" for w in "ud"]
+            elif "/p/" in url:
+                found.add(url)
+                rules.note_item(url, [])
+    assert found == {url for urls in lists.values() for url in urls}
+    assert fetches <= len(lists) + len(found) + policy.FETCHES_BEFORE_PRUNING + 6

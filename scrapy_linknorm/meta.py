@@ -29,6 +29,8 @@ PARENT = "linknorm_parent"
 SKIPPABLE = "linknorm_skippable"
 #: Says that learning has sent the request to the back of the queue.
 LEARNED = "linknorm_learned"
+#: For the advice: a digest of the headers and cookies that the spider gave the request.
+MANNER = "linknorm_manner"
 #: For pruning: the features of the pages that first linked the way here.
 LINEAGE = "linknorm_lineage"
 #: For the advice: pruning would have skipped this request, or a page on the way to it.
@@ -52,6 +54,7 @@ _OF_ONE_REQUEST = frozenset(
         PARENT,
         SKIPPABLE,
         LEARNED,
+        MANNER,
         LINEAGE,
         WOULD_BE_PRUNED,
         _INHERITED,

@@ -146,7 +146,7 @@ def test_first_difference_and_early_end_are_told(advise):
     site = site_with(both("?v=a"), lambda url: f"{article(url)}<p>€{len(url) % 7}\x1b[2J")
     result = advise(site, {"DEPTH_LIMIT": 1})
     assert result.advice["cut_short"] == "DEPTH_LIMIT"
-    assert "cut short" in result.logged("INFO")[-2]
+    assert "cut short" in "".join(result.logged("INFO"))
     assert "still needs a second fetch" in (log := result.logged("INFO")[-1])
     assert "differ in the text: '€" in log
     assert "\x1b" not in log
@@ -292,3 +292,14 @@ def test_probe_is_sent_as_the_request_that_it_repeats(advise):
     result = advise(site_with(with_refs(), teasers(random.Random(0))), settings, Member)
     assert result.stats["linknorm/advice/probes"] == 4
     assert set(sent[1:]) == {(result.crawler.settings["TEST_SERVER"], "ann", b"Bearer 1")}
+
+
+@pytest.mark.parametrize("way", ["cookie jar", "POST"])
+def test_rule_is_not_advised_that_would_merge_other_kinds_of_request(advise, way):
+    class Spider(Follower):
+        def request(self, response, href):
+            own = {"method": "POST"} if way == "POST" else {"meta": {"cookiejar": href}}
+            return response.follow(href, **own if "/p/" in href else {})
+
+    result = advise(site_with([*with_refs(), "/p/1?ref=a", "/p/1?ref=b"]), spider=Spider)
+    assert "strip_params" not in advised(result) and result.rows["ref"]["verdict"] == "ruled out"

@@ -1,6 +1,8 @@
+from hashlib import sha1
+
 import pytest
 
-from .support.crawling import Follower
+from .support.crawling import EX, Follower
 from .support.server import links
 from .test_advice import article, site_with
 from .test_advice_rules import params
@@ -123,3 +125,18 @@ def test_end_of_a_chain_is_fetched_if_another_page_links_to_it(crawl):
     deep = ["/a/" + "b/" * depth for depth in range(4, 9)]
     site = site_with(["/a/", "/late"], lambda url: links(*deep) if "late" in url else links("b/"))
     assert set(deep) <= set(crawl(Patient, site, LEARN).pages)
+
+
+@pytest.mark.parametrize("order", [{}, IN_ORDER], ids=["depth-first", "breadth-first"])
+@pytest.mark.parametrize("layout", ["/index.php?page={} /index.php?doc={}", "/a/{} /a/{}/09"])
+def test_chain_goes_on_while_the_pages_that_it_leads_to_are_new(crawl, order, layout):
+    lists, rows = ([form.format(n) for n in range(1940, 2020)] for form in layout.split())
+
+    def page(url):
+        path = url.removeprefix(EX)
+        if path in rows:
+            return f"<p>{sha1(url.encode()).hexdigest()}"
+        return links(rows[lists.index(path)], *lists[lists.index(path) + 1 :][:1])
+
+    result = crawl(Follower, site_with(lists[:1], page), LEARN | order)
+    assert set(rows) <= set(result.pages) and not result.logged("WARNING")

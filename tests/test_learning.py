@@ -5,6 +5,8 @@ from urllib.parse import urlsplit
 import pytest
 from scrapy.dupefilters import RFPDupeFilter
 
+from scrapy_linknorm.output.values import values_of
+
 from .support.cases import needs_start_up_errors
 from .support.crawling import EX, Follower
 from .support.dust import DustSite
@@ -191,6 +193,9 @@ def test_shells_whose_id_the_spider_uses_are_different_pages(crawl, way):
         {"cb_kwargs": {"note": 1}},
         {"meta": {"note": 1}},
         {"meta": {"_note": 1}},
+        {"meta": {"download_name": 1}},
+        {"headers": {"X-Region": "north"}},
+        {"cookies": {"region": "north"}},
         {"meta": {"cookiejar": 2}},
         {"dont_filter": True},
         {"method": "POST"},
@@ -272,3 +277,17 @@ def test_released_request_stays_on_the_site_with_components_set_up_by_hand(crawl
     result = crawl(Follower, site, settings, allowed_domains=["example.com"])
     assert result.stats["linknorm/learning/released"] > 10
     assert result.paths == sorted(["/", *LOGINS[:60]])
+
+
+def test_first_page_is_checked_in_a_list_that_counts_from_zero(crawl):
+    hrefs = [f"/blog/{n}{query}" for n in range(7) for query in ("", "?page=1")]
+    hrefs += ["/shop", "/shop?page=1", "/blog/7", "/blog/7?page=1"]
+    site = site_with(hrefs, lambda url: article(url) + "<h1>Second</h1>" * ("shop?" in url))
+    assert "/shop?page=1" in crawl(Follower, site, LEARN | IN_ORDER).pages
+
+
+def test_objects_that_hold_each_other_are_read_once():
+    variants = [{"n": n} for n in range(12)]
+    for variant in variants:
+        variant["siblings"] = list(variants)
+    assert len(values_of(variants[0])) < 200

@@ -82,8 +82,8 @@ def test_content(one, other, kind):
     assert verdict(fetch(ONE, one), fetch(OTHER, other)) == kind
 
 
-def asks(url, how="parse", is_new=True, body=""):
-    return {"requests": [(EX + url, how, is_new)], "body": body}
+def asks(url, cargo="", is_new=True, body=""):
+    return {"requests": [(EX + url, ("parse", cargo), is_new)], "body": body}
 
 
 IN_MENU = [f"<nav>{links(href)}</nav>" for href in ("/a", "/b")]
@@ -95,8 +95,8 @@ YIELDS = {
     "a request and none": (asks("/api/1"), {}, "request"),
     "a known request from a script": (asks("/api/1", is_new=False), {}, "request"),
     "a request with other cargo": (
-        asks("/a", "parse with 1"),
-        asks("/a", "parse with 2"),
+        asks("/a", "1"),
+        asks("/a", "2"),
         "request",
     ),
     "own URL sent to an API": (asks("/api?u=/p%3Fv%3Done"), asks("/api?u=/p%3Fv%3Dtwo"), "request"),
@@ -148,15 +148,11 @@ def test_empty_shells_show_no_page():
         (
             {"body": "<p>Seen 8 times", "values": [("views", "8")]},
             {"body": "<p>Seen 9 times", "values": [("views", "9")]},
-            SAME,
-        ),
-        (
-            {"body": "<p>Seen 8 times", "values": [("price", "3")]},
-            {"body": "<p>Seen 9 times", "values": [("price", "4")]},
             "item",
         ),
+        ({"body": "<aside><p>Seen 8 times"}, {"body": "<aside><p>Seen 9 times"}, "text"),
     ],
-    ids=["the counter", "and a colour", "a price", "counter in the item", "price in the item"],
+    ids=["the counter", "and a colour", "a price", "counter in the item", "another place"],
 )
 def test_noise_excuses_only_what_was_shown_to_change(one, other, kind):
     shown = compare(fetch(ONE, "<p>Seen 1 times<p>red"), fetch(ONE, "<p>Seen 2 times<p>red"))

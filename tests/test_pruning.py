@@ -38,7 +38,7 @@ def shop(hrefs=SORTS, more=lambda path: ""):
     def site(url):
         path = url.removeprefix(EX)
         if path.startswith("/p/"):
-            return f"<h2>{urlsplit(url).path}</h2>"
+            return f"<h2>Product {urlsplit(url).path[3:]}</h2>"
         own = {"/": links("/list"), "/list": links(*PRODUCTS, *hrefs)}.get(path, "<p>A view")
         return own + more(path)
 
@@ -46,7 +46,9 @@ def shop(hrefs=SORTS, more=lambda path: ""):
 
 
 def names(*results):
-    return sorted({item["name"] for result in results for item in result.items})
+    return sorted(
+        {item["name"].replace("Product ", "/p/") for result in results for item in result.items}
+    )
 
 
 def filtered_list(path):

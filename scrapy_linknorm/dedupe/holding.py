@@ -75,16 +75,12 @@ class Holding:
             self.store.let_go(hold)
         return True
 
-    def skip(self, request: Request, cause: Cause, slot: bytes, *, keep: bool = True) -> bool:
-        """Hold *request*, or return False if it could not be brought back and has to be fetched.
-
-        Without *keep* it is only reported, for an asker that will never want it back.
-        """
-        if keep and self.store is None:
+    def skip(self, request: Request, cause: Cause, slot: bytes) -> bool:
+        """Hold *request*, or return False if it could not be brought back and has to be fetched."""
+        if self.store is None:
             return False
         try:
-            if keep:
-                self.put(Hold(cause.key, slot, self._reporter.copy_to_hold(request)))
+            self.put(Hold(cause.key, slot, self._reporter.copy_to_hold(request)))
         except (CannotHold, Unavailable):
             self._warn_of_no_room(cause)
             return False

@@ -2,11 +2,12 @@
 
 import pickle
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sized
 from datetime import date
-from functools import lru_cache
+from functools import lru_cache, partial
 from hashlib import sha1
 from time import time
+from types import FunctionType
 from typing import Any
 from urllib.parse import urlsplit
 from uuid import uuid4
@@ -17,7 +18,7 @@ from scrapy.http import Response
 
 from ..clock import NOW, without_now
 from ..meta import own_chain
-from .origins import cargo
+from .origins import walk
 
 #: Where in an item it is, and its text.
 Value = tuple[str, str]
@@ -25,8 +26,16 @@ Value = tuple[str, str]
 OWN_URL = "<own URL>"
 _MAX_TEXT = 200
 _MAX_DEPTH = 50
-# Of the meta keys that start with an underscore, these are not the spider's.
-_INTERNAL_KEY = re.compile(r"_(?:linknorm|auth_proxy|scheme_proxy|dont_cache|playwright|zyte)")
+#: A larger part of what a request carries is read once for each page, and not for each link.
+_MAX_SMALL = 100
+# The meta keys of Scrapy, of this plugin and of download handlers. All others are the spider's.
+_NOT_THE_SPIDERS = re.compile(
+    r"_?(?:linknorm|playwright|zyte_api|splash).*|_(?:auth_proxy|scheme_proxy|dont_cache)"
+    r"|download_(?:fail_on_dataloss|latency|maxsize|slot|timeout|warnsize)"
+    r"|dont_(?:cache|merge_cookies|obey_robotstxt|redirect|retry)"
+    r"|redirect_(?:reasons|times|ttl|urls)|handle_httpstatus_(?:all|list)|(?:max_)?retry_times"
+    r"|allow_offsite|cookiejar|depth|is_start_request|link_text|proxy|referrer_policy|rule"
+)
 
 
 def own_urls(response: Response) -> tuple[str, ...]:
@@ -42,11 +51,11 @@ def _ways_to_write(urls: tuple[str, ...]) -> tuple[str, ...]:
     ways = set(urls)
     for url in urls:
         parts = urlsplit(url)
-        ways |= {url.partition("#")[0], parts.path + f"?{parts.query}" * bool(parts.query)}
+        ways |= {url.partition("#")[0], parts.path, f"{parts.path}?{parts.query}"}
     return tuple(sorted(filter(None, ways), key=len, reverse=True))
 
 
-def values_of(thing: object, own: Iterable[str] = (), name: str = "") -> list[Value]:
+def values_of(thing: object, own: Iterable[str] = ()) -> list[Value]:
     """Return all that *thing* holds, less the page's *own* URL and the time.
 
     >>> values_of({"url": "/a", "tags": ["x", 1], "at": time()}, own=["/a"])
@@ -54,7 +63,7 @@ def values_of(thing: object, own: Iterable[str] = (), name: str = "") -> list[Va
     """
     own, now = tuple(own), time()
     values = []
-    for path, text in _leaves(name, thing, []):
+    for path, text in _leaves("", thing, {}, 0):
         text = OWN_URL if text in own else without_now(text, now)
         values.append((path, shortened(text)))
     return values
@@ -85,13 +94,41 @@ def shortened(text: str) -> str:
 
 def carried(request: Request) -> dict[str, Any]:
     """Return what *request* takes along for its callback. A plain request has nothing."""
-    if not (request.meta or request.cb_kwargs or request.callback):
-        return {}
-    found = {str(name): value for name, value in cargo(request)}
-    for name, value in request.meta.items():
-        if isinstance(name, str) and name[:1] == "_" and not _INTERNAL_KEY.match(name):
-            found[name] = value
-    return found
+    found = {f"meta {name}": value for name, value in request.meta.items() if is_the_spiders(name)}
+    if isinstance(request.callback, FunctionType | partial):
+        # A lambda or a partial may hold anything. The walk begins with the callback itself.
+        _, *held = walk([(None, request.callback)], _MAX_SMALL, with_inert=True)
+        found["callback"] = [value for _, value in held] if len(held) < _MAX_SMALL - 1 else uuid4()
+    return found | request.cb_kwargs
+
+
+@lru_cache(maxsize=256)
+def is_the_spiders(name: object) -> bool:
+    return not _NOT_THE_SPIDERS.fullmatch(str(name))
+
+
+class CargoDigests:
+    def __init__(self) -> None:
+        self._own: tuple[str, ...] = ()
+        # By id. Holds the objects as well, so that their ids cannot be used again.
+        self._large: dict[int, tuple[object, str]] = {}
+
+    def of(self, request: Request, page: Response) -> str:
+        """Sum up what a request from *page* carries. That is empty for a plain one."""
+        if not (cargo := carried(request)):
+            return ""
+        if (own := own_urls(page)) != self._own:
+            self._own, self._large = own, {}
+        return digest_of((name, self._digest(cargo[name])) for name in sorted(cargo))
+
+    def _digest(self, value: object) -> str:
+        if id(value) in self._large:
+            return self._large[id(value)][1]
+        values = values_of(value, self._own)
+        digest = digest_of(values)
+        if len(values) > _MAX_SMALL and isinstance(value, Sized) and len(value) > _MAX_SMALL:
+            self._large[id(value)] = value, digest
+        return digest
 
 
 def callback_name(request: Request) -> str:
@@ -100,16 +137,19 @@ def callback_name(request: Request) -> str:
     return f"{name} of rule {request.meta['rule']}" if "rule" in request.meta else name
 
 
-def _leaves(path: str, value: Any, holders: list[int]) -> Iterator[Value]:
+def _leaves(
+    path: str, value: Any, met: dict[int, tuple[object, str]], depth: int
+) -> Iterator[Value]:
     if isinstance(value, str):
         yield path, value
     elif isinstance(value, int | float | date | None):
         yield path, str(value)
-    elif id(value) in holders:
-        yield path, "<itself>"
-    elif len(holders) < _MAX_DEPTH and (parts := _parts(value)) is not None:
+    elif id(value) in met:
+        yield path, f"<the same as {met[id(value)][1]}>"
+    elif depth < _MAX_DEPTH and (parts := _parts(value)) is not None:
+        met[id(value)] = value, path
         for name, part in parts:
-            yield from _leaves(f"{path}.{name}" if path else str(name), part, [*holders, id(value)])
+            yield from _leaves(f"{path}.{name}" if path else str(name), part, met, depth + 1)
     else:
         yield path, _opaque(value)
 

@@ -4,6 +4,7 @@ import logging
 import re
 from collections import Counter
 from collections.abc import Iterator
+from itertools import islice, takewhile
 from typing import Any
 
 from scrapy import Request, signals
@@ -30,7 +31,7 @@ MAX_BARREN_STEPS = 60
 _SUSPECT_STEPS = 3
 _BACK_OF_THE_QUEUE = 1000
 _MAX_REMEMBERED = 100_000
-_YEAR = re.compile(r"(?<!\d)\d{4}(?!\d)")
+_YEAR = re.compile(r"(?<!\d)[12]\d{3}(?!\d)")
 
 
 class EndlessSpaces(Asker):
@@ -39,10 +40,12 @@ class EndlessSpaces(Asker):
     def __init__(self, context: Context) -> None:
         super().__init__(context)
         self._watcher = context.shared(Watcher)
-        self._watcher.on_answer.append(self._measure_chain)
+        self._watcher.on_answer.append(self._judge_page)
         self._had = RecentSet(_MAX_REMEMBERED)
         # The requests that are skipped, by URL, with the page that linked to each.
         self._ended: dict[str, tuple[Cause, bytes, str]] = {}
+        # Without learning: a page at the end of a long chain, for each kind of URL.
+        self._long_chains: dict[str, str] = {}
         context.witnesses.append(self)
         self._crawler.signals.connect(self._spider_idle, signals.spider_idle)
         self._crawler.signals.connect(self._spider_closed, signals.spider_closed)
@@ -103,29 +106,31 @@ class EndlessSpaces(Asker):
     def _barren_steps(self, parent: str | None, url: str) -> int:
         """A link of a kind that the chain has not tried may lead out of it."""
         found = self._watcher.sites.find(parent) if parent else None
-        if not found:
+        if not found or not _continues_a_chain(*found, url):
             return 0
-        site, page = found
-        above = site.find(page.parent) if page.parent else None
-        if not any(older and _continues(older.url, url) for older in (page, above)):
-            return 0
+        chain = _way_back(*found)
         # A link can leave the queue before the callback of its page has ended.
-        if page.end is End.PENDING:
-            return above.barren_steps if above else 0
-        return page.barren_steps
+        if found[1].end is End.PENDING:
+            next(chain)
+        return sum(1 for _ in takewhile(lambda page: page.is_barren, chain))
 
-    def _measure_chain(self, site: Site, fetch: Fetch, rules: object) -> None:
+    def _judge_page(self, site: Site, fetch: Fetch, rules: object) -> None:
         parent = site.find(fetch.parent) if fetch.parent else None
         if parent is None or fetch.end is not End.PAGE:
             return
-        above = site.find(parent.parent) if parent.parent else None
+        yields = fetch.yields
+        is_new = yields is not None and self._had.add((site.name, *yields.values))
         # Only such pages are read, which spares most of a crawl.
-        if not any(older and _continues(older.url, fetch.url) for older in (parent, above)):
-            return
-        news = sum(self._had.add((site.name, offer)) for offer in _offers(fetch))
-        fetch.barren_steps = 0 if news else parent.barren_steps + 1
-        if fetch.barren_steps == MAX_BARREN_STEPS and not self._config.learns:
-            self._warn(fetch.url, "LINKNORM_LEARN would end them.")
+        if _continues_a_chain(site, parent, fetch.url):
+            is_new |= sum(self._had.add((site.name, offer)) for offer in _offers(fetch)) > 0
+            fetch.is_barren = not is_new
+        if is_new:
+            for page in list(takewhile(lambda page: page.is_barren, _way_back(site, parent))):
+                page.is_barren = False
+        elif (
+            not self._config.learns and self._barren_steps(fetch.url, fetch.url) >= MAX_BARREN_STEPS
+        ):
+            self._long_chains[site.name + _kind(fetch.url)] = fetch.url
 
     def _spider_idle(self) -> None:
         for url, (cause, slot, parent) in list(self._ended.items()):
@@ -134,7 +139,10 @@ class EndlessSpaces(Asker):
                 self._holding.unskip(cause, slot)
 
     def _spider_closed(self) -> None:
-        # Only now is it sure that they are not released.
+        # Only now is it sure that no page along a chain leads to something new.
+        for url in self._long_chains.values():
+            if self._barren_steps(url, url) >= MAX_BARREN_STEPS:
+                self._warn(url, "LINKNORM_LEARN would end them.")
         for url, (_, _, parent) in self._ended.items():
             self._warn(parent, f"Its link to {quoted(url)} and others like it were not followed.")
 
@@ -159,32 +167,48 @@ def _continues(older: str, newer: str) -> bool:
     return spelling_of(older).family == spelling_of(newer).family or _kind(older) == _kind(newer)
 
 
-def _parts(url: str) -> list[str]:
-    return [part for part in re.split("[/?&;]|%3B", url.partition("#")[0])[3:] if part]
+def _way_back(site: Site, page: Fetch) -> Iterator[Fetch]:
+    """Yield *page*, the page that linked to it, and so on, as far as a chain is judged."""
+    for _ in range(MAX_BARREN_STEPS + 1):
+        yield page
+        if (parent := site.find(page.parent) if page.parent else None) is None:
+            return
+        page = parent
+
+
+def _continues_a_chain(site: Site, page: Fetch, url: str) -> bool:
+    """A calendar may alternate between two kinds of page."""
+    return any(_continues(older.url, url) for older in islice(_way_back(site, page), 2))
+
+
+def _words(url: str) -> list[str]:
+    """Numbers are left out, since those of a date repeat by chance."""
+    parts = re.split("[/?&;]|%3B", url.partition("#")[0])[3:]
+    return [part for part in parts if part and not part.isdigit()]
 
 
 def _grows_by_repeating(parent: str, url: str) -> bool:
-    added = Counter(_parts(url)) - Counter(_parts(parent))
-    return len(_parts(url)) > len(_parts(parent)) and not added.keys().isdisjoint(_parts(parent))
+    before, after = _words(parent), _words(url)
+    added = Counter(after) - Counter(before)
+    return len(after) > len(before) and not added.keys().isdisjoint(before)
 
 
 def _offers(fetch: Fetch) -> Iterator[object]:
-    """Yield all that a page has and gave, less its own URL and year, and the chain's own links."""
+    """Yield all that a page has, less its own URL and year, and its links along the chain."""
     own = OwnUrl(fetch.url, fetch.url)
-    years = {int(year) + step for year in _YEAR.findall(fetch.spelling.path) for step in (-1, 0, 1)}
-    years |= {
-        int(y) + step for y in _YEAR.findall(fetch.url.partition("?")[2]) for step in (-1, 0, 1)
-    }
+    in_url = _YEAR.findall(fetch.url.split("/", 3)[-1])
+    years = {int(year) + step for year in in_url for step in (-1, 0, 1)}
 
     def plain(text: str) -> str:
         return _YEAR.sub(lambda year: "" if int(year[0]) in years else year[0], text)
 
     def is_exit(url: str) -> bool:
-        return not _continues(fetch.url, url) and not url.startswith(fetch.url)
+        grows = url.startswith(fetch.url) or _grows_by_repeating(fetch.url, url)
+        return not grows and _kind(url) != _kind(fetch.url)
 
     for kind, _, text in read(fetch.snapshot).blocks if fetch.snapshot else ():
         if kind != LINK or is_exit(text):
             yield plain(text if kind == LINK else own.masked(text))
-    if yields := fetch.yields:
-        yield tuple(yields.values)
-        yield from ((plain(url), how) for url, how, _ in yields.requests if is_exit(url))
+    for url, how, _ in yields.requests if (yields := fetch.yields) else ():
+        if is_exit(url) or how[1]:
+            yield plain(url), how

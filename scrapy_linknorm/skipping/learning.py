@@ -14,7 +14,7 @@ from ..advice.evidence.watcher import Watcher
 from ..advice.pages.fetch import End, Fetch
 from ..advice.rules.proposals import Rule
 from ..advice.rules.rulebook import Rulebook
-from ..advice.rules.trust import FOR_LEARNING, is_usual
+from ..advice.rules.trust import FOR_LEARNING
 from ..context import Context
 from ..dedupe.holding import Cause
 from ..meta import past_the_dupefilter
@@ -43,7 +43,7 @@ class Learning(Asker):
         self._prober = context.shared(Prober)
         self._minds_depth = self._crawler.settings.getint("DEPTH_LIMIT") > 0
         self._books: dict[Site, Rulebook] = {}
-        self._has_opened = False
+        self._has_opened = self._is_replaying = False
         # Weighing that is still to be done, a step at a time.
         self._to_consider: dict[Site, set[Rule]] = defaultdict(set)
         self._steps: Iterator[None] | None = None
@@ -106,12 +106,15 @@ class Learning(Asker):
             self._job.fetches, self._job.requests = [], []
 
     def _replay(self, fetches: list[tuple[Fetch, End]]) -> Iterator[None]:
+        # No rule is weighed until all pages are in, since a later page may have refuted it.
+        self._is_replaying = True
         for fetch, end in fetches:
             for url, _, _ in yields.requests if (yields := fetch.yields) else ():
                 self._watcher.urls_met.add(url)
             if self._watcher.sites.begin(fetch):
                 self._watcher.answered(fetch, end)
             yield
+        self._is_replaying = False
         while self._steps or self._to_consider:
             self._work()
             yield
@@ -169,7 +172,7 @@ class Learning(Asker):
             del self._books[site]
 
     def _work(self) -> None:
-        if self._steps is None and self._to_consider:
+        if self._steps is None and self._to_consider and not self._is_replaying:
             self._steps = self._consider()
         if self._steps and run_for_a_moment(self._steps):
             self._steps = None
@@ -228,8 +231,8 @@ class Learning(Asker):
 def _is_covered(site: Site, rule: Rule, url: str) -> bool:
     """A kind of URL or a value that the evidence lacks is where a rule would fail."""
     tally, spelling = site.tallies.by_rule.get(rule), spelling_of(url)
-    if tally is None or is_usual(rule):
-        return tally is not None
+    if tally is None:
+        return False
     values = tally.values if rule.takes_any_value else set()
     if 0 < len(values) < _FEW_VALUES and not values.issuperset(
         spelling.traits.get(f"?{rule.param}", ())

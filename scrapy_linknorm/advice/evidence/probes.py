@@ -14,7 +14,7 @@ from scrapy.utils.defer import deferred_from_coro
 
 from ... import compat
 from ...context import Context
-from ...output.values import carried
+from ...output.values import is_the_spiders
 from ...urls.masking import quoted
 from ...urls.merging import split_url
 from ...urls.spelling import SCHEME, SLASH, WWW, is_param, without
@@ -41,9 +41,12 @@ Probe = tuple[str, Fetch]
 
 def arguments_to_repeat(request: Request) -> dict[str, Any]:
     """Objects that the request carries for its callback are left out, to keep none alive."""
-    objects = {k for k, v in carried(request).items() if not isinstance(v, str | int | float)}
-    kept = [key for key in request.meta if key not in objects and not _NOT_REPEATED.match(str(key))]
-    meta = {key: request.meta[key] for key in kept}
+    meta = {
+        key: value
+        for key, value in request.meta.items()
+        if not _NOT_REPEATED.match(str(key))
+        and (isinstance(value, str | int | float) or not is_the_spiders(key))
+    }
     return {"headers": dict(request.headers), "cookies": request.cookies, "meta": meta}
 
 

@@ -22,7 +22,7 @@ _BYTES_COMPARED_AT_ONCE = 1_000_000
 _MAX_KEPT = 50
 _TEXTS_THAT_SHOW_NOISE = 8
 # What may differ in a group, if it is not one trait.
-_FOLDER, _SEVERAL = "/", "*"
+_NOTHING, _FOLDER, _SEVERAL = "", "/", "*"
 
 
 class Site:
@@ -35,6 +35,8 @@ class Site:
         self.tallies = Tallies()
         #: What flags kept from being fetched, by those flags.
         self.merged: dict[str, list[Fetch]] = {}
+        #: The URL, method and body of requests that are no plain GET. A flag would merge them too.
+        self.uncompared: set[tuple[str, str]] = set()
         self.probes: Counter[str] = Counter()
         self.second_fetches_in_vain = 0
         self.has_forgotten = False
@@ -150,10 +152,10 @@ class Site:
                 ]
             else:
                 members = [m for m in members if len(_differ_in(fetch, m)) == 1]
-                members = [m for m in members if trait in ("", *_differ_in(fetch, m))]
+                members = [m for m in members if trait in (_NOTHING, *_differ_in(fetch, m))]
             members.sort(key=_trait_count)
             # A plain URL that comes last has to meet all its spellings.
-            is_plainest = trait in ("", _SEVERAL) and not _has_params(fetch)
+            is_plainest = trait in (_NOTHING, _SEVERAL) and not _has_params(fetch)
             partners |= dict.fromkeys(
                 members if is_plainest else members[:_MAX_PARTNERS_IN_A_GROUP]
             )
@@ -182,7 +184,7 @@ def _groups(fetch: Fetch) -> Iterator[tuple[int, str]]:
     # Under keep_fragments, each route is a family of its own.
     family += "".join(fetch.key.partition("#")[1:])
     items = frozenset(traits.items())
-    yield hash((family, items)), ""
+    yield hash((family, items)), _NOTHING
     for item in sorted(items):
         yield hash((family, items - {item})), item[0]
     yield hash((family, frozenset(i for i in items if not pool_of(i[0])), _SEVERAL)), _SEVERAL

@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from hashlib import sha1
 from typing import Any
 
 from scrapy import Request, signals
@@ -12,11 +13,20 @@ from scrapy.http.request import NO_CALLBACK
 
 from ...context import Context
 from ...dedupe.fingerprinter import LinkNormFingerprinter
-from ...meta import PARENT, exemption, own_chain, permanence
-from ...output.values import callback_name, carried, digest_of, own_urls, shortened, values_of
+from ...meta import MANNER, PARENT, exemption, own_chain, permanence
+from ...output.values import (
+    CargoDigests,
+    callback_name,
+    carried,
+    digest_of,
+    own_urls,
+    shortened,
+    values_of,
+)
 from ...pages.refresh import refresh_of
 from ...recent import RecentSet
 from ...report.reporter import SAME_KEY
+from ...request import is_deliberate
 from ...signals import link_merged
 from ...urls.masking import quoted
 from ...urls.redirects import location_target
@@ -31,6 +41,7 @@ from .sites import Sites
 logger = logging.getLogger(__name__)
 
 _MAX_WITH_THE_SPIDER = 1000
+_MAX_UNCOMPARED = 1000
 _MAX_URLS_MET = 100_000
 #: Past this many, what a page yields is kept as one digest.
 _MAX_YIELDS = 10_000
@@ -63,6 +74,7 @@ class Watcher:
         self._crawler = context.crawler
         # The pages whose callbacks have not ended yet.
         self._with_the_spider: dict[Request | None, tuple[Fetch, Yields]] = {}
+        self._cargo = CargoDigests()
         self.urls_met = RecentSet(_MAX_URLS_MET)
         context.witnesses.append(self)
         context.crawler.signals.connect(self._request_scheduled, signals.request_scheduled)
@@ -77,7 +89,7 @@ class Watcher:
             fetch.callback, fetch.variant = meta[PROBE]
         else:
             is_filtered = not request.dont_filter or "retry_times" in meta
-            fetch.callback = callback_name(request) if is_filtered else ""
+            fetch.callback = callback_name(request) + _manner(request) if is_filtered else ""
             fetch.variant = self._variant(request)
         return fetch
 
@@ -103,8 +115,8 @@ class Watcher:
             self.answered(fetch, End.PAGE)
         else:
             fetch.snapshot = Snapshot.of(response)
-            cargo = values_of(carried(request), name="carried")
-            self._with_the_spider[request] = fetch, Yields(cargo, [])
+            cargo = ("carried", self._cargo.of(request, response))
+            self._with_the_spider[request] = fetch, Yields([cargo], [])
             if len(self._with_the_spider) > _MAX_WITH_THE_SPIDER:
                 self._give_up_on(next(iter(self._with_the_spider)))
 
@@ -125,10 +137,10 @@ class Watcher:
         url = request.url.partition("#")[0]
         is_new = self.urls_met.add(url) and not is_duplicate
         if found := self._with_the_spider.get(response.request):
-            how = callback_name(request)
-            more = carried(request) | ({"body": request.body} if request.body else {})
-            if more or request.dont_filter or request.method != "GET":
-                how += f" with {request.method} {digest_of(values_of(more, own_urls(response)))}"
+            more = self._cargo.of(request, response)
+            if is_deliberate(request.method, request.body, request.dont_filter):
+                more += _method_and_body(request)
+            how = callback_name(request), more
             if url.startswith(WEB_PREFIXES) and len(url) <= MAX_URL_LENGTH:
                 found[1].requests.append((url, how, is_new))
             else:
@@ -162,12 +174,11 @@ class Watcher:
         self._give_up_on(getattr(response, "request", None))
 
     def _variant(self, request: Request) -> str:
-        jar = repr(request.meta["cookiejar"]) if "cookiejar" in request.meta else ""
         fingerprinter = self._crawler.request_fingerprinter
         if isinstance(fingerprinter, LinkNormFingerprinter) and fingerprinter.hashes_like_scrapy:
-            return jar
+            return ""
         assert fingerprinter
-        return fingerprinter.fingerprint(request.replace(url="http://variant.invalid/")).hex() + jar
+        return fingerprinter.fingerprint(request.replace(url="http://variant.invalid/")).hex()
 
     def _redirected(self, url: str, target: str, is_permanent: bool) -> None:
         found = self.sites.find(url)
@@ -176,6 +187,10 @@ class Watcher:
             self.answered(found[1], End.MOVED if is_permanent else End.TEMPORARILY_MOVED)
 
     def _request_scheduled(self, request: Request) -> None:
+        if (request.method != "GET" or request.body) and not request.dont_filter:
+            site = self.sites.site_of(request.url)
+            if site and len(site.uncompared) < _MAX_UNCOMPARED:
+                site.uncompared.add((request.url, _method_and_body(request)))
         # Redirects never reach process_response, and the dupefilter may end them.
         if (chain := own_chain(request.meta)) and is_watched(request):
             self._redirected(chain[-1], request.url, permanence(request.meta)[-1])
@@ -187,6 +202,21 @@ class Watcher:
             fetch.sent_with = arguments_to_repeat(request)
             if all(fetch.url != known.url for known in site.merged[reason]):
                 site.merged[reason].append(fetch)
+
+
+def _manner(request: Request) -> str:
+    """Taken before Scrapy adds headers of its own, and kept for the retries and redirects."""
+    if MANNER not in request.meta:
+        headers = {k: v for k, v in request.headers.items() if k not in (b"Referer", b"User-Agent")}
+        parts = headers, request.cookies, request.meta.get("cookiejar")
+        is_usual = parts in (({}, {}, None), ({}, [], None))
+        digest = "" if is_usual else digest_of(values_of(parts))
+        request.meta[MANNER] = digest and f", with the headers and cookies {digest}"
+    return str(request.meta[MANNER])
+
+
+def _method_and_body(request: Request) -> str:
+    return f"{request.method} {sha1(request.body).hexdigest()}"
 
 
 def _redirect_target(response: Response, *, is_probe: bool) -> str | None:

@@ -9,10 +9,9 @@ import re
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import zip_longest
+from itertools import islice, zip_longest
 from typing import NamedTuple
 
-from ...output.values import Value
 from ...urls.canonical import canonical_url
 from ...urls.spelling import differences, pool_of, spelling_of
 from .fetch import End, Fetch, Yields
@@ -74,9 +73,9 @@ def compare(one: Fetch, other: Fetch) -> Comparison | None:
             return None
         result.differences.insert(0, Difference("callback", one.callback, other.callback))
     elif sides[0].yields and sides[1].yields:
-        judged = _item_differences(sides[0].yields.values, sides[1].yields.values, result)
+        items = islice(_item_differences(sides[0].yields, sides[1].yields), 1)
         requests = [*_new_requests(*sides, result), *_new_requests(*sides[::-1], result, True)]
-        result.differences[:0] = judged + requests[:1]
+        result.differences[:0] = [*items, *requests[:1]]
     result.differences = [_excerpt(found) for found in result.differences]
     return result
 
@@ -137,7 +136,7 @@ def _compare_content(one: _Side, other: _Side) -> Comparison:
     if not found:
         moved = ((a, b) for a, b in zip(one.blocks, other.blocks, strict=True) if a[:2] != b[:2])
         result.differences = [Difference("order", a.text, b.text) for a, b in moved][:1]
-    has_content = any("title" not in block.place for block in one.blocks)
+    has_content = any(not block.place.endswith("title.") for block in one.blocks)
     result.page = hash(tuple(common)) if has_content else None
     canonicals = one.reading.canonical, other.reading.canonical
     result.has_one_canonical = bool(canonicals[0]) and canonicals[0] == canonicals[1]
@@ -146,18 +145,12 @@ def _compare_content(one: _Side, other: _Side) -> Comparison:
 
 def _difference(kind: str, place: str, position: int, one: str, other: str) -> Difference:
     """Noise is known by its place and by the words around it, or else by its position."""
-    before, _, after = _split(one, other)
-    around = f"{before} _ {after}" if before or after else position
-    return Difference(kind, one, other, "" if kind == HEADING else f"{kind} in {place}: {around}")
-
-
-def _split(one: str, other: str) -> tuple[str, tuple[str, str], str]:
-    """Return the words before the part that differs, that part of each, and the words after it."""
     left, right = _WORD.findall(one), _WORD.findall(other)
     start = _equal_length(left, right)
-    end = _equal_length(left[start:][::-1], right[start:][::-1])
-    parts = " ".join(left[start : len(left) - end]), " ".join(right[start : len(right) - end])
-    return "".join(left[:start][-2:]), parts, "".join(left[len(left) - end :][:2])
+    end = len(left) - _equal_length(left[start:][::-1], right[start:][::-1])
+    before, after = "".join(left[:start][-2:]), "".join(left[end:][:2])
+    around = f"{before} _ {after}" if before or after else position
+    return Difference(kind, one, other, "" if kind == HEADING else f"{kind} in {place}: {around}")
 
 
 def _equal_length(one: Sequence[str], other: Sequence[str]) -> int:
@@ -165,20 +158,11 @@ def _equal_length(one: Sequence[str], other: Sequence[str]) -> int:
     return next(unequal, min(len(one), len(other)))
 
 
-def _item_differences(
-    one: list[Value], other: list[Value], content: Comparison
-) -> list[Difference]:
-    """An item may hold the page's noise, if it differs by exactly what the page does."""
-    slots = {_split(found.one, found.other)[1]: found.slot for found in content.differences}
-    found = []
-    for left, right in zip_longest(one, other, fillvalue=("", "")):
-        if left != right:
-            slot = slots.get(_split(left[1], right[1])[1], "") if left[0] == right[0] else ""
-            shown = [f"{path}: {text}" if path else text for path, text in (left, right)]
-            found.append(Difference("item", shown[0], shown[1], slot))
-            if not slot:
-                return found[-1:]
-    return found[:_MAX_NOISE]
+def _item_differences(one: Yields, other: Yields) -> Iterator[Difference]:
+    for values in zip_longest(one.values, other.values, fillvalue=("", "")):
+        if values[0] != values[1]:
+            shown = [f"{path}: {text}" if path else text for path, text in values]
+            yield Difference("item", *shown)
 
 
 def _new_requests(
@@ -198,7 +182,7 @@ def _new_requests(
         counterparts |= {(form, how): link for form, link in offered.items() for how in hows}
     for url, how, is_new in surplus:
         is_link = url in side.reading.links
-        if is_link and not is_new and not how.partition(" with ")[1]:
+        if is_link and not is_new and not how[1]:
             continue  # The dupefilter drops it anyway.
         form = side.own.link_form(url)
         counterpart = counterparts.get((form, how))

@@ -36,10 +36,10 @@ def end_of(status: int) -> End:
 class Yields(NamedTuple):
     """All that the spider took from a page."""
 
-    #: Of its items, and of what its own request carried.
+    #: Of its items, after a digest of what the page's own request carried.
     values: list[Value]
-    #: Each has its URL, all else that sets it apart, and whether no page had asked for it before.
-    requests: list[tuple[str, str, bool]]
+    #: Each has its URL; its callback and whatever keeps it from being plain; and whether it is new.
+    requests: list[tuple[str, tuple[str, str], bool]]
 
     def packed(self) -> bytes:
         return zlib.compress(json.dumps(self).encode(), 1)
@@ -47,7 +47,9 @@ class Yields(NamedTuple):
     @classmethod
     def unpacked(cls, packed: bytes) -> "Yields":
         values, requests = json.loads(zlib.decompress(packed))
-        return cls(list(map(tuple, values)), list(map(tuple, requests)))
+        return cls(
+            list(map(tuple, values)), [(url, tuple(how), is_new) for url, how, is_new in requests]
+        )
 
 
 @dataclass(eq=False, slots=True)
@@ -64,9 +66,9 @@ class Fetch:
     #: The URL of the page that linked here.
     parent: str | None = None
     depth: int = 0
-    #: Empty if the dupefilter would never take the request for another.
+    #: With the spider's own headers and cookies. Empty if the dupefilter would never merge it.
     callback: str = ""
-    #: What tells requests for one URL apart, such as a cookie jar or a language header.
+    #: What the fingerprinter reads beside the URL, such as a language header.
     variant: str = ""
     is_plain: bool = True
     #: The arguments with which a probe repeats the request, if it can.
@@ -75,8 +77,8 @@ class Fetch:
     is_refetched: bool = False
     #: Whether a second fetch gave quite another page.
     is_erratic: bool = False
-    #: How many pages in a row have brought nothing new on the way here, this one included.
-    barren_steps: int = 0
+    #: Whether it has brought nothing new, and neither has a page that it led to.
+    is_barren: bool = False
     _same_as: "Fetch | None" = field(default=None, repr=False)
 
     @property

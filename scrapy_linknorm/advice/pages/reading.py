@@ -31,7 +31,7 @@ _SECTION_TAGS = ("main", "article", "section", "aside", "li")
 
 class Block(NamedTuple):
     kind: str
-    #: The innermost elements around it, by which it can be found again on other pages.
+    #: The elements around it, by which it can be found again on other pages.
     place: str
     text: str
 
@@ -85,7 +85,8 @@ def read(snapshot: Snapshot) -> Reading:
 
 
 class _Surroundings(NamedTuple):
-    names: tuple[str, ...] = ()
+    #: A checksum of the outer elements, and the name of the innermost.
+    place: str = ""
     is_heading: bool = False
     is_in_menu: bool = False
     is_in_section: bool = False
@@ -128,7 +129,7 @@ class _HtmlReader:
             self._add(HEADING if around.is_heading else TEXT, around, text)
 
     def _add(self, kind: str, around: _Surroundings, text: str) -> None:
-        block = Block(kind, " ".join(around.names), text)
+        block = Block(kind, around.place, text)
         self._reading.blocks.append(_timeless(block, self._time))
 
     def _read_element(self, element: Any, around: _Surroundings) -> bool:
@@ -164,7 +165,7 @@ def _inside(element: Any, around: _Surroundings) -> _Surroundings:
     is_menu = tag == "nav" or element.get("role") in _MENU_ROLES
     is_menu |= tag in ("header", "footer") and not around.is_in_section
     return _Surroundings(
-        (*around.names[-2:], name),
+        f"{zlib.crc32(around.place.encode()):x} {name}",
         around.is_heading or tag in ("title", "h1"),
         (around.is_in_menu or is_menu) and tag != "main",
         around.is_in_section or tag in _SECTION_TAGS,

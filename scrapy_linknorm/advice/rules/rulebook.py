@@ -8,7 +8,7 @@ from ...urls.keys import key_of
 from ...urls.spelling import pool_of
 from ..evidence.site import Site, pair_of
 from ..evidence.tallies import Pair, Tally
-from ..pages.comparison import Difference
+from ..pages.comparison import Comparison, Difference
 from ..pages.fetch import End, Fetch
 from .proposals import ANYWHERE, DEFAULT, PREFIX, SCOPED, SEMICOLON, Rule, with_rules
 from .trust import Standard, coincidence, shortfall
@@ -28,7 +28,7 @@ class Rulebook:
         #: Each with the number of fetched URLs that it merged with another.
         self.rules: dict[Rule, int] = {}
         self.flags = site.flags
-        #: For each rule that was turned down for it, a pair whose links lead to different pages.
+        #: For each rule that was turned down for it, a pair of links that it would harm.
         self.stranding: dict[Rule, Pair] = {}
         # Trying a rule on all pages takes a while, so a further try waits for this many pairs.
         self._next_try: dict[Rule, int] = {}
@@ -112,6 +112,9 @@ class Rulebook:
         seen: set[Fetch] = set()
         merged = saved = 0
         self.stranding.pop(rule, None)
+        if pair := self._uncompared_pair(flags):
+            self.stranding[rule] = pair
+            return
         # The crawl goes on between the steps, and what it adds must be looked at too.
         while fetches := [fetch for fetch in self._site.fetches.values() if fetch not in seen]:
             for fetch in fetches:
@@ -128,6 +131,15 @@ class Rulebook:
             self._has_semicolons |= tally.has_semicolons
             self._set(rules | {rule: saved})
             self._by_key = {key: f for key, f in by_key.items() if f.key in self._site.fetches}
+
+    def _uncompared_pair(self, flags: Flags) -> Pair | None:
+        by_key: dict[tuple[str, str], str] = {}
+        for url, sent in sorted(self._site.uncompared):
+            other = by_key.setdefault((key_of(url, flags), sent), url)
+            if not self.merges((url, other)):
+                found = Difference(f"URL of a {sent.split()[0]} that is not compared", url, other)
+                return Pair(Fetch(url), Fetch(other), Comparison([found]))
+        return None
 
     def _had(self, fetch: Fetch) -> bool:
         """Whether the rules in force save this fetch already."""

@@ -88,4 +88,8 @@ class PruningPreview(Pruning):
 
 def _kind(url: str) -> str:
     names = "&".join(sorted(name[1:] for name in spelling_of(url).traits if is_param(name)))
-    return view_of(url).place + f"?{names}" * bool(names)
+    host, _, path = view_of(url).place.partition("/")
+    if names:
+        return f"{host}/{path}?{names}"
+    # At the top of a site, each page would be a kind of its own.
+    return f"{host}/{path}" if "/" in path else f"{host}/*"

@@ -260,6 +260,18 @@ def middleware(crawler: Crawler, cls: type[_Component]) -> _Component | None:
     return next((one for one in running if isinstance(one, cls)), None)
 
 
+def is_offsite(offsite: Any, request: Request, spider: object) -> bool:
+    """Whether Scrapy's off-site middleware, if there is one, keeps *request* from the queue."""
+    if (
+        offsite is None
+        or spider is None
+        or request.dont_filter
+        or request.meta.get("allow_offsite")
+    ):
+        return False
+    return not offsite.should_follow(request, spider)
+
+
 def listeners(crawler: Crawler, signal: object) -> list[Callable[..., Any]] | None:
     """Return who hears *signal*, or None if there is no telling."""
     manager_class: type = type(crawler.signals)

@@ -35,6 +35,10 @@ MANNER = "linknorm_manner"
 LINEAGE = "linknorm_lineage"
 #: For the advice: pruning would have skipped this request, or a page on the way to it.
 WOULD_BE_PRUNED = "linknorm_would_be_pruned"
+#: For the history: the request's key and URL, its parent's key, and a digest of what it carries.
+HISTORY = "linknorm_history"
+#: Set by the spider: for how many seconds the history holds this request's page.
+RECRAWL_AFTER = "linknorm_recrawl_after"
 #: The spider's own priority, while the request has another one in the queue.
 PRIORITY = "linknorm_priority"
 #: How many of Scrapy's redirect_urls came with copied meta.
@@ -55,6 +59,7 @@ _OF_ONE_REQUEST = frozenset(
         SKIPPABLE,
         LEARNED,
         MANNER,
+        HISTORY,
         LINEAGE,
         WOULD_BE_PRUNED,
         _INHERITED,

@@ -14,7 +14,7 @@ from .dedupe.dupefilter import check_stored_state
 from .dedupe.early import EarlyDrop
 from .dedupe.waiting import download_failed
 from .extractors.scrapys_own import ExtractorWrapper
-from .meta import AWAITED, PARENT, RELOAD_OF, SKIPPABLE, leave_the_queue
+from .meta import AWAITED, HISTORY, PARENT, RELOAD_OF, SKIPPABLE, leave_the_queue
 from .offsite import AllowedDomains
 from .output.contracts import count_as_a_crawl_would
 from .output.items import Items
@@ -70,8 +70,9 @@ class LinkNormDownloaderMiddleware:
     ) -> Response | None:
         if page := self._reloads.instead_of(request, None):
             return page
-        if AWAITED in request.meta:
-            self._context.crawler.signals.send_catch_log(download_failed, request=request)
+        if AWAITED in request.meta or HISTORY in request.meta:
+            signals = self._context.crawler.signals
+            signals.send_catch_log(download_failed, request=request, exception=exception)
         self._leniency.cover_errback(request)
         return None
 

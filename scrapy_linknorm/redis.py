@@ -21,10 +21,12 @@ except ImportError as error:
 from . import compat
 from .context import Context
 from .dedupe.dupefilter import Deduplicating
+from .dedupe.runs import Runs
 from .dedupe.stores.base import CannotHold, Unavailable
 from .dedupe.stores.redis.check import check_commands, check_queue, refusing_on_errors
 from .dedupe.stores.redis.outage import Outage, PatientQueue
 from .dedupe.stores.redis.own_queue import OwnQueueMark
+from .dedupe.stores.redis.shared_run import RedisRun
 from .dedupe.stores.redis.store import RedisStore
 from .dedupe.stores.redis.write_counter import WriteCounter
 from .refusals import refusing
@@ -74,6 +76,10 @@ class RedisDupeFilter(Deduplicating):
         if context:
             self._join_crawl(context, fingerprinter, self._redis)
             self._redis.discard_stale_aliases()
+        self._run: RedisRun | None = None
+        if context and context.config.history:
+            self._run = RedisRun(server, key, self._redis.keys_of_a_run, self._has_queue)
+            context.shared(Runs).shared = self._run
         crawler.signals.connect(self._shield_the_queue, signals.spider_opened)
         crawler.signals.connect(self._wait_for_redis, signals.spider_idle)
         crawler.signals.connect(self._give_up_waiting, signals.spider_closed)
@@ -143,6 +149,10 @@ class RedisDupeFilter(Deduplicating):
         if not self._persists:
             self.clear()
 
+    def _has_queue(self) -> bool:
+        scheduler: Any = compat.scheduler(self._crawler)
+        return bool(scheduler.has_pending_requests())
+
     def _schedule(self, request: Request) -> None:
         if (engine := self._crawler.engine) and engine.spider:
             engine.crawl(request)
@@ -166,6 +176,8 @@ class RedisDupeFilter(Deduplicating):
         self._writes.count()
         if self._mark:
             self._mark.subscribe()
+        if self._run:
+            self._run.subscribe()
 
     def _wait_for_redis(self) -> None:
         with suppress(Unavailable), self._outage.guard():
@@ -202,6 +214,8 @@ def _has_scheduler(crawler: Crawler, cls: type) -> bool:
 def _check(crawler: Crawler, server: Any, key: str) -> None:
     with refusing_on_errors():
         check_commands(server, key, crawler.settings.getbool("LINKNORM_PRUNE"))
+        if crawler.settings.get("LINKNORM_HISTORY"):
+            RedisRun(server, key, list, bool).check()
         if _has_scheduler(crawler, Scheduler):
             OwnQueueMark(server, key).check(crawler.settings.getbool("SCHEDULER_PERSIST"))
         elif _has_scheduler(crawler, RedisScheduler) and crawler.spider:

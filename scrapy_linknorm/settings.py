@@ -12,7 +12,9 @@ from typing import Self
 from scrapy.settings import BaseSettings
 
 from .urls.domains import NO_DOMAINS, Domains
+from .urls.masking import quoted
 from .urls.resolving import WEB_SCHEMES
+from .urls.values import seconds
 
 logger = logging.getLogger(__name__)
 
@@ -29,6 +31,7 @@ _NAMES = (
     "LINKNORM_ADVICE_PROBES",
     "LINKNORM_DOMAINS",
     "LINKNORM_ENABLED",
+    "LINKNORM_HISTORY",
     "LINKNORM_ITEM_CANONICAL",
     "LINKNORM_ITEM_FIELDS",
     "LINKNORM_ITEM_FIELDS_EXCLUDE",
@@ -39,6 +42,7 @@ _NAMES = (
     "LINKNORM_LENIENT_REQUESTS",
     "LINKNORM_LINK_LOG",
     "LINKNORM_PRUNE",
+    "LINKNORM_RECRAWL_AFTER",
     "LINKNORM_SCHEMES",
     "LINKNORM_SEEN_STORE",
     "LINKNORM_WRAP_EXTRACTOR",
@@ -64,12 +68,14 @@ class Config:
     learns: bool = False
     prunes: bool = False
     item_key: tuple[str, ...] = ()
+    history: str | None = None
+    recrawl_after: float = 0
     seen_on_disk: bool = False
 
     @property
     def skips(self) -> bool:
         """Whether anything but the flags may hold requests back."""
-        return self.learns or self.prunes
+        return self.learns or self.prunes or bool(self.history)
 
     @classmethod
     def read(cls, settings: BaseSettings, spider: object = None) -> Self:
@@ -83,7 +89,7 @@ class Config:
         }
         return cls(
             schemes=_schemes(settings),
-            domains=Domains(sources),
+            domains=Domains({name: _table(name, value) for name, value in sources.items()}),
             item_fields=_names(settings, "LINKNORM_ITEM_FIELDS", DEFAULT_ITEM_FIELDS),
             excluded_item_fields=_names(settings, "LINKNORM_ITEM_FIELDS_EXCLUDE", ()),
             canonical_items=_boolean(settings, "LINKNORM_ITEM_CANONICAL", default=False),
@@ -97,6 +103,8 @@ class Config:
             learns=_boolean(settings, "LINKNORM_LEARN", default=False),
             prunes=_boolean(settings, "LINKNORM_PRUNE", default=False),
             item_key=_names(settings, "LINKNORM_ITEM_KEY", ()),
+            history=_history(settings),
+            recrawl_after=_seconds(settings, "LINKNORM_RECRAWL_AFTER"),
             seen_on_disk=_seen_store(settings) == "disk",
         )
 
@@ -127,6 +135,42 @@ def _boolean(settings: BaseSettings, name: str, *, default: bool) -> bool:
         return settings.getbool(name, default)
     except (TypeError, ValueError):
         raise ValueError(f"{name} must be True or False, got {settings[name]!r}") from None
+
+
+def _table(name: str, value: object) -> object:
+    """Return the flags of an advice file, if *value* is its path."""
+    is_json = isinstance(value, str) and value.lstrip()[:1] in ("", "{", "[")
+    if is_json or not isinstance(value, str | os.PathLike):
+        return value
+    try:
+        advice = json.loads(Path(value).read_bytes())
+    except (OSError, ValueError) as error:
+        raise ValueError(
+            f"{name} is not valid JSON, and no advice file that can be read: {error}"
+        ) from None
+    if not isinstance(advice, dict) or advice.get("format") != 1 or "domains" not in advice:
+        raise ValueError(f"{name}: {value} is no advice file, or is from a later release")
+    return advice["domains"]
+
+
+def _history(settings: BaseSettings) -> str | None:
+    value = settings.get("LINKNORM_HISTORY")
+    if not value:
+        return None
+    place = os.fspath(value) if isinstance(value, str | os.PathLike) else None
+    if not isinstance(place, str) or re.match(r"(?!rediss?:)\w\w+://", place):
+        raise ValueError(
+            f"LINKNORM_HISTORY must be the path of a file or a redis:// URL, got {quoted(value)}"
+        )
+    return place
+
+
+def _seconds(settings: BaseSettings, name: str) -> float:
+    value = settings.get(name) or 0
+    try:
+        return seconds(float(value) if isinstance(value, str) else value)
+    except ValueError:
+        raise ValueError(f"{name} must be a number of seconds, 0 or more, got {value!r}") from None
 
 
 def _seen_store(settings: BaseSettings) -> str:

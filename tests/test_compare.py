@@ -148,6 +148,7 @@ def test_nothing_of_the_projects_is_read_or_written(project):
         LOG_FILE="crawl.log",
         LOG_FILE_APPEND=False,
         LINKNORM_LINK_LOG="links.jsonl",
+        LINKNORM_HISTORY="history.db",
     )
     (project.folder / "crawl.log").write_text("yesterday")
     (project.folder / ".scrapy/delta").mkdir(parents=True)

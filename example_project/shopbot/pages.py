@@ -1,4 +1,7 @@
-"""The pages of the shop, with the faults that real shops have."""
+"""The pages of the shop, with the faults that real shops have.
+
+From the second day on it has new boots, three cheaper hats, and a link to a tent that is gone.
+"""
 
 import re
 from typing import NamedTuple
@@ -15,16 +18,19 @@ class Page(NamedTuple):
     html: str
 
 
-def page_at(origin: str, target: str) -> Page | None:
+def page_at(origin: str, target: str, day: int = 1) -> Page | None:
     url = urlsplit(urljoin(origin, target))
     path, params = url.path.rstrip("/"), dict(parse_qsl(url.query))
     categories = "|".join(CATEGORIES)
     if not path:
-        return Page("home", _layout("Trail Goods", _links(*(f"{c}/" for c in CATEGORIES))))
+        hrefs = [f"{category}/" for category in CATEGORIES] + ["boots/8"] * (day > 1)
+        return Page("home", _layout("Trail Goods", _links(*hrefs)))
     if match := re.fullmatch(f"/({categories})", path):
         return _listing(match[1], params.get("page") == "2", params.get("sort") == "price")
+    if day > 1 and path == "/boots/8":
+        return _product(origin, "boots", 8, day)
     if match := re.fullmatch(f"/({categories})/([0-7])", path):
-        return _product(origin, match[1], int(match[2]))
+        return _product(origin, match[1], int(match[2]), day)
     return None
 
 
@@ -45,11 +51,14 @@ def _listing(category: str, is_second: bool, by_price: bool) -> Page:
     return Page(f"{category} {is_second} {by_price}", _layout(category.title(), body, head))
 
 
-def _product(origin: str, category: str, number: int) -> Page:
+def _product(origin: str, category: str, number: int, day: int) -> Page | None:
+    if day > 1 and (category, number) == ("tents", 7):
+        return None
+    price = 90 - 7 * number - (day > 1 and category == "hats" and number < 3) * 20
     other = f"/{category}/{(number + 1) % PER_PAGE + number // PER_PAGE * PER_PAGE}"
-    name = f"{COLOURS[number]} {category}"
+    name = f"{(*COLOURS, 'Ivory')[number]} {category}"
     body = (
-        f'<div class="product"><h1>{name}</h1><p class="price">${90 - 7 * number}</p>'
+        f'<div class="product"><h1>{name}</h1><p class="price">${price}</p>'
         f'<img src="/img/{category}-{number}.jpg"></div>'
     )
     ending = "/" if number % 2 else "?utm_source=also-bought"

@@ -16,9 +16,10 @@ logger = logging.getLogger(__name__)
 class ShopServer(ThreadingHTTPServer):
     request_queue_size = 64
 
-    def __init__(self, port: int) -> None:
+    def __init__(self, port: int, day: int) -> None:
         super().__init__(("127.0.0.1", port), _Handler)
         self.origin = f"http://127.0.0.1:{self.server_port}"
+        self.day = day
         #: The name of the page for each fetch.
         self.served: list[str] = []
 
@@ -26,7 +27,7 @@ class ShopServer(ThreadingHTTPServer):
     def open_for(cls, crawler: Crawler) -> Self:
         port = crawler.settings.getint("SHOP_PORT")
         try:
-            server = cls(port)
+            server = cls(port, crawler.settings.getint("SHOP_DAY"))
         except OSError as error:
             raise ValueError(f"Port {port} is not free ({error}); add -s SHOP_PORT=0") from None
         Thread(target=server.serve_forever, daemon=True).start()
@@ -48,7 +49,7 @@ class _Handler(BaseHTTPRequestHandler):
     server: ShopServer
 
     def do_GET(self) -> None:
-        page = page_at(self.server.origin, self.path)
+        page = page_at(self.server.origin, self.path, self.server.day)
         if page is None:
             self.send_error(404)
             return

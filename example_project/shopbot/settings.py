@@ -8,4 +8,6 @@ REMOTE_CONTROL_ENABLED = False
 
 # The shop runs on 127.0.0.1 for as long as a crawl does. Port 0 takes any free one.
 SHOP_PORT = 8765
+# On day 2 the shop has changed a little.
+SHOP_DAY = 1
 HTTPPROXY_ENABLED = False

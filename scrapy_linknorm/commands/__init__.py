@@ -11,7 +11,7 @@ from scrapy.utils.conf import arglist_to_dict
 from scrapy.utils.misc import load_object
 
 from ..settings import Config
-from . import compare, explain, report, resolve
+from . import compare, explain, history, report, resolve
 
 __all__ = ["Command"]
 
@@ -22,10 +22,12 @@ class Command(ScrapyCommand):
     default_settings = {"LOG_ENABLED": False}
 
     def syntax(self) -> str:
-        return "compare SPIDER | explain URL [URL] | report FILE | resolve FILE  [options]"
+        return (
+            "compare SPIDER | explain URL [URL] | forget URL | report FILE | resolve FILE [options]"
+        )
 
     def short_desc(self) -> str:
-        return "See what the plugin changes, explain a link, show advice, or repair stored links"
+        return "See what the plugin changes, explain a link, show a report, or repair stored links"
 
     def add_options(self, parser: ArgumentParser) -> None:
         super().add_options(parser)
@@ -62,6 +64,12 @@ class Command(ScrapyCommand):
                     self.exitcode = compare.run(opts, self._config(opts))
                 case ["explain", *hrefs] if 1 <= len(hrefs) <= 2:
                     self.exitcode = explain.run(hrefs, opts.base, self._config(opts))
+                case ["forget", *urls] if urls:
+                    self.exitcode = history.forget(urls, opts.spider, self._config(opts, True))
+                case ["report", place] if history.is_a_history(place):
+                    self.exitcode = history.report(place, opts.spider, opts.output)
+                case ["report"] if place := self._config(opts, True).history or "":
+                    self.exitcode = history.report(place, opts.spider, opts.output)
                 case ["report", file]:
                     self.exitcode = report.run(file, opts.output)
                 case ["resolve", *files] if len(files) == 1 or not (files or sys.stdin.isatty()):
@@ -70,8 +78,8 @@ class Command(ScrapyCommand):
                     )
                 case _:
                     raise UsageError(
-                        "expected 'explain URL [URL]', 'compare SPIDER', 'report FILE' "
-                        "or 'resolve FILE'"
+                        "expected 'explain URL [URL]', 'compare SPIDER', 'forget URL', "
+                        "'report FILE' or 'resolve FILE'"
                     )
         except BrokenPipeError:
             # The reader has had enough, as "head" does. Keep Python from complaining at exit.
@@ -81,7 +89,7 @@ class Command(ScrapyCommand):
             print(f"scrapy linknorm: {error}", file=sys.stderr)
             self.exitcode = 2
 
-    def _config(self, opts: Namespace) -> Config:
+    def _config(self, opts: Namespace, may_lack_spider: bool = False) -> Config:
         assert self.settings is not None
         settings = self.settings.copy()
         spider: object = None
@@ -89,11 +97,12 @@ class Command(ScrapyCommand):
             loader = load_object(settings["SPIDER_LOADER_CLASS"]).from_settings(
                 settings.frozencopy()
             )
-            if opts.spider not in loader.list():
+            if opts.spider in loader.list():
+                spider = spider_class = loader.load(opts.spider)
+                spider_class.update_settings(settings)
+            elif not may_lack_spider:
                 known = ", ".join(sorted(loader.list())) or "none, as this is no project"
                 raise ValueError(f"there is no spider {opts.spider!r}; the spiders are: {known}")
-            spider = spider_class = loader.load(opts.spider)
-            spider_class.update_settings(settings)
         try:
             arguments = arglist_to_dict(opts.spider_arguments)
         except ValueError:

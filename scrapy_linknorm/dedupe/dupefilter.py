@@ -19,6 +19,7 @@ from ..settings import is_enabled
 from .deduplicator import Deduplicator
 from .fingerprinter import LinkNormFingerprinter
 from .holding import Holding
+from .runs import Runs
 from .stores.base import Hold, Question, Store, Unavailable, is_skipped
 from .stores.job_directory import JobFiles
 from .stores.memory import LocalStore, MemoryShelf, PackedTable, Shelf
@@ -139,6 +140,7 @@ class StandInStore:
     def __init__(self, context: Context) -> None:
         crawler = context.crawler
         if _own_dupefilter(context) is None:
+            context.shared(Runs).clear_job()
             with refusing():
                 self._state = state = _InMemory(context, job_dir(crawler.settings))
             store = LocalStore(lambda _: False, lambda _: False, state.records, state.shelf)
@@ -163,6 +165,7 @@ class LinkNormDupeFilter(RFPDupeFilter, Deduplicating):
         context = Context.of(crawler, "dupefilter")
         context.reporter.roles.add("local store")
         context.shared(check_stored_state)
+        context.shared(Runs).clear_job()
         directory = job_dir(crawler.settings)
         dupefilter = super().from_crawler(crawler)
         with refusing():
@@ -175,7 +178,8 @@ class LinkNormDupeFilter(RFPDupeFilter, Deduplicating):
     @classmethod
     def check_start(cls, context: Context) -> None:
         compat.check_fingerprints()
-        if directory := job_dir(context.crawler.settings):
+        directory = job_dir(context.crawler.settings)
+        if directory and not context.shared(Runs).is_afresh:
             JobFiles(directory, context.config.domains.signature, context.crawler.spider).check()
             if _is_on_disk(context, directory):
                 check_usable(Path(directory, FILE_NAME))

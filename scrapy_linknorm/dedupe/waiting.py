@@ -29,7 +29,7 @@ from .stores.base import (
     is_skipped,
 )
 
-#: Sent by the downloader middleware, since Scrapy has no signal for it. Argument: request.
+#: Sent by the downloader middleware, since Scrapy has no signal for it. With: request, exception.
 download_failed = object()
 
 

@@ -21,6 +21,14 @@ pre { background: var(--soft); padding: 1rem; border-radius: 6px; }
 article { border: 1px solid var(--line); border-left: 5px solid #b8860b; border-radius: 6px;
   padding: .2rem 1rem; margin: 1rem 0; }
 article.advised { border-left-color: #2e8b57; } article.ruled-out { border-left-color: #c0392b; }
+.runs { display: grid; grid-template-columns: max-content 1fr; gap: .4rem 1rem; }
+.stack { display: flex; height: 1rem; margin-top: .25rem; } .stack > div { min-width: 2px; }
+.key { display: inline-block; width: .8rem; height: .8rem; margin-left: .6rem; }
+.new { background: #2e8b57; } .changed { background: #d9a400; } .unchanged { background: #2b7bba; }
+.held { background: #999; } .failed { background: #c0392b; }
+table { border-collapse: collapse; width: 100%; }
+th, td { text-align: left; vertical-align: top; padding: .2rem 1rem .2rem 0; min-width: 3rem;
+  border-bottom: 1px solid var(--line); }
 h3 { font-size: 1rem; } small { display: block; opacity: .8; } mark { padding: 0 .2rem; }
 </style>
 """

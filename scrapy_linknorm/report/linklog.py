@@ -144,16 +144,10 @@ class LinkLog:
         self._accept()
         self._in_scheduler, self._is_accounted_for = request, False
         link = self._take(request)
-        if link and self._is_offsite(request):
+        if link and compat.is_offsite(self._offsite, request, self._crawler.spider):
             self.write(link.source, link.href, link.url, "dropped", "offsite")
         else:
             self._scheduled = link
-
-    def _is_offsite(self, request: Request) -> bool:
-        spider = self._crawler.spider
-        if spider is None or request.dont_filter or request.meta.get("allow_offsite"):
-            return False
-        return self._offsite is not None and not self._offsite.should_follow(request, spider)
 
     def _request_dropped(self, request: Request) -> None:
         if not self._is_accounted_for:

@@ -37,6 +37,14 @@ def idle_settings(roles: set[str], config: Config, settings: BaseSettings) -> It
         yield "LINKNORM_ADVICE has no effect without the add-on or AdviceMiddleware"
     if config.learns and "advisor" not in roles:
         yield "LINKNORM_LEARN has no effect without the add-on or AdviceMiddleware"
+    if not config.history:
+        yield from idle_flags(["recrawl_after"], "LINKNORM_HISTORY is not")
+        if config.recrawl_after:
+            yield "LINKNORM_RECRAWL_AFTER has no effect without LINKNORM_HISTORY"
+    elif "downloader middleware" not in roles:
+        yield "LINKNORM_HISTORY is incomplete without LinkNormDownloaderMiddleware"
+    elif "dupefilter" not in roles and settings.getbool("SCHEDULER_PERSIST"):
+        yield "A finished job cannot start afresh, unless the dupefilter is RedisDupeFilter"
     if config.prunes and roles.isdisjoint({"downloader middleware", "advisor"}):
         yield "LINKNORM_PRUNE has no effect without LinkNormDownloaderMiddleware"
     if config.seen_on_disk and "local store" not in roles:

@@ -6,17 +6,22 @@ from scrapy import Request
 
 from ..context import Context
 from ..dedupe.holding import Cause, Holding
+from ..history.session import Session
 
 
 class Asker(ABC):
     #: Its stats are under this name.
     name: str
+    #: Whether it is asked about redirects too.
+    takes_hops = False
 
     def __init__(self, context: Context) -> None:
         self._crawler = context.crawler
         self._config = context.config
         self._reporter = context.reporter
         self._holding = context.shared(Holding)
+        #: Keeps what is found from one run to the next.
+        self._history = context.shared(Session) if context.config.history else None
 
     @abstractmethod
     def skips(self, request: Request) -> bool:

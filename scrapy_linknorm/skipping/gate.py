@@ -13,11 +13,13 @@ from ..context import Context
 from ..dedupe.dupefilter import StandInStore
 from ..dedupe.holding import Holding
 from ..dedupe.stores.base import Unavailable
+from ..history.session import Session
 from ..meta import AWAITED, SKIPPABLE, exemption, own_chain
 from ..settings import needs_advice_middleware
 from .asker import Asker
 from .pruning.preview import PruningPreview
 from .pruning.pruning import Pruning
+from .recrawl import Recrawl
 
 
 def set_up_skipping(context: Context) -> "Gate | None":
@@ -26,17 +28,29 @@ def set_up_skipping(context: Context) -> "Gate | None":
     if not crawler.crawling:
         return None
     job_dir = crawler.settings.get("JOBDIR")
+    if config.history:
+        # First, so that a history that is refused leaves the job as it is.
+        context.shared(Session)
     if config.skips or (job_dir and Path(job_dir, "linknorm.held").exists()):
         context.shared(StandInStore)
     askers: list[Asker] = []
+    recrawl = context.shared(Recrawl) if config.history else None
+    if recrawl:
+        askers.append(recrawl)
     if config.prunes or config.advice:
-        askers.append(PruningPreview(context) if config.advice else Pruning(context))
+        pruning = PruningPreview(context) if config.advice else Pruning(context)
+        askers.append(pruning)
+        if recrawl:
+            recrawl.on_hold = pruning.note_known_item
     if needs_advice_middleware(crawler.settings):
         # Imported here, so that a crawl without them does not load them.
         from .endless import EndlessSpaces
         from .learning import Learning
 
-        askers += [context.shared(EndlessSpaces), context.shared(Learning)]
+        learning = Learning(context)
+        askers += [EndlessSpaces(context), learning]
+        if recrawl:
+            learning.on_skip = recrawl.note_same_page
     return Gate(context, askers)
 
 
@@ -51,8 +65,12 @@ class Gate:
 
     def _screen(self, request: Request) -> Request | None:
         # Taken off here, so that it is gone from a retry, a hop, or a request that is released.
-        if request.meta.pop(SKIPPABLE, False) and _is_an_ordinary_get(request):
+        is_from_a_callback = request.meta.pop(SKIPPABLE, False)
+        is_a_hop = bool(own_chain(request.meta))
+        if (is_from_a_callback or is_a_hop) and _is_an_ordinary_get(request):
             for asker in self._askers:
+                if is_a_hop and not asker.takes_hops:
+                    continue
                 if asker.skips(request):
                     # To the spider this is a duplicate, of which it is not told either.
                     request.errback = None
@@ -93,5 +111,4 @@ class Gate:
 def _is_an_ordinary_get(request: Request) -> bool:
     if request.method != "GET" or request.body or request.dont_filter:
         return False
-    is_for_a_page = request.callback is not NO_CALLBACK
-    return is_for_a_page and not exemption(request.meta) and not own_chain(request.meta)
+    return request.callback is not NO_CALLBACK and not exemption(request.meta)

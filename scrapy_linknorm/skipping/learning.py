@@ -1,8 +1,9 @@
 """Applying rules within the crawl that found them: skipping, spot checks, and second thoughts."""
 
+import json
 import logging
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from scrapy import Request, signals
 
@@ -10,6 +11,7 @@ from .. import compat
 from ..advice.evidence.jobfile import JobFile
 from ..advice.evidence.probes import Prober, second_fetch
 from ..advice.evidence.site import Site
+from ..advice.evidence.tallies import Tally
 from ..advice.evidence.watcher import Watcher
 from ..advice.pages.fetch import End, Fetch
 from ..advice.rules.proposals import Rule
@@ -17,6 +19,7 @@ from ..advice.rules.rulebook import Rulebook
 from ..advice.rules.trust import FOR_LEARNING
 from ..context import Context
 from ..dedupe.holding import Cause
+from ..dedupe.runs import Runs
 from ..meta import past_the_dupefilter
 from ..refusals import refusing
 from ..steps import run_for_a_moment, run_to_the_end
@@ -43,6 +46,10 @@ class Learning(Asker):
         self._prober = context.shared(Prober)
         self._minds_depth = self._crawler.settings.getint("DEPTH_LIMIT") > 0
         self._books: dict[Site, Rulebook] = {}
+        #: Told of each request that is skipped, with the URL of its page.
+        self.on_skip: Callable[[Request, str], None] = lambda request, url: None
+        # The rules of earlier crawls, by site, each with some values that it has held for.
+        self._learned_before: dict[str, dict[Rule, list[str]]] = defaultdict(dict)
         self._has_opened = self._is_replaying = False
         # Weighing that is still to be done, a step at a time.
         self._to_consider: dict[Site, set[Rule]] = defaultdict(set)
@@ -56,7 +63,8 @@ class Learning(Asker):
         self._had_last_check: set[Cause] = set()
         with refusing():
             folder = self._crawler.settings.get("JOBDIR")
-            self._job = JobFile(folder, self._crawler.spider) if folder else None
+            is_afresh = context.shared(Runs).is_afresh
+            self._job = JobFile(folder, self._crawler.spider, is_afresh) if folder else None
         if self._config.learns:
             self._watcher.on_begin = lambda site, fetch: self._book(site).note_start(fetch)
             self._watcher.on_answer.append(self._weigh)
@@ -80,6 +88,7 @@ class Learning(Asker):
         if not self._holding.skip(request, cause, slot):
             return False
         self._last_slot[cause] = slot
+        self.on_skip(request, twin.url)
         if twin.end is End.PENDING:
             self._awaiting[twin].append((cause, slot))
         return True
@@ -99,6 +108,9 @@ class Learning(Asker):
 
     async def open(self) -> None:
         self._has_opened = True
+        for name, values in self._history.recall(self.name).items() if self._history else ():
+            host, *rule = json.loads(name)
+            self._learned_before[host][Rule(*rule)] = values
         if self._job and self._crawler.engine:
             await run_to_the_end(self._replay(self._job.fetches if self._config.learns else []))
             for request in self._job.requests:
@@ -121,8 +133,17 @@ class Learning(Asker):
 
     def _book(self, site: Site) -> Rulebook:
         if site not in self._books:
-            self._books[site] = Rulebook(site, FOR_LEARNING)
+            self._books[site] = Rulebook(site, FOR_LEARNING, self._known_rules(site))
         return self._books[site]
+
+    def _known_rules(self, site: Site) -> dict[Rule, list[str]]:
+        return self._learned_before.get(site.name.removeprefix("www."), {})
+
+    def _remember(self, site: Site, rule: Rule, values: list[str] | None) -> None:
+        if self._history:
+            self._history.remember(
+                self.name, json.dumps([site.name.removeprefix("www."), *rule]), values
+            )
 
     def _cause(self, request: Request) -> tuple[Cause, Fetch, bool] | None:
         """Return why to skip it, for which page, and whether the evidence covers such a URL."""
@@ -140,7 +161,7 @@ class Learning(Asker):
         if not (rules := book.causes((request.url, twin.url))):
             return None
         cause = Cause(self.name, site.name, _AND.join(map(str, rules)))
-        return cause, twin, all(_is_covered(site, rule, request.url) for rule in rules)
+        return cause, twin, all(self._is_covered(site, rule, request.url) for rule in rules)
 
     def _weigh(self, site: Site, fetch: Fetch, rules: set[Rule]) -> None:
         book = self._book(site)
@@ -148,6 +169,7 @@ class Learning(Asker):
         self._settle(fetch)
         for rule, tally in book.drop_refuted().items():
             self._reporter.count("linknorm/learning/rules_dropped")
+            self._remember(site, rule, None)
             pair = next(iter(tally.against + tally.doubts), None)
             why = "{} and {} differ".format(*map(quoted, pair.urls)) if pair else "it may be chance"
             message = "Dropped the learned rule %s, since %s. What it skipped is fetched."
@@ -156,6 +178,10 @@ class Learning(Asker):
                 is_of_the_site = self.owns(cause) and cause.group in site.hosts
                 if is_of_the_site and str(rule) in cause.reason:
                     self._holding.unskip(cause)
+        known = self._known_rules(site)
+        for rule in list(filter(site.tallies.is_refuted, known)):
+            del known[rule]
+            self._remember(site, rule, None)
         self._to_consider[site] |= rules
         self._fetch_again_if_useful(site, rules)
         self._work()
@@ -185,6 +211,7 @@ class Learning(Asker):
             yield from book.consider(rules)
             for rule in book.rules.keys() - known:
                 self._reporter.count("linknorm/learning/rules")
+                self._remember(site, rule, sorted(self._values(site, rule))[:_FEW_VALUES])
                 self._reporter.log(logging.INFO, "Learned for %s: %s", site.name, rule)
 
     def _fetch_again_if_useful(self, site: Site, rules: set[Rule]) -> None:
@@ -227,15 +254,19 @@ class Learning(Asker):
             message = "Learning skipped %d requests.%s"
             self._reporter.log(logging.INFO, message, counts.total(), "".join(lines))
 
+    def _values(self, site: Site, rule: Rule) -> set[str]:
+        return site.tallies.by_rule.get(rule, Tally()).values.union(
+            self._known_rules(site).get(rule, ())
+        )
 
-def _is_covered(site: Site, rule: Rule, url: str) -> bool:
-    """A kind of URL or a value that the evidence lacks is where a rule would fail."""
-    tally, spelling = site.tallies.by_rule.get(rule), spelling_of(url)
-    if tally is None:
-        return False
-    values = tally.values if rule.takes_any_value else set()
-    if 0 < len(values) < _FEW_VALUES and not values.issuperset(
-        spelling.traits.get(f"?{rule.param}", ())
-    ):
-        return False
-    return tally.sections[spelling.section] >= _PAIRS_IN_A_SECTION
+    def _is_covered(self, site: Site, rule: Rule, url: str) -> bool:
+        """A kind of URL or a value that the evidence lacks is where a rule would fail."""
+        spelling = spelling_of(url)
+        if rule.takes_any_value and len(values := self._values(site, rule)) < _FEW_VALUES:
+            own = spelling.traits.get(f"?{rule.param}", ())
+            if not values.issuperset(own):
+                return False
+        return (
+            site.tallies.by_rule.get(rule, Tally()).sections[spelling.section]
+            >= _PAIRS_IN_A_SECTION
+        )

@@ -32,7 +32,10 @@ class Domains:
                 self.entries[domain] = self.entries.get(domain, {}) | flags
         #: The names of the flags that are on for at least one domain.
         self.in_use = frozenset(
-            name for flags in self.entries.values() for name, value in flags.items() if value
+            name
+            for flags in self.entries.values()
+            for name, value in flags.items()
+            if value != getattr(NO_FLAGS, name)
         )
         self.for_host = lru_cache(maxsize=1024)(self._for_host)
         self._shared_flags = lru_cache(maxsize=1024)(Flags)

@@ -61,6 +61,8 @@ class Flags:
     max_segment_repeats: int = _flag("resolving", values.count, 0)
 
     never_prune: tuple[str, ...] = _flag("skipping", values.names, ())
+    #: None leaves it to the setting.
+    recrawl_after: float | None = _flag("skipping", values.seconds, None, if_false=0.0)
 
     @cached_property
     def edits(self) -> tuple[tuple[str, merging.Edit], ...]:
@@ -98,6 +100,8 @@ def _checked_value(name: object, value: object) -> object:
     if not isinstance(name, str) or name not in _TABLE:
         nearest = get_close_matches(str(name).lower(), _TABLE, n=1, cutoff=0)[0]
         raise ValueError(f"unknown flag {name!r}; did you mean {nearest!r}?")
+    if value is False and "if_false" in _TABLE[name].metadata:
+        return _TABLE[name].metadata["if_false"]
     if value is None or value is False:
         return _TABLE[name].default
     try:

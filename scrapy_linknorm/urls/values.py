@@ -25,6 +25,12 @@ def count(value: object) -> int:
     return value
 
 
+def seconds(value: Any) -> float:
+    if type(value) not in (int, float) or not value >= 0:
+        raise _expected("a number of seconds, 0 or more", value)
+    return float(value)
+
+
 def names(value: object) -> tuple[str, ...]:
     if not isinstance(value, list | tuple | set | frozenset) or not all(
         isinstance(pattern, str) and pattern for pattern in value

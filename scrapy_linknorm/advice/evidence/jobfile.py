@@ -20,12 +20,12 @@ _FIELDS_OF_A_BODY = ("is_html", "encoding", "size", "digest", "time")
 
 
 class JobFile:
-    def __init__(self, job_dir: str, spider: Spider | None) -> None:
+    def __init__(self, job_dir: str, spider: Spider | None, is_void: bool) -> None:
         self._file = LineFile(job_dir, "learned")
         self.fetches: list[tuple[Fetch, End]] = []
         #: Release 0.2 kept the skipped requests here.
         self.requests: list[Request] = []
-        if not self._file.path.exists():
+        if is_void or not self._file.path.exists():
             return
         with self._file.refusing_damage(), self._file.read() as (_, lines):
             for entry in map(json.loads, lines):

@@ -82,6 +82,9 @@ class Tallies:
             elif len(self._refuted) < _MAX_REFUTED_RULES:
                 self._refuted.add(hash(rule))
 
+    def is_refuted(self, rule: Rule) -> bool:
+        return hash(rule) in self._refuted or bool(self.by_rule.get(rule, Tally()).counter_examples)
+
     def learn_noise(self, slots: Iterable[str]) -> None:
         self.noise.update(slots)
         for rule, tally in self.by_rule.items():

@@ -1,6 +1,6 @@
 """The rules that are trusted on one site, checked together against every page in memory."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 from dataclasses import replace
 
 from ...urls.flags import Flags
@@ -21,10 +21,11 @@ _PREFERENCE = {ANYWHERE: 1, DEFAULT: 2, PREFIX: 3, SCOPED: 4}
 class Rulebook:
     """Long jobs are generators, whose caller may let the crawl go on between two steps."""
 
-    def __init__(self, site: Site, standard: Standard) -> None:
+    def __init__(self, site: Site, standard: Standard, known: Container[Rule] = ()) -> None:
         self._site = site
         self._tallies = site.tallies
         self._standard = standard
+        self._known = known
         #: Each with the number of fetched URLs that it merged with another.
         self.rules: dict[Rule, int] = {}
         self.flags = site.flags
@@ -103,7 +104,7 @@ class Rulebook:
                 yield from self._try(rule, tallies[rule])
 
     def shortfall(self, rule: Rule) -> str | None:
-        return shortfall(rule, self._tallies, self._standard)
+        return shortfall(rule, self._tallies, self._standard, rule in self._known)
 
     def _try(self, rule: Rule, tally: Tally) -> Iterator[None]:
         rules = dict(self.rules)

@@ -11,6 +11,7 @@ MIN_PAGES = 4
 #: For a rule that rests on a single page.
 MIN_VALUES_OF_ONE_PAGE = 12
 _PAIRS_FOR_EACH_UNCLEAR = 3
+_PAIRS_TO_CONFIRM = 3
 _FIRST_PAGE = re.compile(r"(?:p|pg|.*pag.*|seite)=[01]|(?:offset|start)=0", re.IGNORECASE)
 
 
@@ -26,8 +27,8 @@ FOR_ADVICE = Standard(MIN_PAGES, 8)
 FOR_LEARNING = Standard(16, 16)
 
 
-def shortfall(rule: Rule, tallies: Tallies, standard: Standard) -> str | None:
-    """Say what *rule* still needs, or return None."""
+def shortfall(rule: Rule, tallies: Tallies, standard: Standard, is_known: bool) -> str | None:
+    """Say what *rule* still needs, or return None. It *is_known* if an earlier crawl learned it."""
     tally = tallies.by_rule.get(rule)
     if tally is None:
         return "pairs"
@@ -37,7 +38,7 @@ def shortfall(rule: Rule, tallies: Tallies, standard: Standard) -> str | None:
         return f"{_PAIRS_FOR_EACH_UNCLEAR} clear pairs for each one that failed"
     if doubt := coincidence(rule, tallies):
         return doubt
-    if _rests_on_one_page(rule, tally):
+    if _rests_on_one_page(rule, tally) or (is_known and tally.pairs >= _PAIRS_TO_CONFIRM):
         return None
     if len(tally.pages) < MIN_PAGES:
         return f"agreeing pairs on {MIN_PAGES - len(tally.pages)} more page(s)"

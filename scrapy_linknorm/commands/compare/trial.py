@@ -65,6 +65,7 @@ def _add_settings(spider_class: Any, job: Job) -> None:
             addons[Addon] = 600
         changes: dict[str, Any] = {JOB: job, "LINKNORM_ENABLED": job.side == PLUGIN}
         changes |= dict.fromkeys(["LINKNORM_LINK_LOG", "LINKNORM_ADVICE", "LINKNORM_LEARN"])
+        changes |= dict.fromkeys(["LINKNORM_HISTORY", "LINKNORM_RECRAWL_AFTER"])
         changes["ADDONS"] = addons | {Isolation: _LAST}
         settings.setdict(changes, ABOVE_THE_COMMAND_LINE)
 

@@ -19,6 +19,7 @@ from ...urls.narrow import Param
 from ...urls.spelling import is_param, spelling_of
 
 FETCHES_BEFORE_PRUNING = 30
+FETCHES_TO_CONFIRM = 5
 #: A chain of next pages ends after this many, unless it has been fruitful.
 MAX_NEXT_PAGES = 200
 MAX_FEATURES = 20_000
@@ -78,6 +79,8 @@ class Policy:
     def __init__(self) -> None:
         self.records: dict[str, Record] = {}
         self.has_items = False
+        #: The features that an earlier crawl has pruned.
+        self.pruned_before: set[str] = set()
         self._items = RecentSet(MAX_REMEMBERED)
         self._fetched = RecentSet(MAX_REMEMBERED)
         # How many next pages in a row have led to each.
@@ -140,7 +143,8 @@ class Policy:
 
     def is_pruned(self, feature: str) -> bool:
         record = self.records.get(feature)
-        return bool(record and not record.is_fruitful and record.fetches >= FETCHES_BEFORE_PRUNING)
+        needed = FETCHES_TO_CONFIRM if feature in self.pruned_before else FETCHES_BEFORE_PRUNING
+        return bool(record and not record.is_fruitful and record.fetches >= needed)
 
     def _is_a_view(self, view: View) -> bool:
         sizes = range(len(view.params) if len(view.params) <= _MAX_PARAMS else 2)

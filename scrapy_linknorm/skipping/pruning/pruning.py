@@ -54,6 +54,8 @@ class Pruning(Asker):
             self._journal = SharedJournal(store)
         elif job_dir:
             self._journal = JobJournal(job_dir)
+        if self._history:
+            self.policy.pruned_before = set(self._history.recall(self.name))
         await run_to_the_end(map(self._apply, self._journal.read()))
 
     def skips(self, request: Request) -> bool:
@@ -83,6 +85,11 @@ class Pruning(Asker):
         if is_new := self.policy.is_new(identity):
             self._publish(["item", identity, self._lineage(request)])
         return is_new
+
+    def note_known_item(self, request: Request, identity: str) -> None:
+        """A page that the history holds counts as if it had been fetched."""
+        self._publish(["fetch", request.url])
+        self.note_item(identity, request)
 
     def saw_item(self, response: Response, item: Any) -> None:
         self.note_item(identity_of(item, response, self._config.item_key), response.request)
@@ -139,7 +146,11 @@ class Pruning(Asker):
                 self.policy.note_fetch(url)
             case ["item", identity, lineage]:
                 pruned = list(filter(self.policy.is_pruned, lineage))
-                self.policy.note_item(identity, lineage)
+                for feature in self.policy.note_item(identity, lineage):
+                    if self._history and (
+                        feature in pruned or feature in self.policy.pruned_before
+                    ):
+                        self._history.remember(self.name, feature, None)
                 for feature in filter(self._examples.__contains__, pruned):
                     self._release(feature)
             case ["next", page_url, url, slot]:
@@ -150,6 +161,8 @@ class Pruning(Asker):
     def _note_skipped(self, feature: str, url: str) -> None:
         if feature not in self._examples:
             self._reporter.count("linknorm/pruning/features")
+            if self._history:
+                self._history.remember(self.name, feature, True)
             self._reporter.log(
                 logging.INFO,
                 "Pruning the views with %s, since %d fetches of them have led to no new item",

@@ -159,11 +159,14 @@ class RedisStore(Store):
         if is_stale and self._server.delete(self._aliases, self._records):
             warn_of_stale_aliases(f"the Redis key {self._aliases}")
 
+    def keys_of_a_run(self) -> list[str]:
+        held = [self._held_under(key) for key in self.keys_with_held()]
+        return [*self._keys, self._busy, self._journal, *held]
+
     def clear(self) -> None:
         if self.others_are_busy():
             self._writes.reset(self._server.zrange(self._busy, 0, -1))
-        held = [self._held_under(key) for key in self.keys_with_held()]
-        self._server.delete(*self._keys, self._flags, self._busy, self._journal, *held)
+        self._server.delete(*self.keys_of_a_run(), self._flags)
         self._forget("")
 
     def _held_under(self, key: bytes) -> str:

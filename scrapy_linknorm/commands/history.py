@@ -1,0 +1,120 @@
+"""``scrapy linknorm report`` for a history, and ``scrapy linknorm forget``."""
+
+import csv
+import json
+import sys
+from collections.abc import Iterable, Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import TextIO
+
+from ..files import replacing
+from ..history.changes import Change, changes_in, runs_of
+from ..history.page import history_page
+from ..history.record import Record
+from ..history.stores import REDIS_PREFIXES, Store, open_store
+from ..settings import Config
+from ..urls.canonical import canonical_url
+from ..urls.keys import key_of
+from ..urls.masking import mask_passwords, quoted
+from ..urls.whatwg import WEB_PREFIXES, join
+
+_SQLITE_HEADER = b"SQLite format 3"
+_JSON_LINES = (".jsonl", ".jl", ".ndjson")
+
+
+def is_a_history(name: str) -> bool:
+    if name.startswith(REDIS_PREFIXES) or "%(name)s" in name:
+        return True
+    if not Path(name).is_file():
+        return False
+    with Path(name).open("rb") as file:
+        return file.read(len(_SQLITE_HEADER)) == _SQLITE_HEADER
+
+
+def report(place: str, spider: str | None, output: str | None) -> int:
+    with _opened(place, spider) as (store, spiders):
+        if len(spiders) > 1:
+            raise ValueError(f"name one of its spiders with --spider: {', '.join(spiders)}")
+        store.spider = spiders[0]
+        runs = runs_of(store)
+        changes = changes_in(store, runs[-1].number)
+        if output == "-":
+            sys.stdout.buffer.write(history_page(store.spider, runs, changes).encode())
+            return 0
+        source = Path("history" if place.startswith(REDIS_PREFIXES) else store.place)
+        target = Path(output) if output else source.with_suffix(".html")
+        suffix = target.suffix.lower()
+        if target.exists() and source.exists() and target.samefile(source):
+            raise ValueError(f"the report would replace {source}; name another file with -o")
+        if suffix not in (".html", ".htm", ".csv", *_JSON_LINES):
+            raise ValueError(f"the name {target} must end in .html, .csv or .jsonl")
+        with replacing(target) as file:
+            if suffix == ".csv":
+                _write_csv(file, changes)
+            elif suffix in _JSON_LINES:
+                file.writelines(json.dumps(change._asdict()) + "\n" for change in changes)
+            else:
+                file.write(history_page(store.spider, runs, changes))
+    print(f"Wrote {target}", file=sys.stderr)
+    return 0
+
+
+def forget(urls: list[str], spider: str | None, config: Config) -> int:
+    """Return the exit status: 1 if the history has no such page."""
+    if not config.history:
+        raise ValueError(
+            "LINKNORM_HISTORY is not set; give it with -s, or name a --spider that has it"
+        )
+    for url in urls:
+        if not (join(url.rstrip("*")) or "").startswith(WEB_PREFIXES):
+            raise ValueError(f"{quoted(url)} is no http or https URL")
+    count = 0
+    with _opened(config.history, spider) as (store, spiders):
+        for store.spider in spiders:
+            for key, record in store.pages():
+                if any(_is_meant(record.url, url, config) for url in urls):
+                    count += 1
+                    _make_due(store, key, record)
+        store.commit()
+    print(f"{count} page{' is' if count == 1 else 's are'} due now", file=sys.stderr)
+    return 0 if count else 1
+
+
+@contextmanager
+def _opened(place: str, spider: str | None) -> Iterator[tuple[Store, list[str]]]:
+    if "%(name)s" in place and not spider:
+        raise ValueError("each spider has a history of its own; name one with --spider")
+    with closing(open_store(place, spider or "", create=False)) as store:
+        spiders = [spider] if spider and runs_of(store) else [] if spider else store.spiders()
+        if not spiders:
+            raise ValueError(f"{store.place} has no run" + f" of {quoted(spider)}" * bool(spider))
+        yield store, spiders
+
+
+def _is_meant(known: str, given: str, config: Config) -> bool:
+    flags = config.domains.for_url(known)
+    prefix = mask_passwords(join(given.rstrip("*")) or given).partition("#")[0]
+    if key_of(known, flags) == key_of(prefix, flags):
+        return True
+    known, prefix = (canonical_url(url, keep_query_order=True) for url in (known, prefix))
+    # "/p/1" is no prefix of "/p/10", unless a star says so.
+    is_whole = prefix.endswith("/") or known.removeprefix(prefix)[:1] in ("/", "?", "&")
+    return known.startswith(prefix) and (is_whole or given.endswith("*"))
+
+
+def _make_due(store: Store, key: str, record: Record | None) -> None:
+    """The page that a URL redirects to is meant as well."""
+    while record and record.had_at:
+        record.had_at = 0
+        store.put(key, record)
+        key, record = record.same_as, store.get(record.same_as)
+
+
+def _write_csv(file: TextIO, changes: Iterable[Change]) -> None:
+    writer = csv.writer(file)
+    writer.writerow(Change._fields)
+    for change in changes:
+        cells = map(str, change)
+        # A spreadsheet would run such a cell as a formula.
+        writer.writerow("'" * cell.startswith(tuple("=+-@\t\r")) + cell for cell in cells)

@@ -1,0 +1,243 @@
+"""Where a history is kept: in an SQLite file, or in Redis. Each spider has its own."""
+
+import json
+import sqlite3
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from time import monotonic
+from typing import Any
+
+from ..urls.masking import mask_passwords
+from .record import Record
+
+VERSION = 1
+REDIS_PREFIXES = ("redis://", "rediss://")
+_APPLICATION_ID = int.from_bytes(b"lnkh")
+_SCHEMA = f"""
+BEGIN;
+CREATE TABLE pages (spider TEXT, key TEXT, value TEXT, PRIMARY KEY (spider, key));
+CREATE TABLE notes (spider TEXT, key TEXT, value TEXT, PRIMARY KEY (spider, key));
+PRAGMA application_id = {_APPLICATION_ID};
+PRAGMA user_version = {VERSION};
+COMMIT;
+"""
+_PAGES, _NOTES = "pages", "notes"
+_ROWS_AT_ONCE = 1000
+_SECONDS_BETWEEN_COMMITS = 1
+_SECONDS_FOR_REDIS = 5
+
+
+class HistoryError(ValueError):
+    pass
+
+
+class Store(ABC):
+    """Two tables of texts by key. Any method may raise :class:`HistoryError`."""
+
+    #: What its back end raises.
+    _errors: tuple[type[Exception], ...]
+
+    def __init__(self, place: str, spider: str) -> None:
+        self.place = mask_passwords(place)
+        self.spider = spider
+
+    def get(self, key: str) -> Record | None:
+        with self._naming_the_cause():
+            text = self._get(_PAGES, key) if key else None
+            return Record.decode(text) if text else None
+
+    def put(self, key: str, record: Record | None) -> None:
+        with self._naming_the_cause():
+            self._put(_PAGES, key, record.encode() if record else None)
+
+    def pages(self) -> Iterator[tuple[str, Record]]:
+        """Records may be changed meanwhile, and then come as they were a moment ago."""
+        with self._naming_the_cause():
+            yield from ((key, Record.decode(text)) for key, text in self._scan(_PAGES))
+
+    def notes(self, topic: str) -> dict[str, Any]:
+        with self._naming_the_cause():
+            rows = ((key.partition(" "), text) for key, text in self._scan(_NOTES))
+            return {name: json.loads(text) for (of, _, name), text in rows if of == topic}
+
+    def note(self, topic: str, name: str, value: object) -> None:
+        """None removes the note."""
+        with self._naming_the_cause():
+            self._put(_NOTES, f"{topic} {name}", None if value is None else json.dumps(value))
+
+    def commit(self) -> None: ...  # noqa: B027
+
+    @abstractmethod
+    def spiders(self) -> list[str]: ...
+
+    @abstractmethod
+    def close(self) -> None: ...
+
+    @abstractmethod
+    def _get(self, table: str, key: str) -> str | None: ...
+
+    @abstractmethod
+    def _put(self, table: str, key: str, text: str | None) -> None: ...
+
+    @abstractmethod
+    def _scan(self, table: str) -> Iterator[tuple[str, str]]: ...
+
+    @contextmanager
+    def _naming_the_cause(self) -> Iterator[None]:
+        try:
+            yield
+        except (json.JSONDecodeError, TypeError) as error:
+            raise HistoryError(
+                f"cannot use the history {self.place}: it is damaged ({error})"
+            ) from None
+        except self._errors as error:
+            raise HistoryError(f"cannot use the history {self.place}: {error}") from None
+
+
+def open_store(place: str, spider: str, *, create: bool) -> Store:
+    """Opening changes nothing, except that *create* makes a file that is missing."""
+    place = place.replace("%(name)s", spider)
+    if place.startswith(REDIS_PREFIXES):
+        return _RedisStore(place, spider)
+    return _FileStore(place, spider, create)
+
+
+class _FileStore(Store):
+    """Locked for as long as it is open."""
+
+    _errors = (sqlite3.Error, OSError)
+
+    def __init__(self, place: str, spider: str, create: bool) -> None:
+        super().__init__(place, spider)
+        self._commit_at = 0.0
+        with self._naming_the_cause():
+            path = Path(place).resolve()
+            if create:
+                path.parent.mkdir(parents=True, exist_ok=True)
+            elif not path.exists():
+                raise FileNotFoundError("there is no such file")
+            self._file = sqlite3.connect(path, timeout=1, isolation_level=None)
+            try:
+                self._check(path, create)
+            except self._errors:
+                self._file.close()
+                raise
+
+    def _check(self, path: Path, create: bool) -> None:
+        def pragma(name: str) -> Any:
+            return self._file.execute(f"PRAGMA {name}").fetchone()[0]
+
+        try:
+            pragma("locking_mode = EXCLUSIVE")
+            self._file.execute("BEGIN EXCLUSIVE")
+        except sqlite3.OperationalError as error:
+            if error.sqlite_errorcode != sqlite3.SQLITE_BUSY:
+                raise
+            raise sqlite3.Error("it is locked, as by another crawl that is running") from None
+        if create and not path.stat().st_size:
+            self._file.executescript(_SCHEMA)
+            self._file.execute("BEGIN")
+        if pragma("application_id") != _APPLICATION_ID:
+            raise sqlite3.Error("it is no history, or is damaged")
+        if pragma("user_version") > VERSION:
+            raise sqlite3.Error("it is from a later release")
+        # SQLite notices whole pages that are missing, but not a part of the last one.
+        if path.stat().st_size % pragma("page_size") or pragma("quick_check(1)") != "ok":
+            raise sqlite3.Error("it is damaged")
+        if create:
+            # A file that may only be read is opened without a word.
+            self._file.execute("DELETE FROM notes WHERE 0")
+
+    def spiders(self) -> list[str]:
+        with self._naming_the_cause():
+            return [name for (name,) in self._file.execute("SELECT DISTINCT spider FROM notes")]
+
+    def commit(self) -> None:
+        with self._naming_the_cause():
+            if self._file.in_transaction:
+                self._file.execute("COMMIT")
+            self._file.execute("BEGIN")
+        self._commit_at = monotonic() + _SECONDS_BETWEEN_COMMITS
+
+    def close(self) -> None:
+        self._file.close()
+
+    def _get(self, table: str, key: str) -> str | None:
+        select = f"SELECT value FROM {table} WHERE spider = ? AND key = ?"
+        rows = self._file.execute(select, (self.spider, key)).fetchall()
+        return rows[0][0] if rows else None
+
+    def _put(self, table: str, key: str, text: str | None) -> None:
+        if text is None:
+            self._file.execute(
+                f"DELETE FROM {table} WHERE spider = ? AND key = ?", (self.spider, key)
+            )
+        else:
+            upsert = f"INSERT INTO {table} VALUES (?1, ?2, ?3) "
+            upsert += "ON CONFLICT (spider, key) DO UPDATE SET value = ?3"
+            self._file.execute(upsert, (self.spider, key, text))
+        if monotonic() > self._commit_at:
+            self.commit()
+
+    def _scan(self, table: str) -> Iterator[tuple[str, str]]:
+        # The plus keeps SQLite from sorting all rows for each batch.
+        select = f"SELECT rowid, key, value FROM {table} WHERE rowid > ? AND +spider = ? "
+        select += "ORDER BY rowid LIMIT ?"
+        last = 0
+        while rows := self._file.execute(select, (last, self.spider, _ROWS_AT_ONCE)).fetchall():
+            last = rows[-1][0]
+            yield from (row[1:] for row in rows)
+
+
+class _RedisStore(Store):
+    def __init__(self, place: str, spider: str) -> None:
+        super().__init__(place, spider)
+        try:
+            import redis
+        except ImportError:
+            raise HistoryError(
+                "a history in Redis needs the extra scrapy-linknorm[redis]"
+            ) from None
+        self._errors = (redis.RedisError, ValueError)
+        with self._naming_the_cause():
+            timeouts = dict.fromkeys(
+                ["socket_timeout", "socket_connect_timeout"], _SECONDS_FOR_REDIS
+            )
+            self._server: Any = redis.Redis.from_url(place, decode_responses=True, **timeouts)
+            version = self._get(_NOTES, "format version")
+            if version not in (None, str(VERSION)):
+                raise ValueError("it is from a later release")
+            page = next(self._scan(_PAGES), None)
+            if page and version is None:
+                raise ValueError("it is damaged, as it has pages but no notes")
+            if page:
+                Record.decode(page[1])
+
+    def spiders(self) -> list[str]:
+        end = self._name(_NOTES).removeprefix(self.spider)
+        with self._naming_the_cause():
+            return sorted(name.removesuffix(end) for name in self._server.scan_iter(f"*{end}"))
+
+    def close(self) -> None:
+        self._server.close()
+
+    def _name(self, table: str) -> str:
+        return f"{self.spider}:linknorm:history:{table}"
+
+    def _get(self, table: str, key: str) -> str | None:
+        text: str | None = self._server.hget(self._name(table), key)
+        return text
+
+    def _put(self, table: str, key: str, text: str | None) -> None:
+        if text is None:
+            self._server.hdel(self._name(table), key)
+        else:
+            self._server.hset(self._name(table), key, text)
+
+    def _scan(self, table: str) -> Iterator[tuple[str, str]]:
+        rows: Iterator[tuple[str, str]] = self._server.hscan_iter(
+            self._name(table), count=_ROWS_AT_ONCE
+        )
+        return rows

@@ -1,4 +1,5 @@
 import json
+import socket
 import re
 from collections import Counter
 
@@ -68,3 +69,13 @@ def test_link_log_accounts_for_every_href_and_agrees_with_the_stats(tmp_path):
     reasons = Counter(f"linknorm/dropped/{x['reason']}" for x in links if x["outcome"] == "dropped")
     assert reasons.pop("linknorm/dropped/offsite") == stats["offsite/filtered"]
     assert reasons == {name: n for name, n in stats.items() if name.startswith("linknorm/dropped/")}
+
+
+def test_two_days(tmp_path):
+    history = f"LINKNORM_HISTORY={tmp_path}/shop.db"
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = f"SHOP_PORT={free.getsockname()[1]}"
+    assert len(crawl_shop("shop_tuned", tmp_path, history, port)[1]) == 32
+    second = (history, port, "LINKNORM_RECRAWL_AFTER=604800", "SHOP_DAY=2")
+    stats, items = crawl_shop("shop_tuned", tmp_path, *second)
+    assert [name for name, *_ in items] == ["Ivory boots"] and stats["linknorm/history/held"] == 32

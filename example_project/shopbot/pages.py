@@ -1,6 +1,6 @@
 """The pages of the shop, with the faults that real shops have.
 
-From the second day on it has new boots, three cheaper hats, and a link to a tent that is gone.
+From the second day on it has new boots with a broken link, three cheaper hats, and one tent less.
 """
 
 import re

@@ -1,7 +1,7 @@
 """What the components of one crawl share: its config, its reporter and its pages."""
 
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any, Protocol, Self, TypeVar
 from weakref import WeakKeyDictionary
 
@@ -40,8 +40,8 @@ class Context:
         self.witnesses: list[Witness] = []
         #: May skip a request on its way to the downloader, or return one to queue in its place.
         self.screen: Callable[[Request], Request | None] = lambda request: None
-        #: Each gives further keys for the advice file.
-        self.advice_parts: list[Callable[[], dict[str, Any]]] = []
+        #: Each adds keys to the advice, a step at a time.
+        self.advice_parts: list[Callable[[dict[str, Any]], Iterator[None]]] = []
         self._last_page = self._no_page = Page(None, self.config, self.reporter)
         self._pages: WeakKeyDictionary[Response, Page] = WeakKeyDictionary()
         self._parts: dict[object, Any] = {}

@@ -33,8 +33,6 @@ LEARNED = "linknorm_learned"
 MANNER = "linknorm_manner"
 #: For pruning: the features of the pages that first linked the way here.
 LINEAGE = "linknorm_lineage"
-#: For the advice: pruning would have skipped this request, or a page on the way to it.
-WOULD_BE_PRUNED = "linknorm_would_be_pruned"
 #: For the history: the request's key and URL, its parent's key, and a digest of what it carries.
 HISTORY = "linknorm_history"
 #: Set by the spider: for how many seconds the history holds this request's page.
@@ -61,7 +59,6 @@ _OF_ONE_REQUEST = frozenset(
         MANNER,
         HISTORY,
         LINEAGE,
-        WOULD_BE_PRUNED,
         _INHERITED,
         _BY_HAND,
     }

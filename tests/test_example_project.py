@@ -1,6 +1,6 @@
 import json
-import socket
 import re
+import socket
 from collections import Counter
 
 import pytest

@@ -1,12 +1,17 @@
 import json
 import random
 import time
+from itertools import islice
 from urllib.parse import urlencode, urlsplit
 
 import pytest
 from parsel import Selector
+from scrapy import Request
+from scrapy.http import Response
 
+from scrapy_linknorm.output.values import identity_of
 from scrapy_linknorm.skipping.pruning import policy
+from scrapy_linknorm.skipping.pruning.simulation import Page, Simulation
 
 from .support.commands import scrapy
 from .support.crawling import EX, Start, flags
@@ -107,7 +112,7 @@ def test_item_at_the_end_of_a_way_counts_for_the_view_at_its_start(crawl):
 @pytest.mark.parametrize(
     ("hrefs", "only_way"),
     [
-        ([f"/list?brand={n}" for n in range(80)], "/list?brand=66"),
+        ([f"/list?brand={n}" for n in range(48)], "/list?brand=44"),
         (
             [*(f"/list?a=log&id={n}" for n in range(90)), "/list?a=commit&id=1"],
             "/list?a=commit&id=1",
@@ -245,11 +250,11 @@ def test_across_a_pause(crawl, tmp_path, more, then):
 
 JOURNAL = """\
 scrapy-linknorm pruning 2
-["fetch", "https://example.com/list"]
-["item", "0123456789abcdef", []]
+["fetch", "https://example.com/list", ""]
+["item", "0123456789abcdef", [], null]
 ["next", "https://example.com/list?p=1", "https://example.com/list?p=2", "00"]
 """
-JOURNAL += "".join(f'["fetch", "{EX}/list?sort=x{n}&way={n % 2}"]\n' for n in range(30))
+JOURNAL += "".join(f'["fetch", "{EX}/list?sort=x{n}&way={n % 2}", ""]\n' for n in range(30))
 
 
 @pytest.mark.parametrize("end", ["end\n", ""], ids=["whole", "cut short"])
@@ -284,7 +289,7 @@ def test_item_of_one_worker_counts_for_the_next(crawl, store):
 
 
 def test_advice_says_what_pruning_would_save(advise, tmp_path):
-    result = advise(shop(), IN_ORDER, Scraper)
+    result = advise(shop(), {}, Scraper)
     assert len(result.asked) == 222
     assert {"kind": "example.com/p/*", "fetches": 20, "items": 20} in result.advice["kinds"]
     assert result.advice["kinds"][0] == {
@@ -306,21 +311,97 @@ def test_advice_says_what_pruning_would_save(advise, tmp_path):
 @pytest.mark.parametrize("seed", range(20))
 def test_policy_loses_no_item_that_a_plain_list_leads_to(seed):
     """The policy alone, on a random graph whose views only repeat the links of their lists."""
-    rng, rules = random.Random(seed), policy.Policy()
-    lists = {
-        f"{EX}/c/{n}": [f"{EX}/p/{n}-{k}" for k in range(rng.randint(0, 5))] for n in range(30)
-    }
-    queue, found, fetches = list(lists), set(), 0
-    while queue:
-        queue.sort(key=lambda url: ("?" not in url, rng.random()))
-        url = queue.pop()
-        if not rules.pruned_feature(url):
-            rules.note_fetch(url)
-            fetches += 1
-            if url in lists:
-                queue += lists[url] + [f"{url}?sort={s}&way={w}" for s in "abc" for w in "ud"]
-            elif "/p/" in url:
-                found.add(url)
-                rules.note_item(url, [])
-    assert found == {url for urls in lists.values() for url in urls}
-    assert fetches <= len(lists) + len(found) + policy.FETCHES_BEFORE_PRUNING + 6
+    rng, graph = random.Random(seed), {}
+    for number in range(30):
+        products = [f"{EX}/p/{number}-{k}" for k in range(rng.randint(0, 5))]
+        views = [f"{EX}/c/{number}?sort={sort}&way={way}" for sort in "abc" for way in "ud"]
+        graph |= {url: Page(items=[url]) for url in products}
+        for url in (f"{EX}/c/{number}", *views):
+            graph[url] = Page(rng.sample(products + views, len(products + views)))
+    simulation = Simulation(graph, [f"{EX}/c/{number}" for number in range(30)])
+    list(simulation.run())
+    assert simulation.items == {url for url in graph if "/p/" in url}
+    assert simulation.fetches <= 30 + len(simulation.items) + policy.FETCHES_BEFORE_PRUNING + 10
+
+
+@pytest.mark.parametrize("values", ["vwxyz", "12345", ["10", "20", "30", "40", "50"]], ids=str)
+def test_filters_are_no_next_pages_whatever_their_values(crawl, values):
+    def lists(path):
+        views = [params(path) | {name: value} for name in "abcd" for value in values]
+        return links(*(f"/list?{urlencode(sorted(view.items()))}" for view in views)) * (
+            path != "/"
+        )
+
+    assert len(crawl(Scraper, shop([], lists), PRUNE).asked) < 200
+
+
+def test_spot_checks_do_not_keep_a_crawl_going():
+    class Boxes(dict):
+        """A list with 30 values of a filter, of which any number can be ticked."""
+
+        def __contains__(self, url):
+            return True
+
+        def __missing__(self, url):
+            ticked = set(url.split("f=")[1:] and url.partition("?")[2].split("&"))
+            views = (sorted(ticked | {f"f={n}"}) for n in range(30))
+            return Page([f"{EX}/?{'&'.join(view)}" for view in views], ["an item"])
+
+    simulation = Simulation(Boxes(), [f"{EX}/"])
+    assert sum(1 for _ in islice(simulation.run(), 20_000)) < 20_000 and simulation.fetches < 200
+
+
+@ORDERS
+def test_filter_is_tried_on_the_one_list_that_is_cut_off(crawl, order):
+    def site(url):
+        path, colour = urlsplit(url).path, params(url).get("colour")
+        if path == "/":
+            return links("/c/large", *(f"/c/{n}" for n in range(20)), "/c/large2")
+        if path.startswith("/p/"):
+            return shop()(url)
+        name = path[3:]
+        rows = [f"/p/{name}-{n}" for n in range(12 if "large" in name else 2)]
+        rows += [f"/p/hidden-{colour}"] * bool(colour and name == ("large2" if order else "large"))
+        return links(*rows, *(f"{path}?colour={c}" for c in "vwxyz"))
+
+    assert {f"/p/hidden-{c}" for c in "vwxyz"} <= set(names(crawl(Scraper, site, PRUNE | order)))
+
+
+@pytest.mark.parametrize(
+    "cursor", [lambda n: f"t3_{n * 7}", lambda n: 10 * n + 1, lambda n: 999 - n]
+)
+def test_paging_by_a_cursor_goes_on_across_a_gap(crawl, cursor):
+    pages = [f"/list?after={cursor(n)}" for n in range(90)]
+    after = dict(zip(pages, [*pages[1:], "/p/late"], strict=True))
+    site = shop(pages[:1], lambda path: links(after[path]) if path in after else "")
+    assert "/p/late" in names(crawl(Scraper, site, PRUNE))
+
+
+def test_view_with_a_callback_of_its_own_is_fetched(crawl):
+    class Spider(Scraper):
+        def request(self, response, href):
+            return response.follow(href, self.reviews if "tab" in href else None)
+
+        def reviews(self, response):
+            pass
+
+    hrefs = [f"/q/{n}{query}" for query in ("", "?tab=reviews") for n in range(50)]
+    assert set(hrefs) <= set(crawl(Spider, shop(hrefs), PRUNE).paths)
+
+
+def test_key_tells_kinds_of_item_apart_and_is_missed_aloud(crawl):
+    page = Response(EX)
+    assert identity_of({"id": 1, "name": "a"}, page, ["id"]) != identity_of(
+        {"id": 1, "text": "a"}, page, ["id"]
+    )
+    result = crawl(Scraper, shop([]), PRUNE | {"LINKNORM_ITEM_KEY": "typo"})
+    assert "LINKNORM_ITEM_KEY" in result.logged("WARNING")[0]
+
+
+def test_url_of_another_scheme_is_left_alone(advise):
+    class Spider(Scraper):
+        def parse(self, response):
+            yield {"name": response.text}
+            yield Request("data:,a?b")
+
+    assert len(advise({}, PRUNE, Spider).items) == 2

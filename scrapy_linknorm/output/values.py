@@ -69,12 +69,20 @@ def values_of(thing: object, own: Iterable[str] = ()) -> list[Value]:
     return values
 
 
-def identity_of(item: Any, response: Response, key: Iterable[str] = ()) -> str:
-    """Return a digest that is equal for equal items, or for those with equal *key* fields."""
+def key_fields(item: Any, key: Iterable[str]) -> dict[str, Any]:
+    """Return the fields that *key* names, or none unless the item has them all."""
     fields = ItemAdapter(item) if key and is_item(item) else {}
     named = {name: fields.get(name) for name in key}
-    if named and all(value not in (None, "") for value in named.values()):
-        return digest_of(values_of(named))
+    is_empty = (value is None or (isinstance(value, str) and not value) for value in named.values())
+    return {} if any(is_empty) else named
+
+
+def identity_of(item: Any, response: Response, key: Iterable[str] = ()) -> str:
+    """Return a digest that is equal for equal items, or for those with equal *key* fields."""
+    if named := key_fields(item, key):
+        # A product and a review may have one id.
+        kind = [type(item).__name__, *sorted(map(str, ItemAdapter(item).field_names()))]
+        return digest_of(values_of([kind, named]))
     values = values_of(item, own_urls(response))
     # An item that has nothing but its URL is known by that.
     is_bare = all(text in (OWN_URL, NOW) for _, text in values)

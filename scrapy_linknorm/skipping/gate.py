@@ -37,8 +37,10 @@ def set_up_skipping(context: Context) -> "Gate | None":
     recrawl = context.shared(Recrawl) if config.history else None
     if recrawl:
         askers.append(recrawl)
-    if config.prunes or config.advice:
-        pruning = PruningPreview(context) if config.advice else Pruning(context)
+    if config.advice:
+        PruningPreview(context)
+    if config.prunes:
+        pruning = Pruning(context)
         askers.append(pruning)
         if recrawl:
             recrawl.on_hold = pruning.note_known_item

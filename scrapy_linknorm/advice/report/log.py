@@ -47,8 +47,8 @@ def pruning_verdict(pruning: Row) -> str:
         return "LINKNORM_PRUNE would save nothing, since the spider yielded no item."
     return (
         f"LINKNORM_PRUNE would save about {saved} of the {fetches} fetches. Of the "
-        f"{pruning['items']} items, {at_risk} were first found through a view that it would skip. "
-        "'scrapy linknorm compare SPIDER -s LINKNORM_PRUNE=True' shows whether one would be lost."
+        f"{pruning['items']} items, it would lose about {at_risk}. "
+        "'scrapy linknorm compare SPIDER -s LINKNORM_PRUNE=True' tries it out."
     )
 
 

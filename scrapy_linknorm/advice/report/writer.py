@@ -42,7 +42,7 @@ def write_advice(context: Context, sites: Sites, path: Path, reason: str) -> Ite
         "cut_short": _cut_short(context, reason),
     }
     for part in context.advice_parts:
-        advice |= part()
+        yield from part(advice)
     if advice["cut_short"]:
         message = "The crawl was cut short (%s), so the advice speaks for a part of the site only"
         log(logging.INFO, message, advice["cut_short"])

@@ -25,10 +25,12 @@ class Findings:
         self.plain, self.plugin, self.config, self.plan = plain, plugin, config, plain.plan
         self.gained_pages = _pages_not_in(plugin, plain)
         self.lost_pages = _pages_not_in(plain, plugin)
-        #: Pruning leaves pages out on purpose, so that only items and files can be lost.
+        #: Pruning leaves pages out on purpose, while one that a flag has merged is lost.
         self.pruned_pages: list[Page] = []
         if plugin.stats.get("linknorm/pruning/skipped"):
-            self.pruned_pages, self.lost_pages = self.lost_pages, []
+            merged = {page.merged for page in plugin.pages.values()}
+            self.pruned_pages = [page for page in self.lost_pages if page.merged not in merged]
+            self.lost_pages = [page for page in self.lost_pages if page.merged in merged]
         their_urls = set(plugin.files.values())
         self.lost_files = [
             url

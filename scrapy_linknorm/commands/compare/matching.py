@@ -36,7 +36,7 @@ def end_of(link: str) -> str:
 class Matching:
     def __init__(self, plain: Crawl, plugin: Crawl, config: Config) -> None:
         self._domains = config.domains
-        self._prunes, self._item_key = config.prunes, config.item_key
+        self._prunes = config.prunes
         self._link_fields = LinkFields(config.item_fields, config.excluded_item_fields)
         self.pairs: list[Pair] = []
         #: The fields that differ from run to run, such as the time.
@@ -133,14 +133,9 @@ class Matching:
 
     def _identity(self, item: Item) -> tuple[tuple[str, str], ...]:
         """Return what an item has in common with one from another spelling of its page."""
+        if self._prunes and item.identity:
+            return (("", item.identity),)
         values = [(f, v) for f, v in leaves(item.fields) if f not in self._unsteady]
-        if self._prunes:
-            # As pruning sees it, a view repeats an item even if that has the view's URL.
-            named = [(field, value) for field, value in values if field in self._item_key and value]
-            if len({field for field, _ in named}) == len(self._item_key) > 0:
-                values = named
-            else:
-                values = [(field, value) for field, value in values if value != item.url] or values
         return tuple((field, self._merged(value)) for field, value in values)
 
     def _merged(self, value: Any) -> str:

@@ -20,6 +20,7 @@ from scrapy.http.request import NO_CALLBACK
 from ...context import Context
 from ...meta import CHANGED
 from ...output.breakage import Breakage
+from ...output.values import identity_of
 from ...settings import Config
 from ...urls.keys import key_of
 from .records import DROPPED, JOB, PLAIN, Item, Job, Page
@@ -33,7 +34,8 @@ class Recorder:
     def __init__(self, crawler: Crawler) -> None:
         self._crawler = crawler
         self._job: Job = crawler.settings[JOB]
-        self._domains = Config.read(crawler.settings, crawler.spider or crawler.spidercls).domains
+        self._config = Config.read(crawler.settings, crawler.spider or crawler.spidercls)
+        self._domains = self._config.domains
         self._answers = Answers(Path(self._job.folder, "answers"))
         self._numbers = count()
         self._has_pipelines = bool(crawler.settings["ITEM_PIPELINES"])
@@ -108,7 +110,10 @@ class Recorder:
         request = getattr(response, "request", None)
         is_handled = self._has_pipelines or bool(request and CHANGED in request.meta)
         url = request.url if request else ""
-        self._job.write("item", Item(_plain(item), url, self._answer(request), failure, is_handled))
+        record = Item(_plain(item), url, self._answer(request), failure, is_handled)
+        if self._config.prunes and isinstance(response, Response):
+            record = record._replace(identity=identity_of(item, response, self._config.item_key))
+        self._job.write("item", record)
 
     def _spider_error(self, failure: Any, response: object) -> None:
         if (answer := self._answer(getattr(response, "request", None))) is not None:

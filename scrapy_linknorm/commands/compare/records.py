@@ -72,6 +72,8 @@ class Item(NamedTuple):
     failure: str | None
     #: Whether the user's code has had it in hand since the plugin could change it.
     is_handled: bool = False
+    #: What pruning knows it by.
+    identity: str = ""
 
     @property
     def has_error(self) -> bool:

@@ -47,8 +47,7 @@ def print_summary(findings: Findings) -> None:
     _print_pages("gained", findings.gained_pages)
     if findings.pruned_pages:
         _print_pages("left out under pruning", findings.pruned_pages)
-    else:
-        _print_pages("lost", findings.lost_pages)
+    _print_pages("lost", findings.lost_pages)
     _print_lost_items(findings)
     if findings.lost_files:
         _print_list(f"Files lost: {len(findings.lost_files)}", map(quoted, findings.lost_files))
@@ -89,7 +88,12 @@ def _print_lost_items(findings: Findings) -> None:
         for item in findings.lost_items
     ]
     spared = len(findings.spared_items)
-    repeats = f" ({spared} more only repeat another, from a second fetch)" if spared else ""
+    how = "from a second fetch"
+    if findings.config.prunes:
+        how = (
+            "by LINKNORM_ITEM_KEY" if findings.config.item_key else "but for the URL of their page"
+        )
+    repeats = f" ({spared} more only repeat another, {how})" if spared else ""
     _print_list(f"Items lost: {len(lines)}{repeats}", lines)
 
 

@@ -16,6 +16,7 @@ from ...dedupe.stores.linefile import LineFile
 
 logger = logging.getLogger(__name__)
 
+#: A kind, and the arguments of the policy's method for that kind.
 Event = list[Any]
 
 

@@ -1,78 +1,46 @@
-"""Which views to prune, judged by URLs and items alone.
+"""Which views to prune, judged by web URLs and items alone.
 
 A fetch is fruitful if it gave a new item, or was the first to link to a fruitful one.
 A feature that has never been fruitful is pruned after 30 fetches; one that has been never is.
 Only a view is pruned: a URL whose path was fetched with just some of its parameters, or none.
-Each value of a parameter is tried first, and a next page is followed.
+Each value of a parameter is tried first, and so is a filter on a list that may be cut off.
+A next page is followed.
+
+A *callback* here is the name of one that the spider has chosen, and is empty for its default.
 """
 
-import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from functools import lru_cache
-from itertools import combinations
-from typing import NamedTuple
 
 from ...recent import RecentSet
-from ...urls.narrow import Param
-from ...urls.spelling import is_param, spelling_of
+from .views import View, view_of
 
 FETCHES_BEFORE_PRUNING = 30
 FETCHES_TO_CONFIRM = 5
 #: A chain of next pages ends after this many, unless it has been fruitful.
 MAX_NEXT_PAGES = 200
-MAX_FEATURES = 20_000
-MAX_REMEMBERED = 250_000
-_TRIES_OF_A_VALUE = 2
+#: Of features, of lists and of next pages.
+MAX_ENTRIES = 20_000
+_MAX_REMEMBERED = 250_000
+_TRIES = 2
 #: Past this many values of a parameter, no further one is tried. The second is for a lone one.
-_FEW_VALUES, _MANY_VALUES = 12, 100
-_MAX_PARAMS = 8
-_DIGITS = re.compile(r"\d+")
-
-
-class View(NamedTuple):
-    #: The host, the first segment of the path without its numbers, and the depth of the path.
-    place: str
-    path: str
-    params: frozenset[Param]
-
-    def feature(self, name: str, value: str | None = None) -> str:
-        return f"{self.place}?{name}" if value is None else f"{self.place}?{name}={value}"
-
-    @property
-    def features(self) -> list[str]:
-        """Each name, and each name with a value that has no digits."""
-        names = {self.feature(name) for name, _ in self.params}
-        words = {self.feature(*param) for param in self.params if not _DIGITS.search(param[1])}
-        return sorted(names) + sorted(words)
-
-
-@lru_cache(maxsize=1024)
-def view_of(url: str) -> View:
-    """Take a web URL apart.
-
-    >>> view_of("https://example.com/shop12/hats?sort=price&page=2").features
-    ['example.com/shop#/*?page', 'example.com/shop#/*?sort', 'example.com/shop#/*?sort=price']
-    """
-    spelling = spelling_of(url)
-    host = spelling.family.split("/")[2].rpartition("@")[2]
-    first, *rest = spelling.path.strip("/").split("/")
-    params = (
-        (name[1:], value)
-        for name in filter(is_param, spelling.traits)
-        for value in spelling.traits[name]
-    )
-    place = f"{host}/{_DIGITS.sub('#', first)}" + "/*" * len(rest)
-    return View(place, spelling.family, frozenset(params))
+_FEW_VALUES, _MANY_VALUES = 12, 50
+_SHORTEST_CUT_OFF = 10
+_FIRST_SPOT_CHECK_GAP = 20
+#: After this many the gap doubles, or the links of spot checks could keep a crawl going for ever.
+_SPOT_CHECKS_AT_ONE_GAP = 10
 
 
 @dataclass
 class Record:
     fetches: int = 0
     is_fruitful: bool = False
-    #: Of a name: how often each of its values was fetched, by their hashes.
+    #: Of a name: how often it was fetched with each value, and on each long list, by their hashes.
     values: Counter[int] = field(default_factory=Counter)
+    long_lists: Counter[int] = field(default_factory=Counter)
+    spot_checks: int = 0
+    since_spot_check: int = 0
 
 
 class Policy:
@@ -81,32 +49,40 @@ class Policy:
         self.has_items = False
         #: The features that an earlier crawl has pruned.
         self.pruned_before: set[str] = set()
-        self._items = RecentSet(MAX_REMEMBERED)
-        self._fetched = RecentSet(MAX_REMEMBERED)
+        self._items = RecentSet(_MAX_REMEMBERED)
+        self._fetched = RecentSet(_MAX_REMEMBERED)
         # How many next pages in a row have led to each.
         self._next_pages: dict[View, int] = {}
+        # To how many items each path was the first to link, and the most of any at each place.
+        self._list_lengths: Counter[str] = Counter()
+        self._longest: Counter[str] = Counter()
 
-    def note_fetch(self, url: str) -> None:
+    def note_fetch(self, url: str, callback: str = "") -> None:
         view = view_of(url)
-        self._fetched.add((view.path, view.params))
+        for name in {callback, ""}:
+            self._fetched.add((view, name))
         for feature in view.features:
             if record := self._record(feature):
                 record.fetches += 1
         for name, value in view.params:
-            record = self.records.get(view.feature(name))
-            if record and len(record.values) <= _MANY_VALUES:
+            record = self.records.get(view.feature(name), Record())
+            if len(record.values) <= _MANY_VALUES:
                 record.values[hash(value)] += 1
+            if self._needs_a_try_on_this_list(view, record):
+                record.long_lists[hash(view.path)] += 1
 
     def is_new(self, item: str) -> bool:
         return item not in self._items
 
-    def note_item(self, item: str, lineage: Iterable[str]) -> list[str]:
+    def note_item(self, item: str, lineage: Iterable[str], linked_from: str | None) -> list[str]:
         """Take in a new item, and return the features that it has made fruitful.
 
         *lineage* has those of the item's page, and of each page that first linked the way there.
         """
         self._items.add(item)
         self.has_items = True
+        if linked_from:
+            self._note_list(view_of(linked_from))
         features = self.barren(lineage)
         for feature in features:
             if record := self._record(feature):
@@ -118,60 +94,82 @@ class Policy:
         records = ((feature, self.records.get(feature)) for feature in dict.fromkeys(features))
         return [feature for feature, record in records if not (record and record.is_fruitful)]
 
-    def is_new_next_page(self, page_url: str, url: str) -> bool:
-        page, link = view_of(page_url), view_of(url)
-        if link in self._next_pages or (link.path, link.params) in self._fetched:
-            return False
-        has_an_end = self._next_pages.get(page, 0) >= MAX_NEXT_PAGES
-        return _counts_up(page, link) and bool(self.barren(link.features)) and not has_an_end
+    def next_pages(self, page_url: str, links: Iterable[str]) -> list[str]:
+        """Return the links that go on along a counter or a cursor, and could be pruned."""
+        page = view_of(page_url)
+        if self._next_pages.get(page, 0) >= MAX_NEXT_PAGES:
+            return []
+        by_name: dict[str, dict[View, str]] = defaultdict(dict)
+        found = []
+        for url in links:
+            link = view_of(url)
+            if (link, "") in self._fetched or not (change := page.change_to(link)):
+                continue
+            name, old, new = change
+            # One with few values is a filter, or a short list whose pages are tried anyway.
+            if len(self.records.get(page.feature(name), Record()).values) > _FEW_VALUES:
+                by_name[name][link] = url
+                if old.isdecimal() and len(old) < _MANY_VALUES and new == str(int(old) + 1):
+                    found.append(url)
+        # A page that leads on in only one or two ways is a step of a chain, whatever it counts.
+        found += [url for urls in by_name.values() if len(urls) <= 2 for url in urls.values()]
+        unnoted = (url for url in dict.fromkeys(found) if view_of(url) not in self._next_pages)
+        return [url for url in unnoted if self.barren(view_of(url).features)]
 
     def note_next_page(self, page_url: str, url: str) -> None:
         self._next_pages[view_of(url)] = self._next_pages.get(view_of(page_url), 0) + 1
-        if len(self._next_pages) > MAX_FEATURES:
+        if len(self._next_pages) > MAX_ENTRIES:
             del self._next_pages[next(iter(self._next_pages))]
 
-    def pruned_feature(self, url: str) -> str | None:
+    def pruned_feature(self, url: str, callback: str = "") -> str | None:
         """Return the feature for which to hold *url*, if any."""
         if not self.has_items or "?" not in url or (view := view_of(url)) in self._next_pages:
             return None
         pruned = next(filter(self.is_pruned, view.features), None)
-        return (
-            pruned
-            if pruned and self._is_a_view(view) and not self._has_untried_value(view)
-            else None
-        )
+        if pruned is None or self._needs_a_try(view):
+            return None
+        is_a_view = any((plainer, callback) in self._fetched for plainer in view.plainer_ones())
+        return pruned if is_a_view else None
 
     def is_pruned(self, feature: str) -> bool:
         record = self.records.get(feature)
         needed = FETCHES_TO_CONFIRM if feature in self.pruned_before else FETCHES_BEFORE_PRUNING
         return bool(record and not record.is_fruitful and record.fetches >= needed)
 
-    def _is_a_view(self, view: View) -> bool:
-        sizes = range(len(view.params) if len(view.params) <= _MAX_PARAMS else 2)
-        parts = (part for size in sizes for part in combinations(view.params, size))
-        return any((view.path, frozenset(part)) in self._fetched for part in parts)
+    def takes_spot_check(self, feature: str) -> bool:
+        """Count a view that is about to be held, and say whether to fetch it all the same."""
+        record = self.records[feature]
+        record.since_spot_check += 1
+        gap = _FIRST_SPOT_CHECK_GAP * 2 ** (record.spot_checks // _SPOT_CHECKS_AT_ONE_GAP)
+        if record.since_spot_check < gap:
+            return False
+        record.since_spot_check = 0
+        record.spot_checks += 1
+        return True
 
-    def _has_untried_value(self, view: View) -> bool:
+    def _needs_a_try(self, view: View) -> bool:
         most_values = _MANY_VALUES if len(view.params) == 1 else _FEW_VALUES
         for name, value in view.params:
             record = self.records.get(view.feature(name), Record())
-            if len(record.values) <= most_values and record.values[hash(value)] < _TRIES_OF_A_VALUE:
+            is_untried = len(record.values) <= most_values and record.values[hash(value)] < _TRIES
+            if is_untried or self._needs_a_try_on_this_list(view, record):
                 return True
         return False
 
+    def _needs_a_try_on_this_list(self, view: View, record: Record) -> bool:
+        """The longest lists of a place may be cut off, so that a filter shows more of them."""
+        is_long = self._list_lengths[view.path] >= max(self._longest[view.place], _SHORTEST_CUT_OFF)
+        has_tries = record.long_lists.total() < FETCHES_BEFORE_PRUNING and not record.is_fruitful
+        return is_long and has_tries and record.long_lists[hash(view.path)] < _TRIES
+
+    def _note_list(self, page: View) -> None:
+        if page.path in self._list_lengths or len(self._list_lengths) < MAX_ENTRIES:
+            self._list_lengths[page.path] += 1
+            self._longest[page.place] = max(
+                self._longest[page.place], self._list_lengths[page.path]
+            )
+
     def _record(self, feature: str) -> Record | None:
-        if feature not in self.records and len(self.records) < MAX_FEATURES:
+        if feature not in self.records and len(self.records) < MAX_ENTRIES:
             self.records[feature] = Record()
         return self.records.get(feature)
-
-
-def _counts_up(page: View, link: View) -> bool:
-    """Whether *link* raises one number of *page* by one, or by a step of which it is a multiple."""
-    gone, added = page.params - link.params, link.params - page.params
-    if page.path != link.path or len(gone) != 1 or len(added) != 1:
-        return False
-    (name, old), (new_name, new) = *gone, *added
-    if name != new_name or not all(n.isascii() and n.isdigit() and len(n) < 10 for n in (old, new)):
-        return False
-    step = int(new) - int(old)
-    return step > 0 and int(old) % step == 0

@@ -1,95 +1,136 @@
 """For the advice: the items that each kind of URL has brought, and what pruning would save."""
 
 from collections import Counter
+from collections.abc import Iterator
+from functools import lru_cache
+from itertools import pairwise
+from sys import intern
 from typing import Any
 
-from scrapy import Request
+from scrapy import Request, signals
 from scrapy.http import Response
 from scrapy.http.request import NO_CALLBACK
 
 from ...context import Context
-from ...dedupe.holding import Cause
-from ...meta import WOULD_BE_PRUNED
+from ...dedupe.holding import Holding
+from ...meta import PARENT, own_chain
+from ...output.values import identity_of
+from ...request import is_deliberate
+from ...urls.canonical import canonical_url
 from ...urls.masking import as_text
-from ...urls.spelling import is_param, spelling_of
 from ...urls.whatwg import WEB_PREFIXES
-from .policy import MAX_FEATURES, view_of
-from .pruning import Pruning
+from .pruning import Pruning, chosen_callback, may_be_pruned
+from .simulation import Page, Simulation
+from .views import view_of
 
+_MAX_PAGES = 20_000
+#: Of links and items together.
+_MAX_ENTRIES = 2_000_000
 _MAX_ROWS = 50
 
 
-class PruningPreview(Pruning):
-    """Prunes only if LINKNORM_PRUNE is on. Otherwise it counts what it would have held."""
+class PruningPreview:
+    """Records the link graph of a crawl, to run the policy over it at the end."""
 
     def __init__(self, context: Context) -> None:
-        super().__init__(context)
-        self._fetches: Counter[str] = Counter()
-        self._items: Counter[str] = Counter()
-        self._would_skip: Counter[str] = Counter()
-        self._items_at_risk = 0
-        context.advice_parts.append(self._advice)
+        self._crawler = context.crawler
+        self._config = context.config
+        self._holding = context.shared(Holding)
+        self._graph: dict[str, Page] = {}
+        self._entries = 0
+        self._name = lru_cache(maxsize=_MAX_PAGES)(lambda url: intern(canonical_url(url)))
+        self._starts: list[str] = []
+        self._last: tuple[Request | None, Page | None] = None, None
+        context.witnesses.append(self)
+        context.advice_parts.append(self._add_to)
+        self._crawler.signals.connect(self._response_received, signals.response_received)
 
-    async def open(self) -> None:
-        if self._config.prunes:
-            await super().open()
-
-    def owns(self, cause: Cause) -> bool:
-        return self._config.prunes and super().owns(cause)
-
-    def skips(self, request: Request) -> bool:
-        if self._config.prunes:
-            return super().skips(request)
-        if (cause := self._cause(request)) and not self._is_a_spot_check(cause.group):
-            self._would_skip[cause.group] += 1
-            request.meta[WOULD_BE_PRUNED] = True
-        return False
-
-    def note_download(self, request: Request) -> None:
-        super().note_download(request)
-        if request.callback is not NO_CALLBACK and request.url.startswith(WEB_PREFIXES):
-            kind = _kind(request.url)
-            if kind in self._fetches or len(self._fetches) < MAX_FEATURES:
-                self._fetches[kind] += 1
-
-    def note_item(self, identity: str, request: Request | None) -> bool:
-        is_new = super().note_item(identity, request)
-        if is_new and request and request.url.startswith(WEB_PREFIXES):
-            if (kind := _kind(request.url)) in self._fetches:
-                self._items[kind] += 1
-            self._items_at_risk += WOULD_BE_PRUNED in request.meta
-        return is_new
+    def saw_item(self, response: Response, item: Any) -> None:
+        if page := self._page_with_room(response):
+            page.items.append(identity_of(item, response, self._config.item_key))
 
     def saw_request(self, response: Response, request: Request, is_duplicate: bool) -> None:
-        super().saw_request(response, request, is_duplicate)
-        if response.request and WOULD_BE_PRUNED in response.meta:
-            request.meta[WOULD_BE_PRUNED] = True
+        if request.url.startswith(WEB_PREFIXES) and (page := self._page_with_room(response)):
+            page.links.append(self._name(request.url))
 
-    def _advice(self) -> dict[str, Any]:
-        skipped = Counter({c.group: n for c, n in self._holding.counts.items() if self.owns(c)})
-        skipped.update({f: n for f, n in self._would_skip.items() if self.policy.is_pruned(f)})
-        kinds = self._fetches.most_common(_MAX_ROWS)
-        features = (+skipped).most_common(_MAX_ROWS)
-        return {
-            "kinds": [
-                {"kind": as_text(kind), "fetches": n, "items": self._items[kind]}
-                for kind, n in kinds
+    def saw_end(self, response: Response) -> None: ...
+
+    def _page_with_room(self, response: Response) -> Page | None:
+        self._entries += 1
+        if response.request is None or self._entries > _MAX_ENTRIES:
+            return None
+        if self._last[0] is not response.request:
+            self._last = response.request, self._graph.get(self._name(response.request.url))
+        return self._last[1]
+
+    def _response_received(self, request: Request) -> None:
+        way = [*own_chain(request.meta), request.url]
+        is_a_page = request.callback is not NO_CALLBACK and all(
+            u.startswith(WEB_PREFIXES) for u in way
+        )
+        if not is_a_page or len(self._graph) >= _MAX_PAGES:
+            return
+        way = list(map(self._name, way))
+        if PARENT not in request.meta:
+            self._starts.append(way[0])
+        is_ordinary = not is_deliberate(request.method, request.body, request.dont_filter)
+        for number, url in enumerate(way):
+            page = self._graph.setdefault(
+                url, Page(callback=chosen_callback(request, self._crawler.spider))
+            )
+            page.may_be_pruned &= (
+                is_ordinary and not number and may_be_pruned(request, self._config)
+            )
+        for url, target in pairwise(way):
+            self._graph[url].links.append(target)
+
+    def _add_to(self, advice: dict[str, Any]) -> Iterator[None]:
+        fetches: Counter[str] = Counter()
+        new_items: Counter[str] = Counter()
+        items: set[str] = set()
+        # The plainest URL that gives an item counts as the one that brought it.
+        for url in sorted(self._graph, key=lambda url: len(view_of(url).params)):
+            found = set(self._graph[url].items) - items
+            items |= found
+            fetches[_kind(url)] += 1
+            new_items[_kind(url)] += len(found)
+            yield
+        advice["kinds"] = [
+            {"kind": as_text(kind), "fetches": count, "items": new_items[kind]}
+            for kind, count in fetches.most_common(_MAX_ROWS)
+        ]
+        if self._config.prunes:
+            counts = self._holding.counts.items()
+            skipped = +Counter(
+                {cause.group: n for cause, n in counts if cause.asker == Pruning.name}
+            )
+            saved, at_risk = skipped.total(), 0
+        else:
+            # What the recorded links do not reach, as after a pause, counts as a start.
+            linked = {url for page in self._graph.values() for url in page.links}
+            starts = list(dict.fromkeys(self._starts + [u for u in self._graph if u not in linked]))
+            simulation = Simulation(self._graph, starts)
+            yield from simulation.run()
+            skipped = simulation.skipped
+            saved = len(self._graph) - simulation.fetches if skipped else 0
+            at_risk = len(items - simulation.items) if skipped else 0
+        advice["pruning"] = {
+            "is_on": self._config.prunes,
+            "fetches": len(self._graph),
+            "items": len(items),
+            "fetches_saved": saved,
+            "items_at_risk": at_risk,
+            "features": [
+                {"feature": as_text(feature), "fetches_saved": count}
+                for feature, count in skipped.most_common(_MAX_ROWS)
             ],
-            "pruning": {
-                "is_on": self._config.prunes,
-                "fetches": self._fetches.total(),
-                "items": self._items.total(),
-                "fetches_saved": (+skipped).total(),
-                "items_at_risk": self._items_at_risk,
-                "features": [{"feature": as_text(f), "fetches_saved": n} for f, n in features],
-            },
         }
 
 
 def _kind(url: str) -> str:
-    names = "&".join(sorted(name[1:] for name in spelling_of(url).traits if is_param(name)))
-    host, _, path = view_of(url).place.partition("/")
-    if names:
-        return f"{host}/{path}?{names}"
+    view = view_of(url)
+    if view.params:
+        return view.feature("&".join(sorted({name for name, _ in view.params})))
+    host, _, path = view.place.partition("/")
     # At the top of a site, each page would be a kind of its own.
-    return f"{host}/{path}" if "/" in path else f"{host}/*"
+    return view.place if "/" in path else f"{host}/*"

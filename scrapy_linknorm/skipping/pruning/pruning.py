@@ -4,6 +4,7 @@ import logging
 from collections import Counter
 from contextlib import suppress
 from typing import Any
+from weakref import WeakKeyDictionary
 
 from scrapy import Request, signals
 from scrapy.http import Response
@@ -12,21 +13,38 @@ from scrapy.http.request import NO_CALLBACK
 from ...context import Context
 from ...dedupe.holding import Cause
 from ...dedupe.stores.base import Unavailable
-from ...meta import LINEAGE, PRIORITY, own_chain
-from ...output.values import carried, identity_of
+from ...meta import LINEAGE, PARENT, PRIORITY, own_chain
+from ...output.values import carried, identity_of, key_fields
+from ...settings import Config
 from ...steps import run_to_the_end
 from ...urls.masking import as_text, quoted
 from ...urls.patterns import name_matcher
 from ...urls.whatwg import WEB_PREFIXES
 from ..asker import Asker
 from .journal import Event, JobJournal, Journal, SharedJournal
-from .policy import Policy, view_of
+from .policy import Policy
+from .views import view_of
 
-_SPOT_CHECK_EVERY = 20
 #: One step of the spider's priority outweighs this many parameters.
 _PRIORITY_STEP = 16
 _MAX_LINEAGE = 100
 _MAX_LINES = 30
+
+
+def chosen_callback(request: Request, spider: Any) -> str:
+    """Return the name of the callback, unless that is the default or only follows links."""
+    callback = request.callback
+    with suppress(AttributeError, LookupError, TypeError):
+        # The rules of a CrawlSpider share one callback.
+        callback = spider.rules[request.meta["rule"]].callback
+    name = callback if isinstance(callback, str) else getattr(callback, "__name__", "")
+    return "" if name == "parse" else name
+
+
+def may_be_pruned(request: Request, config: Config) -> bool:
+    spared = config.domains.for_url(request.url).never_prune
+    names = (name for name, _ in view_of(request.url).params)
+    return not carried(request) and not (spared and any(map(name_matcher(spared), names)))
 
 
 class Pruning(Asker):
@@ -37,15 +55,17 @@ class Pruning(Asker):
         self.policy = Policy()
         self._journal = Journal()
         self._has_opened = False
-        #: For each feature: how many views it has been asked to hold, and the last of them.
-        self._asked: Counter[str] = Counter()
+        self._has_news = False
+        self._items_with_key = self._items_without_key = 0
+        # For each page in hand, its links to its own path.
+        self._own_links: WeakKeyDictionary[Response, dict[str, Request]] = WeakKeyDictionary()
+        # For each feature, the last view that was held.
         self._examples: dict[str, str] = {}
         self._last_lineage: tuple[Request | None, list[str]] = None, []
         context.witnesses.append(self)
-        if self._config.prunes:
-            self._crawler.signals.connect(self._put_in_order, signals.request_scheduled)
-            self._crawler.signals.connect(self._spider_idle, signals.spider_idle)
-            self._crawler.signals.connect(self._spider_closed, signals.spider_closed)
+        self._crawler.signals.connect(self._put_in_order, signals.request_scheduled)
+        self._crawler.signals.connect(self._spider_idle, signals.spider_idle)
+        self._crawler.signals.connect(self._spider_closed, signals.spider_closed)
 
     async def open(self) -> None:
         self._has_opened = True
@@ -60,7 +80,10 @@ class Pruning(Asker):
 
     def skips(self, request: Request) -> bool:
         cause = self._cause(request)
-        if cause is None or self._is_a_spot_check(cause.group):
+        if cause is None:
+            return False
+        if self.policy.takes_spot_check(cause.group):
+            self._reporter.count("linknorm/pruning/spot_checks")
             return False
         if not self._holding.skip(request, cause, self._slot(request)):
             return False
@@ -71,6 +94,9 @@ class Pruning(Asker):
         def judge(request: Request) -> Cause | None:
             if new_cause := self._cause(request):
                 self._note_skipped(new_cause.group, request.url)
+            else:
+                # At once, so that a view which is released as a try does not release all its like.
+                self.policy.note_fetch(request.url, self._callback(request))
             return new_cause
 
         self._holding.review(cause, judge)
@@ -78,52 +104,56 @@ class Pruning(Asker):
     def note_download(self, request: Request) -> None:
         is_a_page = request.callback is not NO_CALLBACK and request.url.startswith(WEB_PREFIXES)
         if is_a_page and request.method == "GET" and "retry_times" not in request.meta:
-            self._publish(["fetch", request.url])
-
-    def note_item(self, identity: str, request: Request | None) -> bool:
-        """Return whether the item that *request* has brought is new."""
-        if is_new := self.policy.is_new(identity):
-            self._publish(["item", identity, self._lineage(request)])
-        return is_new
+            self._publish(["fetch", request.url, self._callback(request)])
 
     def note_known_item(self, request: Request, identity: str) -> None:
         """A page that the history holds counts as if it had been fetched."""
-        self._publish(["fetch", request.url])
-        self.note_item(identity, request)
+        self.note_download(request)
+        self._note_item(identity, request)
 
     def saw_item(self, response: Response, item: Any) -> None:
-        self.note_item(identity_of(item, response, self._config.item_key), response.request)
+        if key_fields(item, self._config.item_key):
+            self._items_with_key += 1
+        else:
+            self._items_without_key += 1
+        self._note_item(identity_of(item, response, self._config.item_key), response.request)
 
     def saw_request(self, response: Response, request: Request, is_duplicate: bool) -> None:
         if not is_duplicate and (lineage := self._lineage(response.request)):
             request.meta[LINEAGE] = lineage
         page, question_mark, _ = response.url.partition("?")
-        is_alike = question_mark and request.url.startswith(f"{page}?")
-        if is_alike and self.policy.is_new_next_page(response.url, request.url):
-            self._publish(["next", response.url, request.url, self._slot(request).hex()])
+        if question_mark and request.url.startswith(f"{page}?") and page.startswith(WEB_PREFIXES):
+            self._own_links.setdefault(response, {})[request.url] = request
 
     def saw_end(self, response: Response) -> None:
+        links = self._own_links.pop(response, {})
+        for url in self.policy.next_pages(response.url, links) if links else ():
+            self._publish(["next", response.url, url, self._slot(links[url]).hex()])
+        self._catch_up()
+
+    def _catch_up(self) -> None:
         for event in self._journal.read():
             self._apply(event)
 
+    def _note_item(self, identity: str, request: Request | None) -> None:
+        if self.policy.is_new(identity):
+            parent = request.meta.get(PARENT, "") if request else ""
+            linked_from = parent if parent.startswith(WEB_PREFIXES) else None
+            self._publish(["item", identity, self._lineage(request), linked_from])
+
+    def _callback(self, request: Request) -> str:
+        return chosen_callback(request, self._crawler.spider)
+
     def _cause(self, request: Request) -> Cause | None:
-        feature = self.policy.pruned_feature(request.url)
-        if feature is None or carried(request):
+        if not request.url.startswith(WEB_PREFIXES):
             return None
-        is_spared = name_matcher(self._config.domains.for_url(request.url).never_prune)
-        if any(is_spared(name) for name, _ in view_of(request.url).params):
-            return None
-        return self._cause_for(feature)
+        feature = self.policy.pruned_feature(request.url, self._callback(request))
+        return (
+            self._cause_for(feature) if feature and may_be_pruned(request, self._config) else None
+        )
 
     def _cause_for(self, feature: str) -> Cause:
         return Cause(self.name, feature, f"pruned {as_text(feature)}")
-
-    def _is_a_spot_check(self, feature: str) -> bool:
-        self._asked[feature] += 1
-        is_due = self._asked[feature] % _SPOT_CHECK_EVERY == 0
-        if is_due and self._config.prunes:
-            self._reporter.count("linknorm/pruning/spot_checks")
-        return is_due
 
     def _lineage(self, request: Request | None) -> list[str]:
         """Return the features that are yet to be fruitful, of this page and of the way to it."""
@@ -142,11 +172,12 @@ class Pruning(Asker):
 
     def _apply(self, event: Event) -> None:
         match event:
-            case ["fetch", url]:
-                self.policy.note_fetch(url)
-            case ["item", identity, lineage]:
+            case ["fetch", url, callback]:
+                self.policy.note_fetch(url, callback)
+            case ["item", identity, lineage, linked_from]:
+                self._has_news = True
                 pruned = list(filter(self.policy.is_pruned, lineage))
-                for feature in self.policy.note_item(identity, lineage):
+                for feature in self.policy.note_item(identity, lineage, linked_from):
                     if self._history and (
                         feature in pruned or feature in self.policy.pruned_before
                     ):
@@ -188,19 +219,20 @@ class Pruning(Asker):
             request.priority = own * _PRIORITY_STEP - params
 
     def _spider_idle(self) -> None:
-        """Another worker may have closed before it knew that its views are to be released."""
-        for event in self._journal.read():
-            self._apply(event)
+        """Later items may have shown a list to be long, or have come from another worker."""
+        self._catch_up()
         with suppress(Unavailable):
-            for cause in filter(self.owns, self._holding.causes()):
-                record = self.policy.records.get(cause.group)
-                if record and record.is_fruitful:
-                    self.review(cause)
+            for cause in filter(self.owns, self._holding.causes() if self._has_news else ()):
+                self.review(cause)
+            self._has_news = False
 
     def _spider_closed(self) -> None:
         if not self._has_opened:
             return
         self._journal.close()
+        if self._config.item_key and self._items_without_key and not self._items_with_key:
+            message = "No item of this run had the fields of LINKNORM_ITEM_KEY, which are %s"
+            self._reporter.log(logging.WARNING, message, list(self._config.item_key))
         if not self.policy.has_items:
             message = "Pruning skipped nothing, since it goes by items and the spider yielded none."
             self._reporter.log(logging.INFO, message)

@@ -8,6 +8,7 @@ import subprocess
 import sys
 import time
 from collections.abc import Iterator
+from contextlib import closing
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -15,6 +16,9 @@ from typing import Any
 from scrapy import Request, Spider
 from scrapy.crawler import CrawlerProcess
 from scrapy.http import Response
+from scrapy.utils.request import fingerprint
+
+from scrapy_linknorm.history.stores import open_store
 
 from .live import applications, crawl, print_row
 from .setups import QUIET, SETUPS
@@ -66,27 +70,43 @@ def crawl_here(pages: str, settings: str) -> None:
     print(f"{(time.process_time() - began) / int(pages) * 1e6:.0f} {megabytes:.0f}")
 
 
-def cost(pages: int) -> None:
+def _print_crawl(title: str, pages: int, history: Path | None) -> None:
     program = "import sys, benchmarks.history as history; history.crawl_here(*sys.argv[1:])"
-    print_row(f"{pages:,}", ("µs a page", "peak MB", "file MB"))
+    settings = {"LINKNORM_HISTORY": str(history)} | _HOLD if history else {}
+    command = [sys.executable, "-c", program, str(pages), json.dumps(settings)]
+    figures = subprocess.check_output(command, text=True).split()
+    print_row(title, (f"{pages:,}", *figures, history.stat().st_size // 10**6 if history else 0))
+
+
+def _fill(history: Path, pages: int) -> None:
+    """Copy one product's record for many, since recording a million takes most of an hour."""
+    with closing(open_store(str(history), Catalogue.name, create=True)) as store:
+        record = next(record for _, record in store.pages() if record.items)
+        for number in range(pages):
+            record.url = f"http://shop.example/p/{number}"
+            store.put(fingerprint(Request(record.url)).hex(), record)
+        store.commit()
+
+
+def cost(pages: int = 20_000, many_pages: int = 1_000_000) -> None:
+    print_row("", ("pages", "µs a page", "peak MB", "file MB"))
     with TemporaryDirectory() as folder:
-        path = Path(folder, "history.db")
-        on = {"LINKNORM_HISTORY": str(path)} | _HOLD
-        for title, settings in (("without", {}), ("recording", on), ("holding", on)):
-            command = [sys.executable, "-c", program, str(pages), json.dumps(settings)]
-            figures = subprocess.check_output(command, text=True).split()
-            print_row(title, (*figures, path.stat().st_size // 10**6 if settings else 0))
+        history = Path(folder, "history.db")
+        _print_crawl("without", pages, None)
+        _print_crawl("recording", pages, history)
+        _print_crawl("holding", pages, history)
+        for count in (many_pages // 4, many_pages):
+            _fill(history, count)
+            _print_crawl("holding", count, history)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.history")
     parser.add_argument("apps", nargs="*", metavar="NAME[=URL]")
-    parser.add_argument(
-        "--cost", type=int, metavar="PAGES", help="measure that, on a generated site"
-    )
+    parser.add_argument("--cost", action="store_true", help="measure that, on a generated site")
     options = parser.parse_args()
     if options.cost:
-        cost(options.cost)
+        cost()
     else:
         second_crawls(options.apps)
 

@@ -5,6 +5,7 @@ The patches, which docs/architecture.md explains:
 - ``Request._set_url`` is wrapped (output/lenient.py).
 - ``LxmlLinkExtractor.extract_links`` and two of its steps are wrapped (extractors/scrapys_own.py).
 - ``get_host_regex`` of the crawl's off-site middlewares is wrapped (offsite.py).
+- With a history, the spider's ``sitemap_filter`` is wrapped (skipping/recrawl.py).
 - Each response becomes an instance of a subclass of its class (pages/response.py).
 - The errback of a failed request is wrapped until it is called, and before Scrapy 2.13 so is the
   callback of any request (output/lenient.py).
@@ -33,11 +34,13 @@ Without one of these, a crawl is only slower:
 """
 
 import asyncio
+import sys
+import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import cache, partial
 from operator import attrgetter
-from traceback import walk_tb
+from traceback import walk_stack, walk_tb
 from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -270,6 +273,14 @@ def is_offsite(offsite: Any, request: Request, spider: object) -> bool:
     ):
         return False
     return not offsite.should_follow(request, spider)
+
+
+def is_a_tryout() -> bool:
+    """Whether one of Scrapy's commands for trying things out is running, which no setting says."""
+    commands = [f"scrapy.commands.{name}" for name in ("check", "fetch", "parse", "shell")]
+    # The shell crawls in another thread.
+    frame = sys._current_frames().get(threading.main_thread().ident or 0)
+    return any(outer.f_globals.get("__name__") in commands for outer, _ in walk_stack(frame))
 
 
 def listeners(crawler: Crawler, signal: object) -> list[Callable[..., Any]] | None:

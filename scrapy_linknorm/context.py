@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from typing import Any, Protocol, Self, TypeVar
 from weakref import WeakKeyDictionary
 
@@ -35,6 +36,9 @@ class Context:
     def __init__(self, crawler: Crawler) -> None:
         self.crawler = crawler
         self.config = Config.read(crawler.settings, crawler.spider or crawler.spidercls)
+        if self.config.history and compat.is_a_tryout():
+            # A few pages must not pass for a whole run.
+            self.config = replace(self.config, history=None, recrawl_after=0)
         self.reporter = Reporter(crawler, self.config)
         self.link_methods = LinkMethods(self.page)
         self.witnesses: list[Witness] = []

@@ -6,7 +6,7 @@ from contextlib import closing
 
 import pytest
 from parsel import Selector
-from scrapy.exceptions import DropItem
+from scrapy.exceptions import CloseSpider, DropItem
 from scrapy.spiders import SitemapSpider
 
 import scrapy_linknorm
@@ -303,6 +303,8 @@ def change(path, statement):
         (lambda path: change(path, "PRAGMA user_version = 2"), "later release"),
         (lambda path: change(path, "PRAGMA application_id = 0"), "no history"),
         (lambda path: change(path, "UPDATE notes SET value = '{'"), "damaged"),
+        (lambda path: change(path, "UPDATE notes SET value = '{}'"), "damaged"),
+        (lambda path: change(path, "UPDATE pages SET value = '{'"), "damaged"),
         (lambda path: stores.open_store(str(path), "test", create=True), "locked"),
     ],
 )
@@ -351,7 +353,7 @@ def test_pages_that_are_long_gone_are_removed(day, history, monkeypatch):
 
 # The key is the fingerprint of https://example.com/a.
 KEY = "295872306680fe2427f31444361e3fc012bcbe4a"
-PAGE = '{"url":"https://example.com/a","met_run":1,"outcome":"page","status":200,"had_at":1700000000.5,"had_by":"00000001","items":1,"digest":"ceff093683caee20","identity":"a52da5577cdd3709","callback":"parse","new_run":1}'
+PAGE = '{"url":"https://example.com/a","met_run":1,"outcome":"page","status":200,"had_at":1700000000.5,"had_by":"00000001","items":1,"digest":"ceff093683caee20","identity":"a52da5577cdd3709","is_item_page":true,"callback":"parse","read_run":1,"new_run":1}'
 NOTES = {
     "format version": "1",
     "session 00000001": '{"run": 1, "at": 2.0, "reason": "finished", "is_unsaved": false, "new": 1, "changed": 0, "unchanged": 0, "held": 0, "failed": 0, "gone": 0}',  # noqa: E501
@@ -454,3 +456,97 @@ def test_forget(day, tmp_path, given, due):
     )
     assert done.returncode == (0 if due else 1)
     assert day(MANY).paths == ["/", *due]
+
+
+@pytest.mark.parametrize("fault", ["the folder", "an item"])
+def test_pages_are_not_had_if_a_feed_fails(day, tmp_path, fault):
+    class Spider(Reader):
+        def parse(self, response):
+            for output in super().parse(response):
+                yield output | {"raw": object()} if isinstance(output, dict) else output
+
+    (tmp_path / "file").touch()
+    feed = tmp_path / ("file/feed.jl" if fault == "the folder" else "feed.jl")
+    more = {"FEEDS": {str(feed): {"format": "jsonlines"}}}
+    day(site(a=A), more, Reader if fault == "the folder" else Spider, errors=True)
+    assert day(site(a=A)).paths == ["/", "/a"]
+
+
+def test_fetch_command_leaves_the_history_alone(server, tmp_path):
+    server.serve({})
+    quiet = ["-sTELNETCONSOLE_ENABLED=0", "-sREMOTE_CONTROL_ENABLED=0", "-sHTTPPROXY_ENABLED=0"]
+    options = ['-sADDONS={"scrapy_linknorm.Addon": 600}', "-sLINKNORM_HISTORY=h.db", *quiet]
+    assert "<p>page" in scrapy("fetch", server.url, *options, cwd=tmp_path).stdout
+    assert not (tmp_path / "h.db").exists()
+
+
+def test_run_with_other_start_urls_or_flags_finds_nothing_gone(day):
+    pages = {f"{EX}/": links("/a?x=1"), f"{EX}/a?x=1": A}
+    day(pages)
+    assert "gone" not in day(pages, start_urls=[f"{EX}/other"]).group("history")
+    assert "gone" not in day(pages, flags(strip_params=["x"])).group("history")
+
+
+@pytest.mark.parametrize("bad_day", [redirect("/_sorry", 302), NOT_FOUND, "<p>Empty"], ids=str)
+def test_page_behind_a_held_one_is_still_reached_after_a_bad_day_of_their_list(day, bad_day):
+    pages = {"list": links("/_a"), "_a": A + links("/_b"), "_b": B, "_sorry": "<p>Sorry"}
+    day(site(**pages))
+    day(site(**pages | {"list": bad_day}))
+    assert "/_a" in day(site(**pages)).paths
+
+
+def test_held_page_is_left_alone_once_it_is_known_to_have_lost_its_link(day):
+    day(site(a=A + links("/_b"), _b=B + links("/_c"), _c=B))
+    assert day(site(a=A)).group("history")["gone"] == 2
+    assert day(site(a=A)).paths == ["/"]
+
+
+@pytest.mark.parametrize("bad_day", [redirect("/_sorry", 302), "<p>Error"], ids=str)
+def test_item_page_behind_a_held_one_is_tried_again_after_a_day_without_its_item(day, bad_day):
+    pages = {"a": A + links("/_b"), "_b": B, "_sorry": "<p>Sorry"}
+    day(site(**pages))
+    day(site(**pages | {"_b": bad_day}), {"LINKNORM_RECRAWL_AFTER": 0})
+    assert "/_b" in day(site(**pages)).paths
+
+
+def test_job_that_its_spider_has_closed_with_an_empty_queue_starts_afresh(day, tmp_path):
+    class Spider(Reader):
+        def parse(self, response):
+            yield from super().parse(response)
+            if response.url.endswith("/a"):
+                raise CloseSpider("reached_old_articles")
+
+    job = {"JOBDIR": str(tmp_path / "job")}
+    day(site(a="<p>"), job, Spider)
+    assert day(site(b=B), job, Spider).paths == ["/", "/b"]
+
+
+def test_url_of_its_list_is_a_part_of_what_a_request_carries(day):
+    class Spider(Reader):
+        def parse(self, response):
+            yield response.follow("/a", self.detail, cb_kwargs={"shelf": response.url})
+
+        def detail(self, response, shelf):
+            yield {"shelf": shelf}
+
+    day({}, spider=Spider)
+    assert "/a" in day({}, spider=Spider, start_urls=[f"{EX}/sold-out"]).paths
+
+
+def test_forget_and_lastmod_reach_the_end_of_a_redirect(day, tmp_path):
+    class Spider(SitemapSpider):
+        name = "test"
+        sitemap_urls = [f"{EX}/sitemap.xml"]
+        parse = Reader.parse
+        dies_at = None
+
+    def pages(date):
+        xml = f"<urlset><url><loc>{EX}/a</loc><lastmod>{date}</lastmod></url></urlset>"
+        own = {"sitemap.xml": Reply(xml, content_type="application/xml"), "c": A}
+        return site(a=redirect("/b"), b=redirect("/c", 302), **own)
+
+    day(pages("2020-01-01"), spider=Spider)
+    assert not day(pages("2020-01-01"), spider=Spider).items
+    assert day(pages("2020-01-02"), spider=Spider).items
+    scrapy("linknorm", "forget", f"{EX}/a", "-s", "LINKNORM_HISTORY=history.db", cwd=tmp_path)
+    assert day(pages("2020-01-02"), spider=Spider).items

@@ -11,7 +11,6 @@ from typing import TextIO
 from ..files import replacing
 from ..history.changes import Change, changes_in, runs_of
 from ..history.page import history_page
-from ..history.record import Record
 from ..history.stores import REDIS_PREFIXES, Store, open_store
 from ..settings import Config
 from ..urls.canonical import canonical_url
@@ -71,11 +70,14 @@ def forget(urls: list[str], spider: str | None, config: Config) -> int:
             raise ValueError(f"{quoted(url)} is no http or https URL")
     count = 0
     with _opened(config.history, spider) as (store, spiders):
-        for store.spider in spiders:
+        for name in spiders:
+            store.spider = name
             for key, record in store.pages():
                 if any(_is_meant(record.url, url, config) for url in urls):
                     count += 1
-                    _make_due(store, key, record)
+                    for step_key, step in store.with_targets(key):
+                        step.had_at = 0
+                        store.put(step_key, step)
         store.commit()
     print(f"{count} page{' is' if count == 1 else 's are'} due now", file=sys.stderr)
     return 0 if count else 1
@@ -86,9 +88,11 @@ def _opened(place: str, spider: str | None) -> Iterator[tuple[Store, list[str]]]
     if "%(name)s" in place and not spider:
         raise ValueError("each spider has a history of its own; name one with --spider")
     with closing(open_store(place, spider or "", create=False)) as store:
-        spiders = [spider] if spider and runs_of(store) else [] if spider else store.spiders()
+        if spider and not runs_of(store):
+            raise ValueError(f"{store.place} has no run of {quoted(spider)}")
+        spiders = [spider] if spider else store.spiders()
         if not spiders:
-            raise ValueError(f"{store.place} has no run" + f" of {quoted(spider)}" * bool(spider))
+            raise ValueError(f"{store.place} has no run")
         yield store, spiders
 
 
@@ -101,14 +105,6 @@ def _is_meant(known: str, given: str, config: Config) -> bool:
     # "/p/1" is no prefix of "/p/10", unless a star says so.
     is_whole = prefix.endswith("/") or known.removeprefix(prefix)[:1] in ("/", "?", "&")
     return known.startswith(prefix) and (is_whole or given.endswith("*"))
-
-
-def _make_due(store: Store, key: str, record: Record | None) -> None:
-    """The page that a URL redirects to is meant as well."""
-    while record and record.had_at:
-        record.had_at = 0
-        store.put(key, record)
-        key, record = record.same_as, store.get(record.same_as)
 
 
 def _write_csv(file: TextIO, changes: Iterable[Change]) -> None:

@@ -12,7 +12,7 @@ from ..context import Context
 from ..files import replacing
 
 _FILE = "linknorm.run"
-_RUNNING, _PAUSED, _FINISHED = "running", "paused", "finished"
+_RUNNING, _CLOSED, _PAUSED = "running", "closed", "paused"
 _STATE_OF_A_RUN = (
     "requests.seen linknorm.aliases linknorm.held linknorm.learned linknorm.pruning "
     "linknorm.running linknorm.seen.sqlite3 linknorm.seen.sqlite3-journal"
@@ -70,22 +70,23 @@ class Runs:
 
     def end(self, reason: str) -> bool:
         """Return whether the run is complete."""
-        self._write(_FINISHED if reason == "finished" else _PAUSED)
+        self._write(_CLOSED)
         is_last = self.shared.end() if self.shared else True
         return is_last and reason == "finished"
 
     def _last_run(self) -> tuple[int, str]:
+        """A job whose queue is empty has nothing to resume, whatever has closed it."""
         if self._folder is None:
-            return 0, _FINISHED
+            return 0, _CLOSED
+        run, state = 0, _RUNNING if (self._folder / "linknorm.running").exists() else _CLOSED
         with suppress(OSError, ValueError):
-            state, run = (self._folder / _FILE).read_text().split()
-            return int(run), state
-        # A job from before it had a history is paused if it has requests in its queue.
+            stored_state, number = (self._folder / _FILE).read_text().split()
+            run, state = int(number), stored_state
         with suppress(OSError, ValueError):
-            has_requests = json.loads((self._folder / "requests.queue/active.json").read_bytes())
-            if has_requests and not (self._folder / "linknorm.running").exists():
-                return 0, _PAUSED
-        return 0, _FINISHED
+            queues = json.loads((self._folder / "requests.queue/active.json").read_bytes())
+            if queues and state == _CLOSED:
+                return run, _PAUSED
+        return run, state
 
     def _write(self, state: str) -> None:
         if self._folder:

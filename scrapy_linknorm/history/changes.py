@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 from typing import NamedTuple
 
 from .record import FAILED, HELD, REDIRECT, Record
-from .session import COUNTS, SESSIONS
+from .session import COUNTS, sessions_in
 from .stores import Store
 
 NEW, CHANGED, GONE, BROKEN, MOVED = "new", "changed", "gone", "broken", "redirect"
@@ -14,7 +14,7 @@ NEW, CHANGED, GONE, BROKEN, MOVED = "new", "changed", "gone", "broken", "redirec
 
 class Run(NamedTuple):
     number: int
-    #: Why its last process closed, or None if that did not close.
+    #: Why its last process closed, or None if any did not close.
     reason: str | None
     counts: Counter[str]
 
@@ -34,10 +34,10 @@ class Change(NamedTuple):
 def runs_of(store: Store) -> list[Run]:
     """Return them oldest first. A run may have had several workers, or have been paused."""
     runs: dict[int, Run] = {}
-    for session in sorted(store.notes(SESSIONS).values(), key=lambda session: session["at"]):
-        counts = runs[session["run"]].counts if session["run"] in runs else Counter()
-        counts.update({name: session[name] for name in COUNTS})
-        runs[session["run"]] = Run(session["run"], session["reason"], counts)
+    for session in sorted(sessions_in(store).values(), key=lambda session: session["at"]):
+        so_far = runs.get(session["run"], Run(session["run"], "finished", Counter()))
+        so_far.counts.update({name: session[name] for name in COUNTS})
+        runs[so_far.number] = so_far._replace(reason=so_far.reason and session["reason"])
     return sorted(runs.values())
 
 
@@ -45,7 +45,7 @@ def changes_in(store: Store, run: int) -> Iterator[Change]:
     for _, record in store.pages():
         for kind in _kinds(record, run):
             parent = store.get(record.parent)
-            status = record.status if record.met_run >= run else ""
+            status = record.status if not record.is_unlinked else ""
             yield Change(kind, record.url, status, parent.url if parent else "", record.location)
 
 
@@ -57,7 +57,9 @@ def _kinds(record: Record, run: int) -> Iterator[str]:
     ):
         if in_run == run:
             yield kind
-    if record.met_run >= run and record.outcome == FAILED:
+    # A link on a page that was not read is taken to be still there.
+    is_linked = record.is_met_in(run) or record.unreached_run == run
+    if is_linked and record.outcome == FAILED:
         yield BROKEN
-    if record.met_run >= run and record.location and record.outcome in (REDIRECT, HELD):
+    if is_linked and record.location and record.outcome in (REDIRECT, HELD):
         yield MOVED

@@ -31,7 +31,7 @@ def _intro(runs: list[Run]) -> Iterator[str]:
     else:
         yield f"<p>The run of {runs[-1].began} is the first, so every page is new."
     if runs[-1].reason != "finished":
-        reason = text(runs[-1].reason or "it has not closed")
+        reason = text(runs[-1].reason or "a process has not closed")
         yield f"<p><mark>This run is not complete ({reason}), so more may have changed.</mark>"
 
 

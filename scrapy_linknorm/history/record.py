@@ -26,13 +26,18 @@ class Record:
     items: int = 0
     digest: str = ""
     identity: str = ""
+    #: Whether it has ever yielded an item, whatever became of that.
+    is_item_page: bool = False
     callback: str = ""
     #: A digest of what its request carried.
     cargo: str = ""
     lastmod: float = 0
-    #: Where it redirects to, and the key of the page that it is the same as for good.
+    #: Where it redirects to, the key of that page, and whether it is that page for good.
     location: str = ""
-    same_as: str = ""
+    target: str = ""
+    is_alias: bool = False
+    #: The last runs that read it, and that found it new, changed or gone.
+    read_run: int = 0
     new_run: int = 0
     changed_run: int = 0
     gone_run: int = 0
@@ -53,11 +58,30 @@ class Record:
         return cls(**json.loads(text))
 
     @property
+    def is_present(self) -> bool:
+        """Whether it has come once, and has not been found gone since."""
+        return self.new_run > self.gone_run
+
+    @property
+    def is_unlinked(self) -> bool:
+        return self.unlinked_run > self.met_run
+
+    @property
+    def is_missing(self) -> bool:
+        return self.outcome == FAILED and self.status in NOT_THERE
+
+    @property
     def is_awaited(self) -> bool:
         """Whether a run that does not meet it may be missing an item."""
-        may_pass = self.outcome == FAILED and self.status not in NOT_THERE
-        is_linked = self.met_run > self.unlinked_run
-        return is_linked and (self.items > 0 or self.outcome == QUEUED or may_pass)
+        is_down = self.outcome == FAILED and not self.is_missing
+        return bool(self.met_run) and (self.is_item_page or is_down or self.outcome == QUEUED)
+
+    def is_met_in(self, run: int) -> bool:
+        return self.met_run >= run
+
+    def is_cut_off_from(self, parent: "Record") -> bool:
+        """Whether *parent* has been read since the link was missed, and so does not have it."""
+        return self.is_unlinked and parent.read_run >= self.unlinked_run
 
 
 _NAMES = [field.name for field in fields(Record)]

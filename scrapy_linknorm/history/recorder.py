@@ -11,6 +11,7 @@ from scrapy.exceptions import IgnoreRequest
 from scrapy.http import Response
 
 from .. import compat
+from ..clock import without_now
 from ..context import Context
 from ..dedupe.fingerprinter import LinkNormFingerprinter
 from ..dedupe.waiting import download_failed
@@ -28,8 +29,10 @@ class _Visit:
     """A page whose callback or items are still underway."""
 
     key: str
+    url: str
     callback: str
     cargo: str
+    asked_at: float
     arrived_at: float
     status: int
     digest: str = ""
@@ -51,11 +54,12 @@ class Recorder:
         if not isinstance(fingerprinter, LinkNormFingerprinter):
             fingerprinter = LinkNormFingerprinter(fingerprinter, self._config.domains)
         self._fingerprinter: LinkNormFingerprinter = fingerprinter
-        self._cargo = CargoDigests()
+        self._cargo = CargoDigests(masks_own_url=False)
         self._visits: WeakKeyDictionary[Request, _Visit] = WeakKeyDictionary()
         # Scrapy signals a refused request but not an accepted one, so the last one waits here.
         self._scheduled: Request | None = None
         self._offsite: OffsiteMiddleware | None = None
+        self._session.key_of = lambda url: self.key_of(Request(url))
         context.witnesses.append(self)
         for receiver, signal in (
             (self._spider_opened, signals.spider_opened),
@@ -93,11 +97,11 @@ class Recorder:
             return
         note, run = request.meta[HISTORY], self._session.run
         record = self.find(note["key"], request.url) or Record(mask_passwords(request.url))
-        if record.met_run < run:
+        if not record.is_met_in(run):
             record.url, record.parent = mask_passwords(request.url), note.get("parent", "")
         elif record.outcome not in (HELD, SKIPPED):
             return
-        elif record.outcome == HELD and not record.same_as:
+        elif record.outcome == HELD and not record.is_alias:
             self._session.count("held", -1)
         record.met_run, record.outcome, record.held_as = run, QUEUED, ""
         self._session.put(note["key"], record)
@@ -106,18 +110,25 @@ class Recorder:
         if not is_duplicate:
             visit = self._visit_of(response)
             cargo = self._cargo.of(request, response)
-            request.meta[HISTORY] = {"parent": visit.key if visit else "", "cargo": cargo}
+            request.meta[HISTORY] = {
+                "parent": visit.key if visit else "",
+                "cargo": cargo,
+                "at": time(),
+            }
 
     def saw_item(self, response: Response, item: Any) -> None:
         if visit := self._visit_of(response):
             visit.yielded += 1
-            visit.digest = digest_of([("", visit.digest), *values_of(item, own_urls(response))])
+            # An item that the request has carried may have the time of its list.
+            values = values_of(item, own_urls(response))
+            values = [(path, without_now(text, visit.asked_at)) for path, text in values]
+            visit.digest = digest_of([("", visit.digest), *values])
             visit.identity = visit.identity or identity_of(item, response, self._config.item_key)
 
     def saw_end(self, response: Response) -> None:
         if visit := self._visit_of(response):
             visit.has_ended = True
-            self._settle(visit)
+            self._write_if_done(visit)
 
     def _visit_of(self, response: object) -> _Visit | None:
         request = getattr(response, "request", None)
@@ -149,7 +160,7 @@ class Recorder:
             is_permanent = permanence(hop.meta)[-1]
             record.outcome, record.location = REDIRECT, mask_passwords(hop.url)
             record.status = (hop.meta.get("redirect_reasons") or [""])[-1]
-            self._session.make_alias(key, record, target if is_permanent else "")
+            self._session.note_target(key, record, target, is_permanent)
 
     def _response_received(self, response: Response, request: Request) -> None:
         self.flush()
@@ -158,7 +169,10 @@ class Recorder:
         if not note or "key" not in note:
             return
         key = note["key"]
-        visit = _Visit(key, callback_name(request), note.get("cargo", ""), time(), response.status)
+        cargo, asked_at = note.get("cargo", ""), note.get("at", 0)
+        visit = _Visit(
+            key, request.url, callback_name(request), cargo, asked_at, time(), response.status
+        )
         self._visits[request] = visit
         if response.status >= 400:
             visit.has_failed = True
@@ -176,12 +190,12 @@ class Recorder:
     def _item_scraped(self, response: object) -> None:
         if visit := self._visit_of(response):
             visit.passed += 1
-            self._settle(visit)
+            self._write_if_done(visit)
 
     def _item_dropped(self, response: object) -> None:
         if visit := self._visit_of(response):
             visit.dropped += 1
-            self._settle(visit)
+            self._write_if_done(visit)
 
     def _error(self, response: object, failure: Any) -> None:
         if (visit := self._visit_of(response)) and not visit.has_failed:
@@ -192,16 +206,16 @@ class Recorder:
         if (record := self._session.get(key)) is None:
             return
         self._session.count("failed", record.outcome != FAILED)
-        if status in NOT_THERE and record.new_run > record.gone_run:
+        if status in NOT_THERE and record.is_present:
             record.gone_run = self._session.run
             self._session.count("gone")
         record.outcome, record.status, record.had_at = FAILED, status, 0
-        record.location = record.same_as = ""
+        record.location, record.target, record.is_alias = "", "", False
         self._session.put(key, record)
 
-    def _settle(self, visit: _Visit) -> None:
+    def _write_if_done(self, visit: _Visit) -> None:
         if max(visit.yielded, visit.passed) > 1:
-            self._session.note_list_callback(visit.callback)
+            self._session.note_list_callback(visit.callback, visit.url)
         is_done = visit.has_ended and visit.passed + visit.dropped >= visit.yielded
         if not is_done or visit.has_failed or visit.is_written:
             return
@@ -224,11 +238,13 @@ class Recorder:
             )
             record.callback, record.cargo = visit.callback, visit.cargo
             record.had_at = 0 if visit.dropped or visit.status >= 300 else visit.arrived_at
-            record.had_by, record.location, record.same_as = self._session.name, "", ""
+            record.had_by, record.read_run = self._session.name, self._session.run
+            record.location, record.target, record.is_alias = "", "", False
+            record.is_item_page |= visit.yielded > 0
         self._session.put(visit.key, record)
 
     def _note_change(self, record: Record, digest: str) -> None:
-        if record.new_run <= record.gone_run:
+        if not record.is_present:
             record.new_run, record.gone_run = self._session.run, 0
             self._session.count("new")
         elif record.digest != digest:

@@ -2,8 +2,9 @@
 
 import logging
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
+from functools import partial
 from time import monotonic, time
 from typing import Any
 from uuid import uuid4
@@ -15,6 +16,8 @@ from ..context import Context
 from ..dedupe.runs import Runs
 from ..refusals import refusing
 from ..steps import run_to_the_end
+from ..urls.masking import quoted
+from .feeds import FeedErrors
 from .record import Record
 from .stores import VERSION, HistoryError, Store, open_store
 from .unmet import DAYS_KEPT, mark_the_gone
@@ -24,6 +27,14 @@ SESSIONS, LISTS = "session", "list"
 COUNTS = ("new", "changed", "unchanged", "held", "failed", "gone")
 _MAX_SESSIONS = 1000
 _SECONDS_BETWEEN_TRIES = 5
+
+
+def sessions_in(store: Store) -> dict[str, Any]:
+    sessions = store.notes(SESSIONS)
+    fields = {"run", "at", "reason", "is_unsaved", *COUNTS}
+    if not all(isinstance(one, dict) and fields <= one.keys() for one in sessions.values()):
+        raise HistoryError(f"cannot use the history {store.place}: it is damaged")
+    return sessions
 
 
 class Session:
@@ -44,14 +55,17 @@ class Session:
         #: The processes whose items may not have reached their feeds.
         self.unsaved: set[str] = set()
         self._counts: Counter[str] = Counter()
+        #: Gives the key that a URL has in this run.
+        self.key_of: Callable[[str], str] = str
         self._reason: str | None = None
         self._next_try = 0.0
         with refusing():
             try:
                 with closing(open_store(self._place, self._spider, create=True)) as store:
-                    store.notes(SESSIONS)
+                    sessions_in(store)
             except HistoryError as error:
                 raise HistoryError(f"LINKNORM_HISTORY: {error}") from None
+        self._feed_errors = FeedErrors(self._crawler)
         self._crawler.signals.connect(self._spider_closed, signals.spider_closed)
         self._crawler.signals.connect(self._engine_stopped, signals.engine_stopped)
 
@@ -59,7 +73,7 @@ class Session:
         try:
             store = open_store(self._place, self._spider, create=True)
             store.note("format", "version", VERSION)
-            sessions = store.notes(SESSIONS)
+            sessions = sessions_in(store)
             self.run = self._runs.begin(after=max((s["run"] for s in sessions.values()), default=0))
             self.store = store
         except HistoryError as error:
@@ -83,10 +97,11 @@ class Session:
             if self._is_up() and self.store:
                 self.store.put(key, record)
 
-    def make_alias(self, key: str, record: Record, target: str) -> None:
-        """Note that a URL gives no page of its own. With a *target*, it is that page for good."""
-        record.same_as, record.had_at, record.had_by = target, time() if target else 0, self.name
-        record.items = 0
+    def note_target(self, key: str, record: Record, target: str, is_alias: bool) -> None:
+        """Note that a URL leads to the page *target*. As an alias it does so for good."""
+        record.target, record.is_alias, record.had_by = target, is_alias, self.name
+        record.had_at = time() if is_alias else 0
+        record.is_item_page &= not is_alias
         self.put(key, record)
 
     def recall(self, topic: str) -> dict[str, Any]:
@@ -104,9 +119,16 @@ class Session:
         """None forgets it."""
         self._note(topic, name, None if value is None else [time(), value])
 
-    def note_list_callback(self, callback: str) -> None:
+    def note_list_callback(self, callback: str, url: str) -> None:
         self.list_callbacks.add(callback)
         if self._reporter.is_new("list callback", callback):
+            self._reporter.log(
+                logging.INFO,
+                "The callback %s has taken several items from %s, so the history takes all its "
+                "pages for lists, and holds none of them",
+                quoted(callback),
+                quoted(url),
+            )
             self.remember(LISTS, callback, True)
 
     def count(self, name: str, number: int = 1) -> None:
@@ -145,18 +167,19 @@ class Session:
         self._reason = reason
         if self._runs.end(reason) and not self.has_failed:
             with self.guard():
-                await run_to_the_end(
-                    mark_the_gone(self.store, self.run, lambda: self.count("gone"))
-                )
+                count = partial(self.count, "gone")
+                await run_to_the_end(mark_the_gone(self.store, self.run, self.key_of, count))
         counts = ", ".join(f"{self._counts[name]} {name}" for name in COUNTS)
         self._reporter.log(logging.INFO, "Pages against the history: %s", counts)
 
     def _engine_stopped(self) -> None:
         """Only now are the feeds stored."""
+        has_lost_items = self._feed_errors.close()
         if self.store:
-            assert self._crawler.stats
-            stats = self._crawler.stats.get_stats()
-            self._write_down(is_unsaved=any(s.startswith("feedexport/failed") for s in stats))
+            self._write_down(is_unsaved=has_lost_items)
+            if has_lost_items:
+                message = "A feed has failed, so the next run fetches this run's pages again"
+                self._reporter.log(logging.WARNING, message)
             with suppress(HistoryError):
                 self.store.close()
             self.store = None

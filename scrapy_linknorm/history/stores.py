@@ -52,6 +52,13 @@ class Store(ABC):
         with self._naming_the_cause():
             self._put(_PAGES, key, record.encode() if record else None)
 
+    def with_targets(self, key: str) -> list[tuple[str, Record]]:
+        """Return the record of a URL, and those that it redirects to."""
+        found: dict[str, Record] = {}
+        while key not in found and (record := self.get(key)):
+            found[key], key = record, record.target
+        return list(found.items())
+
     def pages(self) -> Iterator[tuple[str, Record]]:
         """Records may be changed meanwhile, and then come as they were a moment ago."""
         with self._naming_the_cause():
@@ -145,6 +152,8 @@ class _FileStore(Store):
             raise sqlite3.Error("it is from a later release")
         # SQLite notices whole pages that are missing, but not a part of the last one.
         if path.stat().st_size % pragma("page_size") or pragma("quick_check(1)") != "ok":
+            raise sqlite3.Error("it is damaged")
+        if self._file.execute("SELECT 1 FROM pages WHERE NOT json_valid(value)").fetchall():
             raise sqlite3.Error("it is damaged")
         if create:
             # A file that may only be read is opened without a word.

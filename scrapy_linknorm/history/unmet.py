@@ -5,7 +5,7 @@ Both jobs go through the whole history, and yield after each page so that the re
 
 from collections.abc import Callable, Iterator
 
-from .record import FAILED, NOT_THERE, PAGE, REDIRECT, Record
+from .record import PAGE, REDIRECT, Record
 from .stores import Store
 
 DAYS_KEPT = 90
@@ -15,54 +15,64 @@ _MICROSECONDS_A_DAY = 24 * 60 * 60 * 1_000_000
 def want_the_way(store: Store, run: int, release: Callable[[Record], None]) -> Iterator[None]:
     """Have each page read through which an awaited one was found."""
     for _, record in store.pages():
-        if record.met_run < run and record.is_awaited:
-            for key, above in _way_back(store, record):
-                if above.wanted_run == run:
-                    break
-                above.wanted_run = run
-                store.put(key, above)
-                if above.met_run >= run:
-                    release(above)
-                    break
         yield
+        if record.is_met_in(run) or not record.is_awaited:
+            continue
+        below = record
+        for key, above in _way_back(store, record):
+            if above.wanted_run == run or below.is_cut_off_from(above):
+                break
+            above.wanted_run = run
+            store.put(key, above)
+            if above.is_met_in(run):
+                release(above)
+                break
+            below = above
 
 
-def mark_the_gone(store: Store, run: int, count: Callable[[], None]) -> Iterator[None]:
+def mark_the_gone(
+    store: Store, run: int, key_of: Callable[[str], str], count: Callable[[], None]
+) -> Iterator[None]:
     """For a run that has finished. It also removes the pages that no run has met for long."""
     for key, stale in store.pages():
         yield
-        if stale.met_run >= run or (record := store.get(key)) is None:
+        if stale.is_met_in(run) or (record := store.get(key)) is None:
             continue
-        if record.met_run < run - DAYS_KEPT * _MICROSECONDS_A_DAY and (
-            record.unlinked_run > record.met_run or not record.met_run
-        ):
+        if record.met_run < run - DAYS_KEPT * _MICROSECONDS_A_DAY:
             store.put(key, None)
-        elif record.met_run > record.unlinked_run and record.unreached_run != run:
-            _settle(store, run, key, record, count)
+        elif not record.is_unlinked and record.unreached_run != run:
+            for step_key, step, is_unlinked in _judge_the_way(store, run, key, record):
+                if not is_unlinked:
+                    step.unreached_run = run
+                else:
+                    step.unlinked_run = run
+                    # After a change of flags, the page may live on under another key.
+                    renamed = store.get(key_of(step.url))
+                    if step.is_present and not (renamed and renamed.is_met_in(run)):
+                        step.gone_run = run
+                        count()
+                store.put(step_key, step)
 
 
-def _settle(store: Store, run: int, key: str, record: Record, count: Callable[[], None]) -> None:
-    """A page is gone only if the page that led to it was read, or is gone too."""
-    way, is_gone = [(key, record)], True
+def _judge_the_way(
+    store: Store, run: int, key: str, record: Record
+) -> list[tuple[str, Record, bool]]:
+    """Say of a page, and of the unmet ones that led to it, whether the link to them is gone.
+
+    That is so only if the last page on the way was read or is missing. A run that has other start
+    URLs says nothing of these.
+    """
+    way, is_unlinked = {key: record}, False
     for above_key, above in _way_back(store, record):
-        if above.met_run >= run:
-            is_missing = above.outcome == FAILED and above.status in NOT_THERE
-            is_gone = is_missing or above.outcome in (PAGE, REDIRECT)
+        if above.is_met_in(run):
+            has_moved = above.outcome == REDIRECT and above.is_alias
+            is_unlinked = above.outcome == PAGE or above.is_missing or has_moved
             break
-        if above.unreached_run == run or above.unlinked_run > above.met_run:
-            is_gone = above.unreached_run != run
+        if above.unreached_run == run or above.is_unlinked:
+            is_unlinked = above.is_unlinked
             break
-        if above_key != key:
-            way.append((above_key, above))
-    for step_key, step in way:
-        if not is_gone:
-            step.unreached_run = run
-        else:
-            step.unlinked_run = run
-            if step.new_run > step.gone_run:
-                step.gone_run = run
-                count()
-        store.put(step_key, step)
+        way.setdefault(above_key, above)
+    return [(step_key, step, is_unlinked) for step_key, step in way.items()]
 
 
 def _way_back(store: Store, record: Record) -> Iterator[tuple[str, Record]]:

@@ -116,7 +116,8 @@ def is_the_spiders(name: object) -> bool:
 
 
 class CargoDigests:
-    def __init__(self) -> None:
+    def __init__(self, *, masks_own_url: bool) -> None:
+        self._masks_own_url = masks_own_url
         self._own: tuple[str, ...] = ()
         # By id. Holds the objects as well, so that their ids cannot be used again.
         self._large: dict[int, tuple[object, str]] = {}
@@ -132,7 +133,7 @@ class CargoDigests:
     def _digest(self, value: object) -> str:
         if id(value) in self._large:
             return self._large[id(value)][1]
-        values = values_of(value, self._own)
+        values = values_of(value, self._own if self._masks_own_url else ())
         digest = digest_of(values)
         if len(values) > _MAX_SMALL and isinstance(value, Sized) and len(value) > _MAX_SMALL:
             self._large[id(value)] = value, digest

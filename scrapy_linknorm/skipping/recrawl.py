@@ -21,7 +21,7 @@ from .. import compat
 from ..context import Context
 from ..dedupe.holding import Cause
 from ..dedupe.stores.base import Unavailable
-from ..history.record import HELD, PAGE, QUEUED, SKIPPED, Record
+from ..history.record import HELD, QUEUED, SKIPPED, Record
 from ..history.recorder import Recorder
 from ..history.session import Session
 from ..history.unmet import want_the_way
@@ -63,12 +63,12 @@ class Recrawl(Asker):
         if not self._holding.skip(request, cause, slot):
             return False
         for key, record in way:
-            if record.met_run < self.session.run or record is way[0][1]:
+            if not record.is_met_in(self.session.run) or record is way[0][1]:
                 record.parent = way[0][1].parent
                 record.met_run, record.outcome = self.session.run, HELD
                 record.held_as = f"{cause.group} {slot.hex()}"
                 self.session.put(key, record)
-                self.session.count("held", not record.same_as)
+                self.session.count("held", not record.is_alias)
         self.on_hold(request, way[-1][1].identity)
         return True
 
@@ -80,7 +80,8 @@ class Recrawl(Asker):
         key = request.meta.get(HISTORY, {}).get("key", "")
         if record := self.session.get(key):
             record.outcome, record.location = SKIPPED, ""
-            self.session.make_alias(key, record, self._recorder.key_of(request.replace(url=url)))
+            target = self._recorder.key_of(request.replace(url=url))
+            self.session.note_target(key, record, target, is_alias=True)
 
     def _fresh_way(self, request: Request) -> list[tuple[str, Record]]:
         """Return the records from *request* to its page, if none of them is due."""
@@ -92,14 +93,14 @@ class Recrawl(Asker):
         key, record = note["key"], self._recorder.find(note["key"], request.url)
         while record and self._is_fresh(record, period) and len(way) <= _MAX_ALIASES_IN_A_ROW:
             way.append((key, record))
-            if not record.same_as:
+            if not record.is_alias:
                 is_a_list = record.items != 1 or record.callback in self.session.list_callbacks
                 is_alike = (record.callback, record.cargo) == (
                     callback_name(request),
                     note["cargo"],
                 )
                 return way if is_alike and not is_a_list else []
-            key, record = record.same_as, self.session.get(record.same_as)
+            key, record = record.target, self.session.get(record.target)
         return []
 
     def _is_fresh(self, record: Record, period: float) -> bool:
@@ -122,7 +123,7 @@ class Recrawl(Asker):
             return 0
 
     def _release(self, record: Record) -> None:
-        if record.outcome == HELD and record.met_run >= self.session.run:
+        if record.outcome == HELD and record.is_met_in(self.session.run):
             group, slot = record.held_as.split()
             self._holding.unskip(Cause(self.name, group, "not due"), bytes.fromhex(slot))
 
@@ -130,25 +131,26 @@ class Recrawl(Asker):
         kept: Iterable[dict[str, Any]] = own_filter(entries)
         for entry in kept:
             with suppress(ValueError, TypeError, KeyError, OverflowError):
-                self._note_lastmod(Request(entry["loc"]), _end_of(entry["lastmod"]))
+                for url in (entry["loc"], *entry.get("alternate", ())):
+                    self._note_lastmod(Request(url), _end_of(entry["lastmod"]))
             yield entry
 
     def _note_lastmod(self, request: Request, lastmod: float) -> None:
         self._recorder.flush()
-        key = self._recorder.key_of(request)
+        session, key = self.session, self._recorder.key_of(request)
         record = self._recorder.find(key, request.url) or Record(mask_passwords(request.url))
-        is_newer = 0 < record.lastmod < lastmod or 0 < record.had_at < lastmod
-        is_read = record.met_run >= self.session.run and record.outcome == PAGE
-        if is_newer and not is_read:
-            record.had_at = 0
-            if target := self.session.get(record.same_as):
-                target.had_at = 0
-                self.session.put(record.same_as, target)
-        if record.lastmod != lastmod or is_newer:
+        has_risen = 0 < record.lastmod < lastmod
+        if record.lastmod != lastmod:
             record.lastmod = lastmod
-            self.session.put(key, record)
-        if is_newer:
-            self._release(record)
+            session.put(key, record)
+        with session.guard():
+            way = session.store.with_targets(key) if session.store else []
+            if has_risen or any(0 < step.had_at < lastmod for _, step in way):
+                for step_key, step in way:
+                    if step.read_run != session.run:
+                        step.had_at = 0
+                        session.put(step_key, step)
+                        self._release(step)
 
     def _spider_idle(self) -> None:
         self._recorder.flush()

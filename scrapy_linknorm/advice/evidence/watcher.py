@@ -74,7 +74,7 @@ class Watcher:
         self._crawler = context.crawler
         # The pages whose callbacks have not ended yet.
         self._with_the_spider: dict[Request | None, tuple[Fetch, Yields]] = {}
-        self._cargo = CargoDigests()
+        self._cargo = CargoDigests(masks_own_url=True)
         self.urls_met = RecentSet(_MAX_URLS_MET)
         context.witnesses.append(self)
         context.crawler.signals.connect(self._request_scheduled, signals.request_scheduled)

@@ -7,6 +7,8 @@ from urllib.parse import parse_qsl, urlsplit
 
 import pytest
 
+from scrapy_linknorm.advice.evidence import sites
+
 from .support.cases import needs_whole_semicolons
 from .support.crawling import EX, Follower, flags
 from .support.dust import WORDS
@@ -303,3 +305,51 @@ def test_rule_is_not_advised_that_would_merge_other_kinds_of_request(advise, way
 
     result = advise(site_with([*with_refs(), "/p/1?ref=a", "/p/1?ref=b"]), spider=Spider)
     assert "strip_params" not in advised(result) and result.rows["ref"]["verdict"] == "ruled out"
+
+
+def test_rule_for_a_part_of_the_site_needs_more_pairs(advise):
+    def page(url):
+        return article(url) + f"<h1>{params(url)}</h1>" * ("/shop" in url)
+
+    hrefs = [*with_refs([f"/forum{path}" for path in PAGES]), "/shop", "/shop?ref=a"]
+    assert advised(advise(site_with(hrefs, page))) == {}
+
+
+def test_one_page_does_not_speak_for_its_folder(advise):
+    hrefs = [f"/members/{n % 3}?tab={name}" for n, name in enumerate(NAMES)]
+    assert advised(advise(site_with(hrefs, lambda url: "<h1>Please log in</h1>"))) == {}
+
+
+def test_empty_pages_are_no_evidence(advise):
+    site = site_with([f"/app?route={name}" for name in NAMES], lambda url: "<script></script>")
+    assert advised(advise(site)) == {}
+
+
+def test_pair_against_a_narrow_rule_counts_although_its_pages_are_forgotten(advise, monkeypatch):
+    monkeypatch.setattr(sites, "MAX_FETCHES_PER_SITE", 8)
+    hrefs = ["/in?to=x", "/in?to=y", *(f"/{n}" for n in range(9)), *(f"/in?to={n}" for n in NAMES)]
+    site = site_with(hrefs, lambda url: article(url) + "<h1>Other</h1>" * url.endswith("=y"))
+    order = {"CONCURRENT_REQUESTS": 1, "SCHEDULER_MEMORY_QUEUE": "scrapy.squeues.FifoMemoryQueue"}
+    assert advised(advise(site, order)) == {}
+
+
+def test_flag_is_not_blamed_for_a_page_that_is_never_the_same(advise):
+    rng = random.Random(0)
+    site = site_with(with_refs(), lambda url: f"<h1>Quote {rng.random()}</h1>")
+    result = advise(site, flags(strip_params=["ref"]) | {"LINKNORM_ADVICE_PROBES": 8})
+    assert not result.logged("WARNING")
+
+
+def test_probes_stay_with_the_origin_that_was_asked(advise):
+    hrefs = [f"http://www.example.com{path}" for path in PAGES]
+    result = advise(site_with(hrefs), {"LINKNORM_ADVICE_PROBES": 30})
+    assert all(url.startswith("http://www.") for url in result.asked[1:])
+
+
+def test_spelling_that_robots_txt_forbids_is_against_a_rule(advise):
+    def page(url):
+        robots = Reply("User-agent: *\nDisallow: /oak?", content_type="text/plain")
+        return robots if url.endswith("robots.txt") else article(url)
+
+    result = advise(site_with(with_refs(), page), {"ROBOTSTXT_OBEY": True})
+    assert result.rows["ref"]["verdict"] == "ruled out"

@@ -2,6 +2,8 @@ from hashlib import sha1
 
 import pytest
 
+from scrapy_linknorm.skipping import endless
+
 from .support.crawling import EX, Follower
 from .support.server import links
 from .test_advice import article, site_with
@@ -140,3 +142,35 @@ def test_chain_goes_on_while_the_pages_that_it_leads_to_are_new(crawl, order, la
 
     result = crawl(Follower, site_with(lists[:1], page), LEARN | order)
     assert set(rows) <= set(result.pages) and not result.logged("WARNING")
+
+
+def test_numbers_that_repeat_in_a_date_end_no_chain(crawl):
+    def page(url):
+        year, *rest = url.removeprefix(f"{EX}/a/").split("/")
+        if len(rest) == 2:
+            return "<p>An event"
+        return links(f"/a/{int(year) + 1}/09") if int(year) < 2010 else links(f"/a/{year}/09/09")
+
+    assert "/a/2010/09/09" in crawl(Follower, site_with(["/a/2000/09"], page), LEARN).pages
+
+
+def test_request_that_carries_something_is_never_the_end_of_a_chain(crawl):
+    class Spider(Follower):
+        def request(self, response, href):
+            return response.follow(href, meta={"note": 1} if response.url.count("b/") > 3 else {})
+
+    site = site_with(["/a/"], lambda url: "<p>Folder" + links("b/") * (url.count("b/") < 12))
+    assert "/a/" + "b/" * 12 in crawl(Spider, site, LEARN).pages
+
+
+def test_link_of_another_kind_leads_out_of_a_chain(crawl, monkeypatch):
+    monkeypatch.setattr(endless, "MAX_BARREN_STEPS", 5)
+
+    def page(url):
+        if "story" in url:
+            return "<p>A story"
+        year = int(params(url)["y"])
+        return links(f"?y={year + 1}", f"/story/{year}")
+
+    pages = crawl(Follower, site_with(["/cal?y=2000"], page), LEARN).pages
+    assert sum("cal" in path for path in pages) == sum("story" in path for path in pages) > 5

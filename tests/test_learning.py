@@ -10,7 +10,7 @@ from scrapy_linknorm.output.values import values_of
 from .support.cases import needs_start_up_errors
 from .support.crawling import EX, Follower
 from .support.dust import DustSite
-from .support.server import NOT_FOUND, links, redirect
+from .support.server import NOT_FOUND, Reply, links, redirect
 from .test_advice import article, site_with
 from .test_advice_accuracy import Spider
 from .test_advice_rules import params
@@ -237,11 +237,11 @@ def test_new_value_is_checked_while_few_are_known(crawl):
 
 def test_page_that_is_met_nearer_the_start_is_fetched_under_a_depth_limit(crawl):
     pairs = [f"/p{n}?ref={ref}" for n in range(20) for ref in "ab"]
-    own = {"/": links(*pairs, "/a", "/x?ref=b"), "/a": links("/x?ref=a")}
+    own = {"/": links(*pairs, "/a", "/x?ref=b", "/z?ref=a", "/z?ref=b"), "/a": links("/x?ref=a")}
 
     class Spider(Follower):
         def request(self, response, href):
-            return response.follow(href, priority=-(href == "/x?ref=b") * 9)
+            return response.follow(href, priority={"/x?ref=b": -5, "/z?ref=b": -9}.get(href, 0))
 
     def site(url):
         return own.get(url.removeprefix(EX)) or article(url) + links("/deep") * ("/x" in url)
@@ -291,3 +291,23 @@ def test_objects_that_hold_each_other_are_read_once():
     for variant in variants:
         variant["siblings"] = list(variants)
     assert len(values_of(variants[0])) < 200
+
+
+def test_rule_is_dropped_once_its_parameter_is_seen_to_filter_rows(crawl):
+    hrefs = [*LOGINS[:30], "/list", "/list?next=none"]
+    site = site_with(hrefs, lambda url: article(url) + "<li>A row" * url.endswith("/list"))
+    assert crawl(Follower, site, LEARN | IN_ORDER).paths == sorted(["/", *hrefs])
+
+
+def test_spot_check_counts_although_it_differs_from_its_twin_in_two_parameters(crawl):
+    hrefs = [f"/p{n}{query}" for n in range(20) for query in ("", "?a=x", "?a=y", "?b=x", "?b=y")]
+    hrefs += ["/other?a=x&b=x", "/other?a=y&b=y"]
+    site = site_with(hrefs, lambda url: article(url) + "<h1>Odd</h1>" * ("y&" in url))
+    assert crawl(Follower, site, LEARN | IN_ORDER).paths == sorted(["/", *hrefs])
+
+
+def test_request_is_fetched_whose_twin_has_failed_long_before(crawl):
+    hrefs = ["/gone?ref=a", *(f"/p{n}?ref={ref}" for n in range(30) for ref in "ab")]
+    hrefs[56:56] = ["/gone?ref=b"]
+    site = site_with(hrefs, lambda url: Reply(status=503) if "gone?ref=a" in url else article(url))
+    assert "/gone?ref=b" in crawl(Follower, site, LEARN | IN_ORDER).pages

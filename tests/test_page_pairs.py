@@ -172,3 +172,16 @@ def test_reading_takes_memory_in_proportion(body):
         assert tracemalloc.get_traced_memory()[1] < 20_000_000
     finally:
         tracemalloc.stop()
+
+
+@pytest.mark.parametrize(
+    ("one", "other"),
+    [
+        ("<h1>a</h1>", "<h1>b</h1>"),
+        ("<li>a<li>b", "<li>b<li>a"),
+        ("<li>a" * 13, "<li>b" * 13),
+    ],
+    ids=["a heading", "an order", "many texts"],
+)
+def test_what_can_never_be_noise(one, other):
+    assert not compare(fetch(ONE, one), fetch(OTHER, other)).may_be_noise

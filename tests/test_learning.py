@@ -296,7 +296,7 @@ def test_objects_that_hold_each_other_are_read_once():
 def test_rule_is_dropped_once_its_parameter_is_seen_to_filter_rows(crawl):
     hrefs = [*LOGINS[:30], "/list", "/list?next=none"]
     site = site_with(hrefs, lambda url: article(url) + "<li>A row" * url.endswith("/list"))
-    assert crawl(Follower, site, LEARN | IN_ORDER).paths == sorted(["/", *hrefs])
+    assert crawl(Follower, site, LEARN | IN_ORDER).pages == sorted(["/", *hrefs])
 
 
 def test_spot_check_counts_although_it_differs_from_its_twin_in_two_parameters(crawl):

@@ -18,7 +18,9 @@ def killed_run(crawl, site, settings, tmp_path, at):
     items = tmp_path / "items.jsonl"
     items.write_text("")
     crawl.server.serve(site)
-    settings = crawl.settings(settings) | {"DOWNLOADER_MIDDLEWARES": {}}
+    # Downloads wait for the spider, so that the kill comes amid the pages.
+    settings = crawl.settings(settings | {"SCRAPER_SLOT_MAX_ACTIVE_SIZE": 1})
+    del settings["DOWNLOADER_MIDDLEWARES"]
     command = [sys.executable, "-m", "tests.support.news", json.dumps(settings), str(at)]
     done = subprocess.run(
         command, cwd=ROOT, env=os.environ | {"ITEMS": str(items)}, capture_output=True

@@ -23,7 +23,8 @@ class Reader(Start):
     dies_at = None
 
     def parse(self, response):
-        if self.dies_at and self.crawler.stats.get_value("response_received_count") >= self.dies_at:
+        self.crawler.stats.inc_value("parsed")
+        if self.crawler.stats.get_value("parsed") == self.dies_at:
             os._exit(9)
         if text := response.css("h1::text").get():
             yield {"page": response.url, "text": text}

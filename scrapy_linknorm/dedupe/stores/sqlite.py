@@ -145,6 +145,8 @@ class Database:
         # The file stays locked for as long as a statement that failed is around.
         self._cursor.close()
         self._connection.close()
+        # An older Scrapy may still say that the spider is idle.
+        self.has_failed = True
 
     def _begin(self, signature: str) -> int:
         execute = self._execute

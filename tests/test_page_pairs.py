@@ -99,6 +99,7 @@ YIELDS = {
         asks("/a", "2"),
         "request",
     ),
+    "own URL asked again": (asks("/p?v=one", "again"), asks("/p?v=two", "again"), "request"),
     "own URL sent to an API": (asks("/api?u=/p%3Fv%3Done"), asks("/api?u=/p%3Fv%3Dtwo"), "request"),
     "new link in a menu": (asks("/a", body=IN_MENU[0]), asks("/b", body=IN_MENU[1]), "request"),
     "known link in a menu": (

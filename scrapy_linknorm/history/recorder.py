@@ -101,6 +101,9 @@ class Recorder:
             record.url, record.parent = mask_passwords(request.url), note.get("parent", "")
         elif record.outcome not in (HELD, SKIPPED):
             return
+        elif record.outcome == SKIPPED:
+            # Learning has taken back that it is another page's spelling.
+            record.had_at, record.target, record.is_alias = 0, "", False
         elif record.outcome == HELD and not record.is_alias:
             self._session.count("held", -1)
         record.met_run, record.outcome, record.held_as = run, QUEUED, ""

@@ -174,6 +174,7 @@ def _new_requests(
     surplus = [request for request in side.yields.requests if request[:2] not in theirs]
     if not surplus:
         return
+    # What the other page asks for in their place.
     counterparts = {(other.own.link_form(url), how): url for url, how in theirs}
     if other.parent == side.url:
         # The crawl has this page before the other, whose links the spider may find too long.
@@ -181,13 +182,13 @@ def _new_requests(
         hows = {how for _, how, _ in surplus}
         counterparts |= {(form, how): link for form, link in offered.items() for how in hows}
     for url, how, is_new in surplus:
-        is_link = url in side.reading.links
-        if is_link and not is_new and not how[1]:
-            continue  # The dupefilter drops it anyway.
+        is_link, is_plain = url in side.reading.links, not how[1]
         form = side.own.link_form(url)
-        counterpart = counterparts.get((form, how))
-        if form == side.own.link_form(side.url):
+        if is_plain and is_link and not is_new:
+            continue  # The dupefilter drops it anyway.
+        if is_plain and form == side.own.link_form(side.url):
             continue  # It is one more spelling of this page.
+        counterpart = counterparts.get((form, how)) if is_plain else None
         if counterpart and _is_passed_on(url, counterpart, side, other):
             result.passed_on.append((url, counterpart))
         elif not (counterpart and is_link):

@@ -110,7 +110,7 @@ def test_across_a_pause(crawl, tmp_path, turn, learns_on, more):
     assert first.stats["linknorm/learning/skipped"] > 10
     header, *lines, end = (tmp_path / "linknorm.learned").read_text().splitlines()
     assert (header, end) == ("scrapy-linknorm learned 2", "end")
-    fields = "url parent depth callback variant is_plain target end yields body".split()
+    fields = "url parent depth callback variant is_plain target item_digest end yields body".split()
     assert {tuple(json.loads(line)) for line in lines} == {tuple(fields)}
     second = crawl(Follower, site, job | {"LINKNORM_LEARN": learns_on})
     if turn == 999 and learns_on:

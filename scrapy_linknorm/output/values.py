@@ -102,6 +102,8 @@ def shortened(text: str) -> str:
 
 def carried(request: Request) -> dict[str, Any]:
     """Return what *request* takes along for its callback. A plain request has nothing."""
+    if not (request.meta or request.cb_kwargs or request.callback):
+        return {}
     found = {f"meta {name}": value for name, value in request.meta.items() if is_the_spiders(name)}
     if isinstance(request.callback, FunctionType | partial):
         # A lambda or a partial may hold anything. The walk begins with the callback itself.

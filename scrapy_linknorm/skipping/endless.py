@@ -118,8 +118,7 @@ class EndlessSpaces(Asker):
         parent = site.find(fetch.parent) if fetch.parent else None
         if parent is None or fetch.end is not End.PAGE:
             return
-        yields = fetch.yields
-        is_new = yields is not None and self._had.add((site.name, *yields.values))
+        is_new = self._had.add((site.name, fetch.item_digest))
         # Only such pages are read, which spares most of a crawl.
         if _continues_a_chain(site, parent, fetch.url):
             is_new |= sum(self._had.add((site.name, offer)) for offer in _offers(fetch)) > 0

@@ -15,7 +15,7 @@ from ..pages.fetch import End, Fetch
 from ..pages.reading import Snapshot
 from .sites import Sites
 
-_FIELDS = ("url", "parent", "depth", "callback", "variant", "is_plain", "target")
+_FIELDS = ("url", "parent", "depth", "callback", "variant", "is_plain", "target", "item_digest")
 _FIELDS_OF_A_BODY = ("is_html", "encoding", "size", "digest", "time")
 
 

@@ -148,8 +148,9 @@ class Watcher:
 
     def saw_end(self, response: Response) -> None:
         if found := self._with_the_spider.pop(response.request, None):
-            found[0].packed_yields = found[1].packed()
-            self.answered(found[0], End.PAGE)
+            fetch, yields = found
+            fetch.packed_yields, fetch.item_digest = yields.packed(), digest_of(yields.values)
+            self.answered(fetch, End.PAGE)
 
     def give_up_on_the_spider(self) -> None:
         """When the crawl is idle, a callback that has not ended never will."""

@@ -61,6 +61,8 @@ class Fetch:
     snapshot: Snapshot | None = None
     #: Empty for a probe, which no callback gets.
     packed_yields: bytes = b""
+    #: A digest of their values, which is quicker to look at.
+    item_digest: str = ""
     #: Where it redirects to.
     target: str | None = None
     #: The URL of the page that linked here.

@@ -9,15 +9,16 @@ from .file import ADVISED, RULED_OUT, Row
 _MAX_LINES = 12
 
 
+def rows_to_show(advice: dict[str, Any]) -> list[Row]:
+    fields = ("pairs_for", "pairs_against", "difference")
+    rows = [row for row in advice["evidence"] if any(map(row.get, fields))]
+    return sorted(rows, key=lambda row: (row["verdict"] != ADVISED, -row["fetches_saved"]))
+
+
 def summary(advice: dict[str, Any]) -> str:
-    rows = [
-        row
-        for row in advice["evidence"]
-        if row["pairs_for"] or row["pairs_against"] or row["difference"]
-    ]
+    rows = rows_to_show(advice)
     if not rows:
         return "The crawl met no page under two spellings: not enough evidence for any flag."
-    rows.sort(key=lambda row: (row["verdict"] != ADVISED, -row["fetches_saved"]))
     waste = sorted(advice["waste"], key=lambda row: -row["fetches"])
     parts = (
         ["Fetches that brought a page again, by the shape of their URL:"] * bool(waste),

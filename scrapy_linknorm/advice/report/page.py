@@ -6,7 +6,7 @@ from typing import Any
 
 from ...report.html import page, text
 from .file import ADVISED, RULED_OUT, Row
-from .log import pruning_verdict
+from .log import pruning_verdict, rows_to_show
 
 _MAX_BARS = 20
 
@@ -18,12 +18,7 @@ def advice_page(advice: dict[str, Any]) -> str:
 def _body(advice: dict[str, Any]) -> Iterator[str]:
     if reason := advice.get("cut_short"):
         yield f"<p><mark>The crawl was cut short ({text(reason)}).</mark>"
-    rows = [
-        row
-        for row in advice["evidence"]
-        if row["pairs_for"] or row["pairs_against"] or row.get("difference")
-    ]
-    rows.sort(key=lambda row: (row["verdict"] != ADVISED, -row["fetches_saved"]))
+    rows = rows_to_show(advice)
     yield "<h2>Wasted fetches</h2>"
     yield from _chart(advice["waste"] if "waste" in advice else _waste_by_flag(rows))
     if "pruning" in advice:

@@ -7,7 +7,7 @@ from dataclasses import asdict
 from typing import Any, NamedTuple
 from urllib.parse import quote, unquote
 
-from ...urls.flags import NO_FLAGS, Flags, as_written, checked_flags
+from ...urls.flags import Flags, as_written, checked_flags
 from ...urls.spelling import Spelling, differences, is_param, pool_of
 
 ANYWHERE = "strip_params"
@@ -54,28 +54,23 @@ class Rule(NamedTuple):
 
 
 def with_rules(flags: Flags, rules: Sequence[Rule]) -> Flags:
-    table: dict[str, Any] = written_flags(flags)
+    table: dict[str, Any] = {name: as_written(name, v) for name, v in asdict(flags).items()}
     for rule in rules:
         if not rule.entry:
             table[rule.flag] = True
         elif rule.flag == SCOPED:
-            scopes = table.setdefault(SCOPED, {})
+            scopes = table[SCOPED]
             scopes[rule.detail] = [*scopes.get(rule.detail, ()), rule.entry]
         elif rule.detail:
-            table.setdefault(rule.flag, {}).setdefault(rule.entry, rule.detail)
+            table[rule.flag].setdefault(rule.entry, rule.detail)
         else:
-            table[rule.flag] = [*table.get(rule.flag, ()), rule.entry]
+            table[rule.flag] = [*table[rule.flag], rule.entry]
     # The flag replaces once, so each link of a chain must name its end.
-    prefixes = table.get(PREFIX, {})
+    prefixes = table[PREFIX]
     for rule in (rule for rule in rules if rule.flag == PREFIX):
         for _ in prefixes:
             prefixes[rule.entry] = prefixes.get(prefixes[rule.entry], prefixes[rule.entry])
     return Flags(**checked_flags(table))
-
-
-def written_flags(flags: Flags) -> dict[str, Any]:
-    values = asdict(flags).items()
-    return {name: as_written(name, v) for name, v in values if v != getattr(NO_FLAGS, name)}
 
 
 def rules_for(one: Spelling, other: Spelling, *, agree: bool) -> Iterator[Rule]:

@@ -543,7 +543,10 @@ def test_pruning_is_judged_by_items(project, has_hidden_item):
         pages | {"/": [links("/a", *views)], "/a": ["<h1>A</h1>"], "/hidden": ["<h1>B</h1>"]}
     )
     project.set_up(
-        spider, SCHEDULER_MEMORY_QUEUE="scrapy.squeues.FifoMemoryQueue", CONCURRENT_REQUESTS=1
+        spider,
+        SCHEDULER_MEMORY_QUEUE="scrapy.squeues.FifoMemoryQueue",
+        CONCURRENT_REQUESTS=1,
+        SCRAPER_SLOT_MAX_ACTIVE_SIZE=1,
     )
     done = project.compare("-s", "LINKNORM_PRUNE=True", status=int(has_hidden_item))
     assert "Pages left out under pruning" in done.stdout

@@ -145,6 +145,7 @@ def test_empty_shells_show_no_page():
     [
         ({"body": "<p>Seen 8 times<p>blue"}, {"body": "<p>Seen 9 times<p>blue"}, SAME),
         ({"body": "<p>Seen 8 times<p>blue"}, {"body": "<p>Seen 9 times<p>green"}, "text"),
+        ({"body": "<p>Seen 8 times today"}, {"body": "<p>Seen 9 times lately"}, SAME),
         ({"body": "<p>Costs 8 kr"}, {"body": "<p>Costs 9 kr"}, "text"),
         (
             {"body": "<p>Seen 8 times", "values": [("views", "8")]},
@@ -153,7 +154,14 @@ def test_empty_shells_show_no_page():
         ),
         ({"body": "<aside><p>Seen 8 times"}, {"body": "<aside><p>Seen 9 times"}, "text"),
     ],
-    ids=["the counter", "and a colour", "a price", "counter in the item", "another place"],
+    ids=[
+        "the counter",
+        "and a colour",
+        "other words",
+        "a price",
+        "counter in the item",
+        "another place",
+    ],
 )
 def test_noise_excuses_only_what_was_shown_to_change(one, other, kind):
     shown = compare(fetch(ONE, "<p>Seen 1 times<p>red"), fetch(ONE, "<p>Seen 2 times<p>red"))

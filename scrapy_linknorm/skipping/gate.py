@@ -63,7 +63,9 @@ class Gate:
         self._askers = askers
         if askers:
             context.screen = self._screen
-        context.crawler.signals.connect(self._spider_opened, signals.spider_opened)
+        # A crawl without askers does not wait for a coroutine as it opens.
+        on_open = self._open_askers if askers else self._review_earlier_runs
+        context.crawler.signals.connect(on_open, signals.spider_opened)
 
     def _screen(self, request: Request) -> Request | None:
         # Taken off here, so that it is gone from a retry, a hop, or a request that is released.
@@ -85,10 +87,13 @@ class Gate:
             asker.note_download(request)
         return None
 
-    async def _spider_opened(self) -> None:
-        """Have what an earlier run has skipped judged again, unless other workers are at it."""
+    async def _open_askers(self) -> None:
         for asker in self._askers:
             await asker.open()
+        self._review_earlier_runs()
+
+    def _review_earlier_runs(self) -> None:
+        """Have what an earlier run has skipped judged again, unless other workers are at it."""
         store = self._holding.store
         with suppress(Unavailable):
             causes = self._holding.causes()

@@ -117,6 +117,8 @@ class Host:
             head = '<link rel="canonical" href="/list">'
             body = "".join(f"<li>Model {WORDS[n % 12]}</li>" for n in numbers)
             body += "<p>Cheapest first</p>" * (("sort", "asc") in params)
+        elif not re.search(r"\d", path):
+            return NOT_FOUND
         else:
             body = self._product(path, params)
             head = f'<link rel="canonical" href="{path.rstrip("/")}">'

@@ -7,16 +7,16 @@ closer than two fetches of one noisy page. So each difference has to be explaine
 
 import re
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
-from itertools import islice, zip_longest
+from itertools import islice, takewhile, zip_longest
 from typing import NamedTuple
 
 from ...urls.canonical import canonical_url
 from ...urls.spelling import differences, pool_of, spelling_of
 from .fetch import End, Fetch, Yields
 from .own_url import OwnUrl
-from .reading import HEADING, LINK, Block, Reading, read
+from .reading import DATA, HEADING, LINK, TEXT, Block, Reading, read
 
 #: More differences than this are other content, whatever the site has shown of its noise.
 _MAX_NOISE = 12
@@ -144,18 +144,13 @@ def _compare_content(one: _Side, other: _Side) -> Comparison:
 
 
 def _difference(kind: str, place: str, position: int, one: str, other: str) -> Difference:
-    """Noise is known by its place and by the words around it, or else by its position."""
-    left, right = _WORD.findall(one), _WORD.findall(other)
-    start = _equal_length(left, right)
-    end = len(left) - _equal_length(left[start:][::-1], right[start:][::-1])
-    before, after = "".join(left[:start][-2:]), "".join(left[end:][:2])
-    around = f"{before} _ {after}" if before or after else position
-    return Difference(kind, one, other, "" if kind == HEADING else f"{kind} in {place}: {around}")
-
-
-def _equal_length(one: Sequence[str], other: Sequence[str]) -> int:
-    unequal = (n for n, (a, b) in enumerate(zip(one, other, strict=False)) if a != b)
-    return next(unequal, min(len(one), len(other)))
+    """Noise is known by its place and by the words that it begins with, or else by its position."""
+    pairs = zip(_WORD.findall(one)[:2], _WORD.findall(other), strict=False)
+    shared = takewhile(lambda words: words[0] == words[1] and words[0].isalpha(), pairs)
+    label = " ".join(word for word, _ in shared) if kind in (TEXT, DATA) else ""
+    return Difference(
+        kind, one, other, "" if kind == HEADING else f"{kind} in {place}: {label or position}"
+    )
 
 
 def _item_differences(one: Yields, other: Yields) -> Iterator[Difference]:
@@ -203,6 +198,7 @@ def _is_passed_on(url: str, counterpart: str, one: _Side, other: _Side) -> bool:
 
 
 def _excerpt(found: Difference) -> Difference:
-    shared = _equal_length(found.one, found.other)
+    pairs = zip(found.one, found.other, strict=False)
+    shared = sum(1 for _ in takewhile(lambda pair: pair[0] == pair[1], pairs))
     start = shared - _MAX_TEXT // 2 if shared > _MAX_TEXT - 50 else 0
     return found._replace(one=found.one[start:][:_MAX_TEXT], other=found.other[start:][:_MAX_TEXT])

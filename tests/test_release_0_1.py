@@ -42,6 +42,10 @@ ARGUMENTS = {
     "redis:RedisDupeFilter.clear": "self",
     "redis:RedisDupeFilter.from_spider": "spider",
 }
+# The default queue has changed since Scrapy 2.13, which wrote the samples for versions before 2.19.
+OLD_QUEUE = {"SCHEDULER_PRIORITY_QUEUE": "scrapy.pqueues.ScrapyPriorityQueue"}
+if scrapy.version_info >= (2, 19):
+    OLD_QUEUE = {}
 
 
 @pytest.mark.parametrize(("name", "arguments"), ARGUMENTS.items())
@@ -79,7 +83,7 @@ def test_job_directory_resumes(crawl, tmp_path):
     # Scrapy changed its own files in 2.19.
     sample = "job-scrapy-2.19" if scrapy.version_info >= (2, 19) else "job-scrapy-2.13"
     job = shutil.copytree(SAMPLES / sample, tmp_path / "job")
-    result = crawl(Follower, SITE, FLAGS | {"JOBDIR": str(job)})
+    result = crawl(Follower, SITE, FLAGS | {**OLD_QUEUE, "JOBDIR": str(job)})
     assert (result.paths, result.logged("WARNING")) == (RESUMED, [])
 
 

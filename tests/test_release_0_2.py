@@ -55,6 +55,10 @@ SETTINGS = {
 }
 OPTIONS = """--base --base-field --delimiter --encoding --fields --format --keys --list-separator
 --spider --unique -a -o"""
+# The default queue has changed since Scrapy 2.13, which wrote the samples for versions before 2.19.
+OLD_QUEUE = {"SCHEDULER_PRIORITY_QUEUE": "scrapy.pqueues.ScrapyPriorityQueue"}
+if scrapy.version_info >= (2, 19):
+    OLD_QUEUE = {}
 
 
 def outcome(result):
@@ -85,7 +89,7 @@ def test_job_directory_resumes(crawl, tmp_path, kind):
     # Scrapy changed its own files in 2.19.
     version = "2.19" if scrapy.version_info >= (2, 19) else "2.13"
     job = shutil.copytree(SAMPLES / f"{kind}-scrapy-{version}", tmp_path / "job")
-    assert outcome(crawl(Pauser, SITE, FLAGS | {"JOBDIR": str(job)})) == RESUMED
+    assert outcome(crawl(Pauser, SITE, FLAGS | {**OLD_QUEUE, "JOBDIR": str(job)})) == RESUMED
 
 
 @pytest.mark.parametrize("learns", [False, True])

@@ -71,6 +71,12 @@ def no_pauses(monkeypatch):
     )
 
 
+@pytest.fixture(autouse=True)
+def no_pause_after_a_skip(monkeypatch):
+    """Scrapy 2.16 waits a tenth of a second after each request that is ignored."""
+    monkeypatch.setattr("scrapy.utils.defer._DEFER_DELAY", 0.001, raising=False)
+
+
 @pytest.fixture
 def quick_heartbeat(monkeypatch):
     """An engine that waits looks for work five times a second, and not every five seconds."""

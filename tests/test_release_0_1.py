@@ -9,7 +9,7 @@ import scrapy
 from scrapy.utils.misc import load_object
 
 from .support.crawling import EX, Follower
-from .support.promises import assert_arguments
+from .support.promises import assert_arguments, copy_of_job
 from .support.release_0_1 import FLAGS, SAMPLES, SITE
 from .support.server import links
 
@@ -80,9 +80,7 @@ def test_signals_and_the_fields_of_a_verdict():
 
 
 def test_job_directory_resumes(crawl, tmp_path):
-    # Scrapy changed its own files in 2.19.
-    sample = "job-scrapy-2.19" if scrapy.version_info >= (2, 19) else "job-scrapy-2.13"
-    job = shutil.copytree(SAMPLES / sample, tmp_path / "job")
+    job = copy_of_job(SAMPLES, "job", tmp_path)
     result = crawl(Follower, SITE, FLAGS | {**OLD_QUEUE, "JOBDIR": str(job)})
     assert (result.paths, result.logged("WARNING")) == (RESUMED, [])
 

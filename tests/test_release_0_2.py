@@ -2,7 +2,6 @@
 
 import json
 import shutil
-from base64 import b64decode
 
 import pytest
 import scrapy
@@ -11,7 +10,7 @@ from scrapy_linknorm import signals
 
 from .support.commands import scrapy as run_scrapy
 from .support.crawling import Follower
-from .support.promises import assert_arguments
+from .support.promises import assert_arguments, copy_of_job, restore_redis
 from .support.release_0_2 import FLAGS, LOGIN_SITE, LOGINS, SAMPLES, SITE, Pauser
 
 RESUMED = (["/a/", "/a?gclid=1", "/new"], ["/a/", "/new", "carried"], [])
@@ -86,9 +85,7 @@ def test_options_of_the_command(tmp_path):
 
 @pytest.mark.parametrize("kind", ["memory", "disk"])
 def test_job_directory_resumes(crawl, tmp_path, kind):
-    # Scrapy changed its own files in 2.19.
-    version = "2.19" if scrapy.version_info >= (2, 19) else "2.13"
-    job = shutil.copytree(SAMPLES / f"{kind}-scrapy-{version}", tmp_path / "job")
+    job = copy_of_job(SAMPLES, kind, tmp_path)
     assert outcome(crawl(Pauser, SITE, FLAGS | {**OLD_QUEUE, "JOBDIR": str(job)})) == RESUMED
 
 
@@ -105,16 +102,7 @@ def test_learning_file_resumes(crawl, tmp_path, learns):
 
 
 def test_redis_keys_resume(crawl, store):
-    for key, stored in json.loads((SAMPLES / "redis.json").read_text()).items():
-        match stored:
-            case {"string": text}:
-                store.client.set(key, text)
-            case {"set": members}:
-                store.client.sadd(key, *members)
-            case {"hash": fields}:
-                store.client.hset(key, mapping=fields)
-            case {"zset": scores}:
-                store.client.zadd(key, {b64decode(entry): n for entry, n in scores.items()})
+    restore_redis(store.client, SAMPLES / "redis.json")
     assert outcome(crawl(Pauser, SITE, store.settings | FLAGS)) == RESUMED
 
 

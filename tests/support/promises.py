@@ -1,7 +1,11 @@
-"""Checking that a name of an earlier release still takes its arguments."""
+"""Checking an earlier release's names, and bringing back the state that it stored."""
 
 import inspect
+import json
+import shutil
+from base64 import b64decode
 
+import scrapy
 from scrapy.utils.misc import load_object
 
 
@@ -21,3 +25,25 @@ def assert_arguments(name, arguments):
     assert list(parameters)[: len(promised)] == promised
     added = list(parameters.values())[len(promised) :]
     assert all(parameter.default is not parameter.empty for parameter in added)
+
+
+def restore_redis(client, sample):
+    """Fill Redis from a JSON file that gives each key with its type."""
+    for key, stored in json.loads(sample.read_text()).items():
+        match stored:
+            case {"string": text}:
+                client.set(key, text)
+            case {"set": members}:
+                client.sadd(key, *members)
+            case {"list": entries}:
+                client.rpush(key, *entries)
+            case {"hash": fields}:
+                client.hset(key, mapping=fields)
+            case {"zset": scores}:
+                client.zadd(key, {b64decode(entry): n for entry, n in scores.items()})
+
+
+def copy_of_job(samples, name, folder):
+    """Scrapy changed its own files in 2.19, so each job was written by two versions."""
+    version = "2.19" if scrapy.version_info >= (2, 19) else "2.13"
+    return shutil.copytree(samples / f"{name}-scrapy-{version}", folder / "job")

@@ -15,7 +15,7 @@ from scrapy_linknorm.skipping.pruning.simulation import Page, Simulation
 
 from .support.commands import scrapy
 from .support.crawling import EX, Start, flags
-from .support.server import links, redirect
+from .support.server import Reply, links, redirect
 from .test_advice_rules import params
 from .test_learning import IN_ORDER, OwnFilter
 
@@ -405,3 +405,17 @@ def test_url_of_another_scheme_is_left_alone(advise):
             yield Request("data:,a?b")
 
     assert len(advise({}, PRUNE, Spider).items) == 2
+
+
+def test_retry_is_not_another_fetch(crawl):
+    """Twelve views that are each tried three times are not the 30 fetches that it takes."""
+    site, views = shop(SORTS[:20]), SORTS[:12]
+    result = crawl(
+        Scraper,
+        lambda url: Reply(status=503) if url.removeprefix(EX) in views else site(url),
+        PRUNE
+        | IN_ORDER
+        | {"RETRY_ENABLED": True, "CONCURRENT_REQUESTS": 1, "RETRY_PRIORITY_ADJUST": 1},
+        errors=True,
+    )
+    assert len(result.asked) == 22 + 3 * 12 + 8

@@ -39,6 +39,10 @@ HISTORY = "linknorm_history"
 RECRAWL_AFTER = "linknorm_recrawl_after"
 #: The spider's own priority, while the request has another one in the queue.
 PRIORITY = "linknorm_priority"
+#: Marks a probe of the advice, with the callback and the variant of the request that it repeats.
+PROBE = "linknorm_probe"
+#: For the link log: travels with a request as far as the scheduler, so that copies keep it.
+TICKET = "_linknorm_ticket"
 #: How many of Scrapy's redirect_urls came with copied meta.
 _INHERITED = "linknorm_inherited_redirects"
 #: The redirects that the spider followed itself, as [URL, status].
@@ -63,6 +67,27 @@ _OF_ONE_REQUEST = frozenset(
         _BY_HAND,
     }
 )
+_OURS = _OF_ONE_REQUEST | {"linknorm", RECRAWL_AFTER, PRIORITY, PROBE, TICKET}
+# By their exact names, since a spider may well call a key of its own "download_url".
+_OF_SCRAPY = """
+    _auth_proxy _callback _depth _dont_cache _scheme_proxy allow_offsite
+    autothrottle_dont_adjust_delay bindaddress cache_timestamp cached_response cookiejar depth
+    depth_reset dont_cache dont_merge_cookies dont_obey_robotstxt dont_redirect dont_retry
+    download_fail_on_dataloss download_latency download_maxsize download_slot download_timeout
+    download_warnsize handle_httpstatus_all handle_httpstatus_list is_start_request link_text
+    max_retry_times priority_adjust proxy redirect_reasons redirect_times redirect_ttl
+    redirect_urls referrer_policy retry_times rule verbatim_url"""
+_OF_DOWNLOAD_HANDLERS = """
+    playwright playwright_context playwright_context_kwargs playwright_include_page
+    playwright_page playwright_page_event_handlers playwright_page_goto_kwargs
+    playwright_page_init_callback playwright_page_methods playwright_security_details
+    playwright_suggested_filename splash _splash_processed _pre_mw_headers zyte_api
+    zyte_api_automap zyte_api_default_params zyte_api_provider zyte_api_retry_policy
+    zyte_api_session_cookie_mode zyte_api_session_enabled zyte_api_session_location
+    zyte_api_session_params zyte_api_session_pool _zyte_api_cookie_session_id
+    _zyte_api_session_assigned zyte_smartproxy_auth_retry_times dont_proxy"""
+#: Any other key is the spider's.
+COMPONENT_KEYS = _OURS.union(_OF_SCRAPY.split(), _OF_DOWNLOAD_HANDLERS.split())
 _PERMANENT = (301, 308)
 
 

@@ -12,6 +12,7 @@ from . import compat
 from .context import Context
 from .dedupe.dupefilter import check_stored_state
 from .dedupe.early import EarlyDrop
+from .dedupe.payloads import Payloads
 from .dedupe.waiting import download_failed
 from .extractors.scrapys_own import ExtractorWrapper
 from .meta import AWAITED, HISTORY, PARENT, RELOAD_OF, SKIPPABLE, leave_the_queue
@@ -32,6 +33,7 @@ def _context(crawler: Crawler, role: str) -> Context:
     context = Context.of(crawler, role)
     context.shared(check_stored_state)
     context.shared(ExtractorWrapper)
+    context.shared(Payloads)
     context.shared(set_up_skipping)
     return context
 

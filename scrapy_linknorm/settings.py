@@ -138,19 +138,26 @@ def _boolean(settings: BaseSettings, name: str, *, default: bool) -> bool:
 
 
 def _table(name: str, value: object) -> object:
-    """Return the flags of an advice file, if *value* is its path."""
+    """If *value* is a path, return the flags in that file, which may be an advice file."""
     is_json = isinstance(value, str) and value.lstrip()[:1] in ("", "{", "[")
     if is_json or not isinstance(value, str | os.PathLike):
         return value
+    file = f"{name}: the file {os.fspath(value)}"
     try:
-        advice = json.loads(Path(value).read_bytes())
-    except (OSError, ValueError) as error:
-        raise ValueError(
-            f"{name} is not valid JSON, and no advice file that can be read: {error}"
-        ) from None
-    if not isinstance(advice, dict) or advice.get("format") != 1 or "domains" not in advice:
-        raise ValueError(f"{name}: {value} is no advice file, or is from a later release")
-    return advice["domains"]
+        table = json.loads(Path(value).read_bytes())
+    except OSError as error:
+        raise ValueError(f"{file} cannot be read: {error.strerror}") from None
+    except (ValueError, RecursionError) as error:
+        raise ValueError(f"{file} is not valid JSON: {error}") from None
+    if isinstance(table, dict) and not table.keys().isdisjoint({"format", "domains"}):
+        if table.get("format", 1) != 1 or "domains" not in table:
+            raise ValueError(f"{file} is no advice file, or is from a later release")
+        table = table["domains"]
+    if not isinstance(table, dict):
+        raise ValueError(f"{file} must hold a JSON object of domains and their flags")
+    # Checked here, so that an error names the file.
+    Domains({file: table})
+    return table
 
 
 def _history(settings: BaseSettings) -> str | None:

@@ -139,3 +139,22 @@ def test_dropping_a_request_with_an_item_is_warned_of_once(crawl, build):
     result = crawl(once(parse), {})
     (warning,) = result.logged("WARNING")
     assert "carried an item" in warning and result.stats["linknorm/dropped_with_item"] == 2
+
+
+@pytest.mark.parametrize(
+    "key",
+    "download_url redirect_url _url dont_url retry_link playwright_link zyte splash_page".split(),
+)
+def test_link_in_meta_is_carried_whatever_its_key(crawl, key):
+    carried = {"meta": {key: "files/a.pdf"}}
+    result = two_pages(crawl, lambda r: carried, lambda r: {"url": r.meta[key]})
+    assert result.items == [{"url": f"{EX}/one/files/a.pdf"}]
+
+
+def test_link_under_a_key_of_scrapys_stays_unless_the_page_has_it(crawl):
+    def second(response):
+        yield {"url": response.meta["link_text"], "image_url": response.meta["rule"]}
+
+    result = two_pages(crawl, lambda r: {"meta": {"link_text": "a.pdf", "rule": "b.png"}}, second)
+    assert result.items == [{"url": "a.pdf", "image_url": f"{EX}/two/b.png"}]
+    assert "not known for sure" in result.logged("WARNING")[0]

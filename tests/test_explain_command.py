@@ -35,3 +35,20 @@ def test_outside_a_project(tmp_path, arguments, status, text):
     done = scrapy("linknorm", "explain", *arguments, cwd=tmp_path)
     assert done.returncode == status
     assert text in (done.stderr if status else done.stdout)
+
+
+def test_help_has_each_option_under_each_command_that_has_it(tmp_path):
+    sections = scrapy("linknorm", "--help", cwd=tmp_path).stdout.split("\nscrapy linknorm ")[1:]
+    words = {section.split()[0]: section.split() for section in sections}
+
+    def commands_with(option):
+        return [name for name in words if option in words[name]]
+
+    assert commands_with("-o") == ["report", "resolve"]
+    assert commands_with("--base") == ["explain", "resolve"]
+    assert commands_with("--spider") == ["explain", "forget", "report", "resolve"]
+
+
+def test_option_of_another_command_is_not_ignored_silently(tmp_path):
+    done = scrapy("linknorm", "explain", "mailto:a", "-o", "a.json", cwd=tmp_path)
+    assert done.returncode == 0 and "-o has no effect on explain" in done.stderr

@@ -8,6 +8,7 @@ from scrapy import Request
 from scrapy_linknorm.urls.domains import Domains
 from scrapy_linknorm.urls.flags import MERGING_FLAGS
 
+from .support.cases import needs_start_up_errors
 from .support.crawling import EX, Follower, flags, once
 from .support.server import Reply, links, redirect
 
@@ -181,3 +182,31 @@ def test_stored_ids_never_change():
     released += "strip_default_params replace_params replace_path_prefixes"
     assert sorted(MERGING_FLAGS, key=MERGING_FLAGS.get) == released.split()
     assert sorted(MERGING_FLAGS.values()) == list(range(len(MERGING_FLAGS)))
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+@pytest.mark.parametrize("form", ["%s\r\n", '{"domains": %s}'])
+def test_flags_from_a_typed_file(crawl, tmp_path, form, encoding):
+    path = tmp_path / "flags.json"
+    path.write_text(form % '{"example.com": {"strip_params": ["ref"]}}', encoding)
+    site = {f"{EX}/": links("/a", "/a?ref=1")}
+    assert crawl(Follower, site, {"LINKNORM_DOMAINS": str(path)}).paths == ["/", "/a"]
+
+
+@needs_start_up_errors
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        (None, "cannot be read: No such file"),
+        ('{"example.com": {},\n}', "is not valid JSON: .* line [12]"),
+        ("null", "must hold a JSON object"),
+        ('{"format": 2, "domains": {}}', "later release"),
+        ('{"example.com": {"strip_parms": []}}', "strip_parms"),
+    ],
+)
+def test_flags_file_that_cannot_be_used_is_named_with_the_cause(crawl, tmp_path, text, cause):
+    path = tmp_path / "flags.json"
+    if text:
+        path.write_text(text)
+    with pytest.raises(ValueError, match=f"LINKNORM_DOMAINS.*flags.json.*{cause}"):
+        crawl(Follower, {}, {"LINKNORM_DOMAINS": path})

@@ -550,3 +550,12 @@ def test_forget_and_lastmod_reach_the_end_of_a_redirect(day, tmp_path):
     assert day(pages("2020-01-02"), spider=Spider).items
     scrapy("linknorm", "forget", f"{EX}/a", "-s", "LINKNORM_HISTORY=history.db", cwd=tmp_path)
     assert day(pages("2020-01-02"), spider=Spider).items
+
+
+@pytest.mark.parametrize("separator", [";", ","])
+def test_report_has_no_formula_whatever_separates_its_cells(day, tmp_path, separator):
+    day({f"{EX}/": links("/a;=1+1;@b;-1,=2")})
+    scrapy("linknorm", "report", "history.db", "-o", "r.csv", cwd=tmp_path)
+    rows = csv.reader((tmp_path / "r.csv").read_text().splitlines(), delimiter=separator)
+    cells = [cell for row in rows for cell in row]
+    assert "=1+1" in "".join(cells) and not any(cell.startswith(tuple("=+-@")) for cell in cells)

@@ -36,3 +36,10 @@ def test_other_files_are_refused(tmp_path, text):
     done = scrapy("linknorm", "report", "a.json", cwd=tmp_path)
     assert (done.returncode, "a.json is no advice file" in done.stderr) == (2, True)
     assert not (tmp_path / "a.html").exists()
+
+
+@pytest.mark.parametrize("name", ["a.csv", "a.jsonl", "a.html.gz"])
+def test_page_is_never_named_as_another_format(tmp_path, name):
+    advice = ROOT / "tests/release_0_1/advice.json"
+    done = scrapy("linknorm", "report", advice, "-o", name, cwd=tmp_path)
+    assert done.returncode == 2 and "ends in .html" in done.stderr and not any(tmp_path.iterdir())

@@ -1,8 +1,11 @@
 import bz2
+import csv
 import gzip
 import json
 import lzma
 import os
+import re
+import shlex
 import subprocess
 import sys
 from argparse import ArgumentParser
@@ -347,3 +350,59 @@ def test_lxml_cannot_read_all_the_xml_that_scrapy_exports():
 @pytest.mark.parametrize("text", [f"上一,url\nЯ,{EX}/\n", f'{{"url": "{EX}/"}}'])
 def test_wide_encodings_with_any_first_character(resolve, encoding, text):
     assert resolve("in", text.encode(encoding))[1].strip() == text.strip()
+
+
+@pytest.mark.parametrize(
+    ("name", "output", "is_written"),
+    [
+        *(("in.csv", name, False) for name in ("o.jsonl", "o.JSON.gz", "o.tsv", "o.xlsx", "o.zip")),
+        *(("in.csv", name, True) for name in ("o.csv", "o.CSV.gz", "o.txt", "o")),
+        ("in.jl", "o.json", False),
+        ("in.jl", "o.jsonl", True),
+        ("in.txt", "o.csv", False),
+    ],
+)
+def test_output_is_never_named_as_another_format(resolve, tmp_path, name, output, is_written):
+    content = {"in.csv": CSV, "in.jl": f'{{"url": "{EX}/"}}\n', "in.txt": f"{EX}/\n"}[name]
+    status, _, messages = resolve(name, content, "-o", tmp_path / output)
+    assert (status, (tmp_path / output).exists()) == ((0, True) if is_written else (2, False))
+    assert is_written or "give -o a name that ends in" in messages
+
+
+@pytest.mark.parametrize(
+    "cell", ["['@i/1.jpg', '@i/2.jpg']", '[""@a,b"", ""@b""]', "['@a']", "[]"], ids=str
+)
+def test_list_as_python_or_json_writes_it(resolve, cell):
+    content = f'name,image_urls\na,"{cell}"\n'
+    status, output, _ = resolve("in.csv", content.replace("@", ""), "--base", EX)
+    expected = content.replace("@", f"{EX}/")
+    assert (status, [*csv.reader(output.splitlines())]) == (0, [*csv.reader(expected.splitlines())])
+
+
+@pytest.mark.parametrize("separator", ["|", ";", " ", ", "])
+@pytest.mark.parametrize(
+    ("name", "form"), [("in.csv", "name\turl\na\t{}\n"), ("in.jsonl", '{{"url": "{}"}}\n')]
+)
+def test_message_names_the_option_that_repairs_a_list(resolve, name, form, separator):
+    content = form.format(f"@i/1.jpg{separator}@i/2.jpg")
+    _, output, messages = resolve(name, content.replace("@", ""), "--base", EX)
+    if option := re.search(r"--list-separator .*(?=\.\n)", messages):
+        assert output == content.replace("@", "")
+        output = resolve(name, output, "--base", EX, *shlex.split(option[0]))[1]
+    assert output.replace(", ", ",") == content.replace("@", f"{EX}/").replace(", ", ",")
+
+
+@pytest.mark.parametrize(
+    ("value", "remedy"),
+    [
+        ("a.jpg 1x,/b.jpg 2x", "without their sizes"),
+        ("/p/{{ id }}", "fill in"),
+        ("www.example.com/a", "its scheme"),
+        ("my file.pdf", "put ./ before it"),
+    ],
+)
+def test_what_is_left_gets_one_message_with_a_remedy(resolve, value, remedy):
+    content = "name\turls\n" + f"a\t{value}\n" * 3
+    _, output, messages = resolve("in.csv", content, "--base", EX)
+    assert output == content and messages.count(remedy) == 1
+    assert f"line 2: {value!r} in 'urls' stays as it is, like 2 more" in messages

@@ -11,7 +11,7 @@ from scrapy.utils.conf import arglist_to_dict
 from scrapy.utils.misc import load_object
 
 from ..settings import Config
-from . import compare, explain, history, report, resolve
+from . import compare, explain, history, options, report, resolve
 
 __all__ = ["Command"]
 
@@ -31,18 +31,7 @@ class Command(ScrapyCommand):
 
     def add_options(self, parser: ArgumentParser) -> None:
         super().add_options(parser)
-        parser.add_argument("--base", metavar="URL", help="the page that the links were found on")
-        parser.add_argument("--spider", metavar="NAME", help="use this spider's settings and flags")
-        parser.add_argument(
-            "-a",
-            dest="spider_arguments",
-            action="append",
-            default=[],
-            metavar="NAME=VALUE",
-            help="spider argument, as for crawl",
-        )
-        compare.add_options(parser.add_argument_group("Options of compare"))
-        resolve.add_options(parser.add_argument_group("Options of resolve"))
+        options.add_options(parser)
 
     def process_options(self, args: list[str], opts: Namespace) -> None:
         super().process_options(args, opts)
@@ -56,6 +45,7 @@ class Command(ScrapyCommand):
             sys.stdout.reconfigure(errors="backslashreplace")
         if unknown := [arg for arg in args if arg.startswith("-") and arg != "-"]:
             raise UsageError(f"unknown option {unknown[0]}")
+        options.warn_of_idle_options(args[0] if args else "", opts)
         try:
             match args:
                 case ["compare", spider]:

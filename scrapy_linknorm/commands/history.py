@@ -2,6 +2,7 @@
 
 import csv
 import json
+import re
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
@@ -17,9 +18,11 @@ from ..urls.canonical import canonical_url
 from ..urls.keys import key_of
 from ..urls.masking import mask_passwords, quoted
 from ..urls.whatwg import WEB_PREFIXES, join
+from .formats.json_rows import JsonLines
 
 _SQLITE_HEADER = b"SQLite format 3"
-_JSON_LINES = (".jsonl", ".jl", ".ndjson")
+# A spreadsheet that is set to another separator begins a cell after each, in spite of quotes.
+_START_OF_A_FORMULA = re.compile(r"""(?:\A|(?<=[;\t\r\n]))(?=[\s"]*+[=+@-])""")
 
 
 def is_a_history(name: str) -> bool:
@@ -46,12 +49,12 @@ def report(place: str, spider: str | None, output: str | None) -> int:
         suffix = target.suffix.lower()
         if target.exists() and source.exists() and target.samefile(source):
             raise ValueError(f"the report would replace {source}; name another file with -o")
-        if suffix not in (".html", ".htm", ".csv", *_JSON_LINES):
+        if suffix not in (".html", ".htm", ".csv", *JsonLines.extensions):
             raise ValueError(f"the name {target} must end in .html, .csv or .jsonl")
         with replacing(target) as file:
             if suffix == ".csv":
                 _write_csv(file, changes)
-            elif suffix in _JSON_LINES:
+            elif suffix in JsonLines.extensions:
                 file.writelines(json.dumps(change._asdict()) + "\n" for change in changes)
             else:
                 file.write(history_page(store.spider, runs, changes))
@@ -111,6 +114,4 @@ def _write_csv(file: TextIO, changes: Iterable[Change]) -> None:
     writer = csv.writer(file)
     writer.writerow(Change._fields)
     for change in changes:
-        cells = map(str, change)
-        # A spreadsheet would run such a cell as a formula.
-        writer.writerow("'" * cell.startswith(tuple("=+-@\t\r")) + cell for cell in cells)
+        writer.writerow(_START_OF_A_FORMULA.sub("'", str(cell)) for cell in change)

@@ -1,33 +1,38 @@
 """Resolving the links of one stored row."""
 
-import re
 from argparse import Namespace
 from collections import Counter
 from dataclasses import dataclass, field
 from functools import lru_cache, partial
-from typing import Any
+from typing import Any, NamedTuple
 
 from ..output.fields import LinkFields
 from ..settings import Config
 from ..urls.keys import stored_key
+from ..urls.lookalikes import lookalike_of
 from ..urls.masking import quoted
 from ..urls.resolving import NO_BASE, Resolver
-from ..urls.stored import Kind, kind_of, may_be_several, stored_absolute
+from ..urls.stored import Kind, kind_of, stored_absolute
+from ..urls.whatwg import PADDING
+from .formats.base import BadRow
 from .formats.csv_header import column_name
+from .lists import Entries, entries_of, remedy_for
 from .options import is_base
 
 # The first always means a base. The others do when they hold a URL, unlike "page": 2.
 _BASE_FIELDS = ("base_url", "base", "page_url", "source_url", "response_url", "source", "page")
 _SURE_BASE_FIELDS = _BASE_FIELDS[:3]
-_START_OF_A_LINK = re.compile(r"\s*(?:\.{0,2}/|https?://|mailto:|tel:|javascript:|#)")
-_FILE = re.compile(r"[^?#]*\.[a-zA-Z][a-zA-Z\d]{1,3}")
 _MAX_DEPTH = 100
 
 RESOLVED, ABSOLUTE, NO_LINK = "resolved", "absolute", "no link"
 
 
-class BadRow(Exception):
-    """The row cannot be repaired, for the reason given."""
+class Left(NamedTuple):
+    """A value that may be a link, and is not repaired."""
+
+    field: str
+    value: str
+    remedy: str
 
 
 @dataclass
@@ -38,6 +43,7 @@ class Repaired:
     #: What became of each value of a link field: one of the three above, or why it was removed.
     outcomes: list[str] = field(default_factory=list)
     has_link: bool = False
+    left: list[Left] = field(default_factory=list)
 
 
 #: The name and the URL of each field that may be the base. The first one counts.
@@ -76,9 +82,12 @@ class Repairer:
             result.value, result.record = self._item(value, bases, result, 0)
         elif isinstance(value, str):
             self.link_fields["each row"] = None
-            result.value, result.record = self._link(value, bases, result)
+            result.value, result.record = self._text("each row", value, bases, result)
             if result.value and self._opts.keys:
-                result.value = {"url": result.value, "url_key": self._keys(result.value)}
+                result.value = {
+                    "url": result.value,
+                    "url_key": self._keys_of_field("each row", result.value),
+                }
         else:
             raise BadRow("expected an object or a string")
         return result
@@ -93,8 +102,7 @@ class Repairer:
             elif self.is_link(name) or (" " in name and self.is_link(self._tidied(name))):
                 if len(self.link_fields) < 20:
                     self.link_fields[name] = None
-                repair = self._cell if self.has_text_cells else self._any
-                repaired[name], record[name] = repair(name, value, own or bases, result, depth)
+                repaired[name], record[name] = self._any(name, value, own or bases, result, depth)
                 if self._opts.keys and not depth:
                     repaired[f"{name}_key"] = self._keys_of_field(name, repaired[name])
             elif isinstance(value, dict | list) and not self._fields.is_excluded(name):
@@ -110,12 +118,12 @@ class Repairer:
         if isinstance(value, dict):
             return self._item(value, bases, result, depth + 1)
         if not isinstance(value, list):
-            return (
-                self._link(value, bases, result)
-                if name and isinstance(value, str)
-                else (value, value)
-            )
+            is_text = name and isinstance(value, str)
+            return self._text(str(name), value, bases, result) if is_text else (value, value)
         pairs = [self._any(name, entry, bases, result, depth + 1) for entry in value]
+        return self._list(value, pairs)
+
+    def _list(self, value: list[Any], pairs: list[tuple[Any, Any]]) -> Any:
         entries = zip(value, pairs, strict=True)
         kept = [
             new
@@ -124,8 +132,19 @@ class Repairer:
         ]
         return kept, [record for _, record in pairs]
 
-    def _link(self, value: str, bases: _Bases, result: Repaired) -> tuple[str | None, str]:
-        kind = Kind.NO_LINK if may_be_several(value) else kind_of(value)
+    def _text(self, name: str, text: str, bases: _Bases, result: Repaired) -> Any:
+        if (entries := self._entries(name, text)) is None:
+            return self._link(name, text, bases, result)
+        pairs = [self._link(name, entry, bases, result) for entry in entries.values]
+        repaired, record = self._list(entries.values, pairs)
+        self.lists_guessed += entries.is_guessed
+        return text if repaired == entries.values else entries.write(repaired), record
+
+    def _link(
+        self, name: str, value: str, bases: _Bases, result: Repaired
+    ) -> tuple[str | None, str]:
+        lookalike = lookalike_of(value.strip(PADDING))
+        kind = Kind.NO_LINK if lookalike else kind_of(value)
         resolver = self._resolver(bases[0][1] if bases else None)
         url, reason = (
             (None, None)
@@ -147,6 +166,7 @@ class Repairer:
             )
         elif url is None:
             result.outcomes.append(NO_LINK)
+            result.left.append(Left(name, value, remedy_for(value, lookalike)))
             return value, value
         else:
             self._check_bases(value, bases)
@@ -183,32 +203,9 @@ class Repairer:
         is_text = isinstance(value, str)
         return stored_key(value, self._config.domains.for_url(value)) if is_text else None
 
-    def _cell(self, name: str, cell: str, bases: _Bases, result: Repaired, depth: int) -> Any:
-        entries = self._entries(name, cell)
-        self.lists_guessed += len(entries) > 1 and not self._opts.list_separator
-        repaired, record = self._any(name, entries, bases, result, depth)
-        return (self._opts.list_separator or ",").join(entry or "" for entry in repaired), record
-
     def _keys_of_field(self, name: str, value: Any) -> Any:
-        if not self.has_text_cells:
-            return self._keys(value)
-        return (self._opts.list_separator or ",").join(self._keys(self._entries(name, value)))
+        entries = self._entries(name, value) if isinstance(value, str) else None
+        return entries.write(self._keys(entries.values)) if entries else self._keys(value)
 
-    def _entries(self, name: str, cell: str) -> list[str]:
-        """Scrapy joins a list with commas, but a URL can hold them too."""
-        separator = self._opts.list_separator
-        entries = cell.split(separator or ",") if cell else []
-        if len(entries) < 2 or separator not in (None, ","):
-            return entries
-        if all(map(_START_OF_A_LINK.match, entries[1:])) or all(map(_FILE.fullmatch, entries)):
-            return entries
-        if kind_of(cell) is Kind.NO_LINK or cell.startswith("data:"):
-            return [cell]
-        # As in "/w_1,h_2/a.jpg", where the rest would pass for a relative link.
-        may_be_one = bool(_START_OF_A_LINK.match(cell)) and not _FILE.fullmatch(entries[0])
-        if separator and not may_be_one:
-            return entries
-        if not separator and not name.endswith("s"):
-            return [cell]
-        advice = "" if separator else "; say what separates them with --list-separator"
-        raise BadRow(f"{quoted(name)} may hold one link or several: {quoted(cell)}{advice}")
+    def _entries(self, name: str, text: str) -> Entries | None:
+        return entries_of(name, text, self._opts.list_separator, self.has_text_cells)

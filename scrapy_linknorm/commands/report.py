@@ -7,6 +7,7 @@ from pathlib import Path
 from ..advice.report.file import FORMAT
 from ..advice.report.page import advice_page
 from ..files import replacing
+from .options import check_extension
 
 
 def run(name: str, output: str | None) -> int:
@@ -26,6 +27,7 @@ def run(name: str, output: str | None) -> int:
     target = Path(output) if output else source.with_suffix(".html")
     if target.exists() and target.samefile(source):
         raise ValueError(f"the report would replace {name}; name another file with -o")
+    check_extension(target.name, "an HTML page", (".html", ".htm"))
     with replacing(target) as file:
         file.write(page)
     print(f"Wrote {target}", file=sys.stderr)

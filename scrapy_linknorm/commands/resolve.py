@@ -8,30 +8,20 @@ from argparse import Namespace
 from collections import Counter
 from contextlib import ExitStack, closing
 from hashlib import sha1
+from itertools import chain, islice
+from pathlib import Path
 from typing import Any, TextIO
 
 from ..settings import Config
 from ..urls.masking import quoted
 from .formats import FORMATS, guess_format
-from .formats.base import Format, Options
-from .options import check_base
-from .repair import ABSOLUTE, NO_LINK, RESOLVED, BadRow, Repairer
-from .streams import Input, is_a_file, open_input, open_output
+from .formats.base import BadRow, Format, Options
+from .options import check_base, check_extension
+from .repair import ABSOLUTE, NO_LINK, RESOLVED, Left, Repairer
+from .streams import Input, is_a_file, open_input, open_output, without_compression
 
 _PROGRESS_INTERVAL = 0.2
-
-
-def add_options(group: Any) -> None:
-    add = group.add_argument
-    add("-o", "--output", metavar="FILE", help="write to FILE, which may be the input")
-    add("--format", choices=list(FORMATS), help="format of the input (default: detect)")
-    add("--encoding", help="encoding of an input without a byte order mark (default: UTF-8)")
-    add("--delimiter", metavar="CHARACTER", help="what separates CSV cells (default: detect)")
-    add("--base-field", metavar="NAME", help="the field that holds each row's page URL")
-    add("--fields", metavar="PATTERNS", help="link fields, in place of LINKNORM_ITEM_FIELDS")
-    add("--list-separator", metavar="TEXT", help="what separates the links in one CSV cell")
-    add("--keys", action="store_true", help="add a FIELD_key for each link field")
-    add("--unique", action="store_true", help="leave out rows that repeat an earlier one")
+_MAX_REMEDIES = 50
 
 
 def run(name: str, opts: Namespace, config: Config) -> int:
@@ -47,7 +37,13 @@ def run(name: str, opts: Namespace, config: Config) -> int:
     ):
         output = writing.enter_context(open_output(opts.output, source, name))
         stream = _stream(source, output, repairer, opts)
-        for row in stream.rows():
+        rows = stream.rows()
+        # Only the first row shows which delimiter a CSV file has.
+        first = list(islice(rows, 1))
+        if is_a_file(opts.output) and Path(opts.output).name != Path(name).name:
+            fitting = [*stream.extensions, source.suffix]
+            check_extension(without_compression(opts.output), stream.description, fitting)
+        for row in chain(first, rows):
             tally.count_row()
             try:
                 if row.problem:
@@ -60,6 +56,7 @@ def run(name: str, opts: Namespace, config: Config) -> int:
             except ValueError as error:
                 raise ValueError(f"line {row.line}: {error}") from None
             tally.links.update(repaired.outcomes)
+            tally.note_left(row.line, repaired.left)
             if opts.unique and repaired.has_link and not seen.add(repaired.record):
                 tally.duplicates += 1
             else:
@@ -92,7 +89,8 @@ def _reading(stream: Format, source: Input, repairer: Repairer) -> str:
     bases = ", ".join(f"{quoted(name)} for {n:,}" for name, n in repairer.bases_used.most_common(5))
     return (
         f"Read as {stream.description}{packing}. "
-        f"Link fields: {', '.join(map(quoted, repairer.link_fields)) or 'none'}."
+        f"Link fields: {', '.join(map(quoted, repairer.link_fields)) or 'none'} "
+        "(--fields names others)."
         + (f" Base: {bases} link(s)." if bases else "")
         + (f" {n:,} cell(s) taken as lists with commas." if (n := repairer.lists_guessed) else "")
     )
@@ -122,6 +120,9 @@ class _Tally:
         self.rows = self.bad = self.duplicates = 0
         self.links: Counter[str] = Counter()
         self._name = name
+        # For each field and remedy: the line and the value of the first case, and how many.
+        self._first_left: dict[tuple[str, str], tuple[int, str]] = {}
+        self._left: Counter[tuple[str, str]] = Counter()
         self._clear_line = "\r\x1b[K" if sys.stderr.isatty() else ""
         self._next_progress = 0.0
 
@@ -135,14 +136,26 @@ class _Tally:
         self.bad += 1
         self.say(f"{self._name}, line {line}: {problem}. The row is kept as it was.")
 
+    def note_left(self, line: int, values: list[Left]) -> None:
+        for field, value, remedy in values:
+            if (field, remedy) in self._left or len(self._left) < _MAX_REMEDIES:
+                self._first_left.setdefault((field, remedy), (line, value))
+                self._left[field, remedy] += 1
+
     def summarize(self) -> None:
+        for (field, remedy), (line, value) in self._first_left.items():
+            more = (
+                f", like {n:,} more of this field" if (n := self._left[field, remedy] - 1) else ""
+            )
+            place = f"{self._name}, line {line}"
+            self.say(f"{place}: {quoted(value)} in {quoted(field)} stays as it is{more}. {remedy}.")
         kept, absolute, others = (self.links.pop(k, 0) for k in (RESOLVED, ABSOLUTE, NO_LINK))
         reasons = ", ".join(f"{reason}: {count}" for reason, count in self.links.most_common())
         self.say(
             f"{self.rows:,} rows, {self.bad:,} bad, {self.duplicates:,} left out as duplicates; "
             f"{kept:,} links resolved, {self.links.total():,} dropped"
             + (f" ({reasons})" if reasons else "")
-            + f"; {absolute:,} absolute links and {others:,} values that are no links stay"
+            + f"; {absolute:,} absolute links and {others:,} other values stay"
         )
 
     def say(self, text: str, end: str = "\n") -> None:

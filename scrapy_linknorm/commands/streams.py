@@ -109,6 +109,11 @@ def _decoded(raw: BinaryIO, encoding: str) -> TextIO:
         raise ValueError(f"there is no text encoding {encoding!r}; see --encoding") from None
 
 
+def without_compression(name: str) -> str:
+    stem, dot, extension = name.rpartition(".")
+    return stem if (dot + extension).lower() in _COMPRESSIONS else name
+
+
 def is_a_file(output: str | None) -> bool:
     return output not in (None, "-")
 

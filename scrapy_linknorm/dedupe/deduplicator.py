@@ -12,6 +12,7 @@ from ..urls.keys import merging_flags
 from ..urls.redirects import is_loop
 from .candidates import Candidates
 from .holding import Holding
+from .payloads import Payloads
 from .rule import Candidate, judge
 from .stores.base import ARRIVED, OPEN, Decision, Known, Outcome, Question, Record, Store
 from .waiting import WaitingRoom
@@ -26,6 +27,7 @@ class Deduplicator:
         self._reporter = context.reporter
         self._store = store
         self._holding = context.shared(Holding)
+        self._payloads = context.shared(Payloads)
         self._candidates = Candidates(context, fingerprinter)
         self._waiting = WaitingRoom(context, store, self._candidates, self._report_duplicate)
         self._has_quick_repeats = store.is_private and not self._candidates.minds_depth
@@ -37,16 +39,18 @@ class Deduplicator:
         meta, candidates = request.meta, self._candidates
         if meta and own_chain(meta) and not is_opted_out(meta):
             return self._is_duplicate_hop(request)
+        fingerprint = candidates.fingerprint(request)
         if not candidates.merges:
             if is_known := self._store.add(request):
-                self._reporter.duplicate(request, [])
+                self._report_repeat(request, fingerprint)
+            else:
+                self._payloads.accepted(request, fingerprint)
             return is_known
         if meta:
             meta.pop(AWAITED, None)
-        fingerprint = candidates.fingerprint(request)
         # Most links are plain repeats, which need no alias.
         if self._has_quick_repeats and self._store.has(fingerprint):
-            self._reporter.duplicate(request, [])
+            self._report_repeat(request, fingerprint)
             return True
         return self._claim(candidates.of(request, fingerprint)).outcome is not Outcome.NEW
 
@@ -58,7 +62,7 @@ class Deduplicator:
         if (not is_known and not candidates.merges) or own_chain(request.meta):
             return False
         if is_known:
-            self._reporter.duplicate(request, [])
+            self._report_repeat(request, fingerprint)
             return True
         candidate = candidates.of(request, fingerprint, depth)
         known = self._store.look(candidate.question())
@@ -84,6 +88,8 @@ class Deduplicator:
         decision = self._store.claim(candidate.question(), decide)
         if decision.outcome is Outcome.NEW:
             self._waiting.await_outcome(candidate)
+            for key in filter(None, {candidate.fingerprint, candidate.alias}):
+                self._payloads.accepted(request, key)
         elif decision.hold:
             self._waiting.note_held(candidate, decision.hold)
         else:
@@ -132,8 +138,13 @@ class Deduplicator:
         target = self._store.ask(Question((hop.url_key,))).records.get(hop.url_key)
         return target is not None and target.trace == _checksum(self._candidates.url_key(chain[1]))
 
+    def _report_repeat(self, request: Request, fingerprint: bytes) -> None:
+        self._reporter.duplicate(request, [])
+        self._payloads.dropped(request, fingerprint)
+
     def _report_duplicate(self, candidate: Candidate, decision: Decision) -> None:
         request, page = candidate.request, decision.page
+        self._payloads.dropped(request, candidate.alias or candidate.fingerprint)
         if candidate.url_key:
             self._reporter.duplicate_redirect(request)
             self._waiting.settle(request, page is None or page.state == ARRIVED, candidate.alias)

@@ -10,6 +10,7 @@ from ..meta import is_opted_out
 from ..pages.page import Page
 from ..urls.escaping import escape_for_request
 from ..urls.keys import stored_key
+from ..urls.lookalikes import Lookalike, has_template_tag
 from ..urls.stored import Kind, kind_of, stored_absolute
 from .breakage import Breakage
 from .fields import Change, LinkFields, LinkRewriter
@@ -52,8 +53,8 @@ class Items:
         self._reporter.item_field(field)
         page = self._context.page(response)
         kind = kind_of(value)
-        if self._is_several(value, kind, page, response):
-            self._reporter.several_links(field, value)
+        if lookalike := self._lookalike(value, kind, page, response):
+            self._reporter.lookalike(field, value, lookalike)
             return value
         if kind is Kind.ABSOLUTE:
             url = stored_absolute(value, page.resolver)
@@ -78,13 +79,21 @@ class Items:
             self._reporter.item_link(response.url, value, url, field)
         return url
 
-    def _is_several(self, value: str, kind: Kind, page: Page, response: Response) -> bool:
-        if kind is Kind.ABSOLUTE and not self._edits_absolute_urls:
-            return False
-        if kind is Kind.NO_LINK and not page.has_link(value):
-            return False
+    def _lookalike(
+        self, value: str, kind: Kind, page: Page, response: Response
+    ) -> Lookalike | None:
+        # Most absolute URLs stay as they are in any case, and need no look at the page.
+        is_left_alone = kind is Kind.ABSOLUTE and not self._edits_absolute_urls
+        if is_left_alone and " " not in value and not has_template_tag(value):
+            return None
+        found = page.lookalike(value)
+        # Prose and data: URLs have separators too.
+        if found is Lookalike.SEVERAL and (
+            is_left_alone or (kind is Kind.NO_LINK and not page.has_link(value))
+        ):
+            return None
         # The page that sent a carried link has vouched for it.
-        return page.holds_several_links(value) and not self._origins.look_up(value, response)[1]
+        return None if not found or self._origins.look_up(value, response)[1] else found
 
     def _resolved(
         self, value: str, kind: Kind, field: str, page: Page, response: Response

@@ -1,10 +1,9 @@
 """Remembering which page a carried string came from, so that no other page resolves it."""
 
-import re
 from collections import OrderedDict, deque
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
-from functools import lru_cache, partial
+from functools import partial
 from html import escape
 from types import FunctionType, ModuleType
 from typing import Any
@@ -17,15 +16,11 @@ from scrapy.crawler import Crawler
 from scrapy.http import Response, TextResponse
 
 from ..context import Context
-from ..meta import CARRIED
+from ..meta import CARRIED, COMPONENT_KEYS
 from ..urls.stored import Kind, kind_of
 from ..urls.whatwg import PADDING
 from .fields import LinkFields
 
-_NOT_THE_SPIDERS = re.compile(
-    r"_|(?:linknorm|download|redirect|retry|playwright|zyte|splash|handle_http|dont)"
-    r"|(?:depth|proxy|cookiejar|rule|link_text|is_start_request)\Z"
-)
 _INERT = (int, float, bytes, type(None), type, ModuleType, Spider, Crawler)
 # Sending is paid for each link, and receiving once for each page.
 _MAX_VALUES_SENT = 300
@@ -33,16 +28,11 @@ _MAX_VALUES_RECEIVED = 100_000
 _MAX_SHARED_OBJECTS = 1000
 
 
-@lru_cache(maxsize=256)
-def _is_the_spiders(name: object) -> bool:
-    return not _NOT_THE_SPIDERS.match(str(name))
-
-
 def cargo(request: Request) -> list[tuple[object, object]]:
     """Return the name and value of all that the spider has put on *request*."""
     found: list[tuple[object, object]] = [*request.cb_kwargs.items()]
     for name, value in request.meta.items():
-        if _is_the_spiders(name):
+        if name not in COMPONENT_KEYS:
             found.append((name, value))
     if isinstance(request.callback, (FunctionType, partial)):
         found.append((None, request.callback))
@@ -99,6 +89,9 @@ class _Arrival:
     documents: list[TextResponse | Selector] = field(default_factory=list)
 
 
+_NOTHING = _Arrival([], {})
+
+
 class Origins:
     def __init__(self, context: Context) -> None:
         self._context = context
@@ -120,13 +113,13 @@ class Origins:
 
     def look_up(self, href: str, response: Response) -> tuple[bool, str | None]:
         """Return whether *href* came from another page, and if so its URL, where that is sure."""
-        if (arrival := self._arrivals.get(response)) is None:
-            return False, None
         page = self._context.page(response)
         href = href.strip(PADDING)
+        arrival = self._arrivals.get(response, _NOTHING)
         url = arrival.urls.get(href) or self._added_by_another(href, arrival)
         if url is None and href not in arrival.strings:
             is_foreign = any(_mentions(document, href) for document in arrival.documents)
+            is_foreign = is_foreign or _is_in_meta(href, response)
             return is_foreign and not page.has_link(href), None
         # If both pages have the link, there is no telling which one the spider means.
         is_ambiguous = page.has_link(href) and page.resolver.join(href) != url
@@ -172,11 +165,18 @@ class Origins:
                 kind is Kind.NO_LINK and is_link_field and page.has_link(value)
             ):
                 is_carried, url = self.look_up(value, response)
-                if not is_carried and not page.holds_several_links(value):
+                if not is_carried and not page.lookalike(value):
                     url = page.resolver_for(value).join(value)
                 if url:
                     urls[value.strip(PADDING)] = url
         return urls
+
+
+def _is_in_meta(href: str, response: Response) -> bool:
+    """A key of Scrapy's, such as link_text, may hold a link of the last page too."""
+    meta = response.meta if response.request else {}
+    values = (value for name, value in meta.items() if name in COMPONENT_KEYS)
+    return any(isinstance(value, str) and value.strip(PADDING) == href for value in values)
 
 
 def _mentions(document: object, href: str) -> bool:

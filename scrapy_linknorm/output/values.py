@@ -1,7 +1,6 @@
 """What a spider yields, in a form that can be compared whole."""
 
 import pickle
-import re
 from collections.abc import Iterable, Iterator, Mapping, Sized
 from datetime import date
 from functools import lru_cache, partial
@@ -17,7 +16,7 @@ from scrapy import Request
 from scrapy.http import Response
 
 from ..clock import NOW, without_now
-from ..meta import own_chain
+from ..meta import COMPONENT_KEYS, own_chain
 from .origins import walk
 
 #: Where in an item it is, and its text.
@@ -28,14 +27,6 @@ _MAX_TEXT = 200
 _MAX_DEPTH = 50
 #: A larger part of what a request carries is read once for each page, and not for each link.
 _MAX_SMALL = 100
-# The meta keys of Scrapy, of this plugin and of download handlers. All others are the spider's.
-_NOT_THE_SPIDERS = re.compile(
-    r"_?(?:linknorm|playwright|zyte_api|splash).*|_(?:auth_proxy|scheme_proxy|dont_cache)"
-    r"|download_(?:fail_on_dataloss|latency|maxsize|slot|timeout|warnsize)"
-    r"|dont_(?:cache|merge_cookies|obey_robotstxt|redirect|retry)"
-    r"|redirect_(?:reasons|times|ttl|urls)|handle_httpstatus_(?:all|list)|(?:max_)?retry_times"
-    r"|allow_offsite|cookiejar|depth|is_start_request|link_text|proxy|referrer_policy|rule"
-)
 
 
 def own_urls(response: Response) -> tuple[str, ...]:
@@ -104,17 +95,14 @@ def carried(request: Request) -> dict[str, Any]:
     """Return what *request* takes along for its callback. A plain request has nothing."""
     if not (request.meta or request.cb_kwargs or request.callback):
         return {}
-    found = {f"meta {name}": value for name, value in request.meta.items() if is_the_spiders(name)}
+    found = {
+        f"meta {name}": value for name, value in request.meta.items() if name not in COMPONENT_KEYS
+    }
     if isinstance(request.callback, FunctionType | partial):
         # A lambda or a partial may hold anything. The walk begins with the callback itself.
         _, *held = walk([(None, request.callback)], _MAX_SMALL, with_inert=True)
         found["callback"] = [value for _, value in held] if len(held) < _MAX_SMALL - 1 else uuid4()
     return found | request.cb_kwargs
-
-
-@lru_cache(maxsize=256)
-def is_the_spiders(name: object) -> bool:
-    return not _NOT_THE_SPIDERS.fullmatch(str(name))
 
 
 class CargoDigests:

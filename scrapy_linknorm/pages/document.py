@@ -16,8 +16,10 @@ _CHARSET = re.compile(rb"""(?:charset|encoding)\s*=\s*["']?([\w-]+)""", re.IGNOR
 _BAD_ENTITY = re.compile("&(?!(?:amp|lt|gt|quot|apos|#[1-9][0-9]+|#x[0-9a-fA-F]{2,});)")
 _END_OF_HTML = re.compile(r"</(?:body|html)\s*>", re.IGNORECASE)
 _MARKUP = re.compile(r"[\s\ufeff]*+<")
-# Not just any attribute: title="Read more" does not make that text a link.
-_LINK_ATTRIBUTE = re.compile(r"href|src|url|link|action|poster|original|background|\Adata\Z")
+#: The names of attributes. Not just any: title="Read more" does not make that text a link.
+MAY_HOLD_LINKS = re.compile(r"href|src|url|link|action|poster|original|background|\Adata\Z")
+HOLDS_ONE_LINK = re.compile(r"\A(?:href|src|action|poster)\Z")
+HOLDS_A_SRCSET = re.compile("srcset")
 
 
 def is_markup(response: Response | None) -> bool:
@@ -104,8 +106,7 @@ def encoding_to_follow(response: Response, href: str) -> str:
     return response.encoding
 
 
-def link_values(response: Response | None, *, surely_single: bool = False) -> frozenset[str]:
-    """Return the values of link attributes, or only of those that cannot hold a list."""
+def attribute_values(response: Response | None, names: re.Pattern[str]) -> frozenset[str]:
     if not isinstance(response, TextResponse) or not is_markup(response):
         return frozenset()
     root = response.selector.root
@@ -113,8 +114,7 @@ def link_values(response: Response | None, *, surely_single: bool = False) -> fr
         value.strip(PADDING)
         for element in (root.iter("*") if hasattr(root, "iter") else ())
         for name, value in element.items()
-        if name in ("href", "src")
-        or (not surely_single and name != "class" and _LINK_ATTRIBUTE.search(name))
+        if name != "class" and names.search(name)
     )
 
 

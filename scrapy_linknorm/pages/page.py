@@ -13,8 +13,8 @@ from ..report.reporter import Reporter
 from ..settings import Config
 from ..urls.escaping import escape_for_request
 from ..urls.joining import as_scrapy_joins
+from ..urls.lookalikes import Lookalike, ends_of, has_template_tag, lookalike_of
 from ..urls.resolving import MALFORMED, SAME_PAGE, Resolver
-from ..urls.stored import ends_of, may_be_several
 from ..urls.whatwg import PADDING, can_be_base, join, query_codec
 from . import document
 from .hrefs import Hrefs
@@ -50,15 +50,17 @@ class Page:
         """Whether a link attribute of the page holds this very value."""
         return href.strip(PADDING) in self._links
 
-    def holds_several_links(self, value: str) -> bool:
-        """Whether *value* is links that were joined, by its looks or by this page's own links."""
+    def lookalike(self, value: str) -> Lookalike | None:
+        """Say what *value* is if it is not one link, by its looks and by this page's own links."""
         value = value.strip(PADDING)
-        ends = list(ends_of(value))
-        is_joined = may_be_several(value) or (
-            any(self.has_link(first) for first, _ in ends if first)
-            and any(self.has_link(last) for _, last in ends if last)
-        )
-        return is_joined and value not in self._single_links
+        if has_template_tag(value):
+            return Lookalike.PLACEHOLDER
+        found = lookalike_of(value)
+        if " " in value and value in self._srcsets:
+            found = Lookalike.SRCSET
+        elif not found and self._joins_own_links(value):
+            found = Lookalike.SEVERAL
+        return None if not found or value in self._single_links else found
 
     def resolver_for(self, href: object, encoding: str = "utf-8") -> Resolver:
         """Return the resolver for a string that may be the spider's own, in *encoding*."""
@@ -162,11 +164,15 @@ class Page:
 
     @cached_property
     def _links(self) -> frozenset[str]:
-        return document.link_values(self.response())
+        return document.attribute_values(self.response(), document.MAY_HOLD_LINKS)
 
     @cached_property
     def _single_links(self) -> frozenset[str]:
-        return document.link_values(self.response(), surely_single=True)
+        return document.attribute_values(self.response(), document.HOLDS_ONE_LINK)
+
+    @cached_property
+    def _srcsets(self) -> frozenset[str]:
+        return document.attribute_values(self.response(), document.HOLDS_A_SRCSET)
 
     @cached_property
     def _own_selector(self) -> Selector | None:
@@ -179,6 +185,11 @@ class Page:
     @cached_property
     def _has_xml_base(self) -> bool:
         return "xml:base" in getattr(self.response(), "text", "")
+
+    def _joins_own_links(self, value: str) -> bool:
+        ends = list(ends_of(value))
+        begins_with_one = any(self.has_link(first) for first, _ in ends if first)
+        return begins_with_one and any(self.has_link(last) for _, last in ends if last)
 
     def _resolver(self, encoding: str, base: str | None = None) -> Resolver:
         return Resolver(

@@ -13,7 +13,7 @@ from scrapy.crawler import Crawler
 from scrapy.downloadermiddlewares.offsite import OffsiteMiddleware
 
 from .. import compat
-from ..meta import LINK, own_chain
+from ..meta import LINK, TICKET, own_chain
 from ..urls.domains import Domains
 from ..urls.keys import key_of
 from ..urls.masking import as_text
@@ -22,8 +22,6 @@ from ..urls.whatwg import can_be_base
 
 logger = logging.getLogger(__name__)
 
-# Travels in a request's meta as far as the scheduler, so that copies keep it.
-_TICKET = "_linknorm_ticket"
 _LINE_START = b'{"source": '
 _MAX_UNDERWAY = 20_000
 _MAX_LINES_BUFFERED = 500
@@ -69,7 +67,7 @@ class LinkLog:
 
     def track(self, request: Request, source: str, href: object, depth: int) -> None:
         """Follow *request* from the spider's output to the scheduler's decision."""
-        ticket = request.meta[_TICKET] = next(self._tickets)
+        ticket = request.meta[TICKET] = next(self._tickets)
         link = self._underway[ticket] = _Link(source, href, request.url, depth)
         if self._limit_exceeded(link):
             self._over_a_limit.setdefault(source, []).append(ticket)
@@ -132,7 +130,7 @@ class LinkLog:
         return f'{_masked(url)}, "key": {_masked(key)}'
 
     def _take(self, request: Request) -> _Link | None:
-        if link := self._underway.pop(request.meta.pop(_TICKET, 0), None):
+        if link := self._underway.pop(request.meta.pop(TICKET, 0), None):
             return link
         source, href = request.meta.pop(LINK, None) or (None, None)
         return None if href is None else _Link(source, href, request.url, was_held=True)

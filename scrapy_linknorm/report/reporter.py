@@ -11,6 +11,7 @@ from .. import compat, signals
 from ..meta import LINK, PARENT
 from ..settings import Config
 from ..urls import resolving
+from ..urls.lookalikes import Lookalike
 from ..urls.masking import quoted
 from ..urls.whatwg import host_of, join
 from .linklog import LinkLog
@@ -27,6 +28,11 @@ _MAX_SUBJECTS_LOGGED = 10_000
 _UNRESOLVABLE = frozenset(
     {resolving.MALFORMED, resolving.NO_BASE, resolving.NOT_A_STRING, resolving.TOO_LONG}
 )
+_REMEDIES = {
+    Lookalike.SEVERAL: "Yield a list to have each resolved",
+    Lookalike.SRCSET: "Yield its URLs without their sizes to have them resolved",
+    Lookalike.PLACEHOLDER: "Fill it in, or render the page, to get the link",
+}
 
 
 class Reporter:
@@ -195,15 +201,17 @@ class Reporter:
                 quoted(value),
             )
 
-    def several_links(self, field: str, value: str) -> None:
+    def lookalike(self, field: str, value: str, kind: Lookalike) -> None:
         self.count("linknorm/item_values_kept")
-        if self.is_new("several links", field, limit=100):
+        if self.is_new("lookalike", field, limit=100):
             self.log(
                 logging.WARNING,
-                "Item field %s holds %s, which seems to be several links in one string, and stays "
-                "as it is. Yield a list to have each resolved. Later ones are only counted.",
+                "Item field %s holds %s, which seems to be %s, and stays as it is. %s. Later such "
+                "values of this field are only counted.",
                 quoted(field),
                 quoted(value),
+                kind.value,
+                _REMEDIES[kind],
             )
 
     def origin_unknown(self, field: str, value: str) -> None:
@@ -226,6 +234,20 @@ class Reporter:
                 "will get. Check the href with resolve_link() first. Later ones are only counted.",
                 quoted(href),
                 quoted(source),
+            )
+
+    def duplicate_with_data(self, url: str, callback: str, names: list[str]) -> None:
+        self.count("linknorm/duplicates_with_data")
+        if self.is_new("duplicate with data", callback, limit=100):
+            self.log(
+                logging.WARNING,
+                "A request for %s was dropped as a duplicate, although it carried other data (%s) "
+                "than an earlier one for that page. If the callback %s makes an item of that data, "
+                "the item is lost: give such requests dont_filter=True. Later ones for this "
+                "callback are only counted.",
+                quoted(url),
+                ", ".join(map(quoted, names[:5])),
+                quoted(callback),
             )
 
     def unusable_sitemap_entry(self, sitemap: str, entry: object) -> None:

@@ -1,9 +1,7 @@
 """Telling what a value in a link field is. Spiders put more than links there."""
 
 import re
-from collections.abc import Iterator
 from enum import Enum, auto
-from itertools import islice
 
 from .resolving import Resolver
 from .whatwg import PADDING, WEB_PREFIXES, join
@@ -17,8 +15,11 @@ _PLACEHOLDERS = frozenset(
 )
 # A number, price, date or telephone number; or nothing but punctuation, such as "--".
 _NUMBER = re.compile(r"[\W\d_]*+")
-# An XPath or a CSS selector, or a template that is still to be filled in.
-_CODE = re.compile(r"::|/@\w+\Z|\[@|\(\)|//\*|\A//\w+(?:[\[/]|\Z)(?<!localhost/)|\{\{|\$\{")
+# An XPath or a CSS selector; or a piece of a template, of markup, of a style or of JSON.
+_CODE = re.compile(
+    r"::|/@\w+\Z|\[@|\(\)|//\*|\A//\w+(?:[\[/]|\Z)(?<!localhost/)"
+    r'|\{\{|\$\{|\A(?:<\w|url\(|\[?\{")'
+)
 _ADDRESS = re.compile(r"[\w.+-]*+@(?!\d+(?:\.\d+)?x\.)[\w.-]++(?::|\Z)")
 _HOST = re.compile(r"(?:[\w-]++\.)*([\w-]++)(:\d++)?(?:[/?#]|\Z)")
 _IP_ADDRESS = re.compile(r"\d{1,3}(?:\.\d{1,3}){3}(?![\w.])")
@@ -28,21 +29,6 @@ _GENERIC_TLDS = frozenset(
 )
 # Two letters are a country's domain, unless they are a common file extension.
 _SHORT_EXTENSIONS = frozenset("js md py sh gz xz ps ts rb rs cc do go so db".split())
-_SEPARATOR = re.compile(r"[^\w/.?=&%#~()-]+|#{2,}|~{2,}|&{2,}|(?<=[^.]/)(?=\.\./)")
-_SIGN_OF_SEVERAL = re.compile(
-    r"""
-    [\t\n\r]                                          # which the URL parser would remove
-    | (?:[\s,;|]|@@|\#\#|::|\$\$)(?:\.{0,2}/|https?://|\#\w)  # a separator, and the start of a link
-    | \.([a-z]{2,4}\d?)[\s,;|]++[^?\#]*\.\1\Z         # two files of one type
-    | \A\#[\w-]*+(?:[\s,;|]|@@|\.\./)      # an anchor, and more
-    | \A(?:mailto|tel):[^?]*?(?:\||@@)                # an address, and more
-    | \A[^?\#]*?[^?\#./]\.\./                         # "../" that is glued to something
-    | \A\.\./[^?\#]*?[^?\#./]/\.\./                   # a path that climbs twice
-    """,
-    re.VERBOSE | re.IGNORECASE,
-)
-_MAX_EXAMINED = 5000
-_MAX_SEPARATORS = 200
 
 
 class Kind(Enum):
@@ -111,18 +97,3 @@ def stored_absolute(value: str, resolver: Resolver) -> str:
         if forced and forced != url:
             return forced
     return value
-
-
-def may_be_several(value: str) -> bool:
-    """Whether *value* looks like links that were joined, of which resolving would spoil some.
-
-    >>> [may_be_several(value) for value in ("/a, /b", "a.jpg|b.jpg", "../a/+../b", "/w_1,h_2/a")]
-    [True, True, True, False]
-    """
-    return bool(_SIGN_OF_SEVERAL.search(value.strip(PADDING)[:_MAX_EXAMINED]))
-
-
-def ends_of(value: str) -> Iterator[tuple[str, str]]:
-    """Yield what stands before and after each separator that may join links in *value*."""
-    for separator in islice(_SEPARATOR.finditer(value), _MAX_SEPARATORS):
-        yield value[: separator.start()], value[separator.end() :]

@@ -14,7 +14,7 @@ from scrapy.utils.defer import deferred_from_coro
 
 from ... import compat
 from ...context import Context
-from ...output.values import is_the_spiders
+from ...meta import COMPONENT_KEYS, PROBE
 from ...urls.masking import quoted
 from ...urls.merging import split_url
 from ...urls.spelling import SCHEME, SLASH, WWW, is_param, without
@@ -26,7 +26,6 @@ from .tallies import Tally
 
 logger = logging.getLogger(__name__)
 
-PROBE = "linknorm_probe"
 _MAX_SECOND_FETCHES_IN_VAIN = 2
 #: Beyond the pages that a rule needs, these look for a counter-example.
 _EXTRA_PROBES_OF_A_RULE = 2
@@ -45,7 +44,7 @@ def arguments_to_repeat(request: Request) -> dict[str, Any]:
         key: value
         for key, value in request.meta.items()
         if not _NOT_REPEATED.match(str(key))
-        and (isinstance(value, str | int | float) or not is_the_spiders(key))
+        and (isinstance(value, str | int | float) or key in COMPONENT_KEYS)
     }
     return {"headers": dict(request.headers), "cookies": request.cookies, "meta": meta}
 

@@ -13,7 +13,7 @@ from scrapy.http.request import NO_CALLBACK
 
 from ...context import Context
 from ...dedupe.fingerprinter import LinkNormFingerprinter
-from ...meta import MANNER, PARENT, exemption, own_chain, permanence
+from ...meta import MANNER, PARENT, PROBE, exemption, own_chain, permanence
 from ...output.values import (
     CargoDigests,
     callback_name,
@@ -34,7 +34,7 @@ from ...urls.whatwg import WEB_PREFIXES, join
 from ..pages.fetch import End, Fetch, Yields, end_of
 from ..pages.reading import MAX_URL_LENGTH, Snapshot
 from ..rules.proposals import Rule
-from .probes import PROBE, arguments_to_repeat
+from .probes import arguments_to_repeat
 from .site import Site
 from .sites import Sites
 

@@ -5,7 +5,7 @@ import signal
 import subprocess
 import sys
 import time
-from argparse import Namespace, _ArgumentGroup
+from argparse import Namespace
 from tempfile import TemporaryDirectory
 
 from ...settings import Config
@@ -16,15 +16,6 @@ from .records import PLAIN, PLUGIN, TITLES, Crawl, Job
 from .summary import print_plan, print_summary
 
 _LINES_OF_A_CAUSE = 5
-
-
-def add_options(group: _ArgumentGroup) -> None:
-    for option, metavar, text in (
-        ("--start", "URL", "begin here, in place of the spider's own start"),
-        ("--keep", "NAME", "leave this pipeline or extension on"),
-        ("--skip", "NAME", "turn this middleware off"),
-    ):
-        group.add_argument(option, action="append", default=[], metavar=metavar, help=text)
 
 
 def run(opts: Namespace, config: Config) -> int:

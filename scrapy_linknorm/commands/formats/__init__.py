@@ -32,7 +32,7 @@ def guess_format(suffix: str, head: list[str], is_link: Callable[[str], bool]) -
         return "csv"
     if re.match(r'\[\s*(?:[\[\]{"]|$)', first):
         return "jsonl" if len(lines) > 1 and suffix != ".json" and is_json(first) else "json"
-    if suffix in {".jsonl", ".jl", ".ndjson", ".jsonlines"} or not lines:
+    if suffix in JsonLines.extensions or not lines:
         return "jsonl"
     if re.match(r'\{\s*(?:["}]|$)', first):
         is_spread_over_lines = not first.endswith("}") and not any(

@@ -10,6 +10,10 @@ from ..streams import Input
 _UNDECODED = re.compile("[\udc80-\udcff]")
 
 
+class BadRow(Exception):
+    """The row cannot be repaired, for the reason given."""
+
+
 @dataclass
 class Row:
     line: int
@@ -35,6 +39,8 @@ class Format:
 
     #: What the input was taken for.
     description: str
+    #: Those that a file in this format may have, the usual one first.
+    extensions: tuple[str, ...]
 
     def __init__(self, source: Input, output: TextIO, options: Options) -> None:
         self._source = source
@@ -63,6 +69,7 @@ class Format:
 
 class Text(Format):
     description = "one href on each line"
+    extensions = (".txt",)
 
     def write(self, row: Row, value: Any) -> None:
         if value is not None:

@@ -15,6 +15,7 @@ _MAX_CELL = 16 * 1024 * 1024
 
 class Csv(Format):
     description = "CSV"
+    extensions: tuple[str, ...] = (".csv",)
 
     def rows(self) -> Iterator[Row]:
         csv.field_size_limit(_MAX_CELL)
@@ -31,6 +32,8 @@ class Csv(Format):
         self.description = (
             f"CSV with {delimiter!r} between cells and its header on line {above + 1}"
         )
+        if delimiter == "\t":
+            self.extensions = (".tsv", ".csv")
         for title in head[:above]:
             if (
                 title.strip(f"{DELIMITERS} \r\n")

@@ -32,6 +32,7 @@ def is_json(text: str) -> bool:
 
 class JsonLines(Format):
     description = "JSON Lines"
+    extensions = (".jsonl", ".jl", ".ndjson", ".jsonlines")
 
     def write(self, row: Row, value: Any) -> None:
         self._output.write(_patched(row.text, row.value, value) + self._newline)
@@ -47,6 +48,7 @@ class JsonLines(Format):
 
 class Json(Format):
     description = "JSON"
+    extensions = (".json",)
     _gap = _end = ""
     _has_written = False
 

@@ -52,6 +52,7 @@ class _Element:
 
 class Xml(Format):
     description = "Scrapy's XML"
+    extensions = (".xml",)
     _item: _Element
 
     def rows(self) -> Iterator[Row]:

@@ -1,0 +1,85 @@
+"""Noticing a duplicate that carries other data than its twin, and may take an item with it."""
+
+from types import FunctionType
+
+from parsel import Selector
+from scrapy import Request, signals
+from scrapy.http import Response
+
+from ..context import Context
+from ..output.origins import cargo, walk
+from ..output.values import callback_name
+
+#: Of requests. At most twice as many are remembered.
+_MAX_REMEMBERED = 25_000
+_MAX_VALUES = 100
+
+
+class Payloads:
+    """Remembers a hash of each value that the first request for a page carried."""
+
+    def __init__(self, context: Context) -> None:
+        self._crawler = context.crawler
+        self._reporter = context.reporter
+        self._newer: dict[int, tuple[int, ...]] = {}
+        self._older: dict[int, tuple[int, ...]] = {}
+        self._crawler.signals.connect(self._spider_opened, signals.spider_opened)
+
+    def accepted(self, request: Request, key: bytes) -> None:
+        self._of_the_twin(key, _hashes(request))
+
+    def dropped(self, request: Request, key: bytes) -> None:
+        if own := _hashes(request):
+            twin = self._of_the_twin(key, own)
+            if names := [name for value, name in own.items() if value not in twin]:
+                self._reporter.duplicate_with_data(request.url, callback_name(request), names)
+
+    def _of_the_twin(self, key: bytes, own: dict[int, str]) -> tuple[int, ...]:
+        """Where the twin is not known, as in another worker's case, this request stands for it."""
+        short = hash(key)
+        if short not in self._newer:
+            if len(self._newer) >= _MAX_REMEMBERED:
+                self._newer, self._older = {}, self._newer
+            self._newer[short] = self._older.get(short, tuple(own))
+        return self._newer[short]
+
+    def _spider_opened(self) -> None:
+        """The plugin's dupefilters call the methods above. Of any other, Scrapy's signals tell."""
+        if "dupefilter" not in self._reporter.roles:
+            self._crawler.signals.connect(self._request_scheduled, signals.request_scheduled)
+            self._crawler.signals.connect(self._request_dropped, signals.request_dropped)
+
+    def _request_scheduled(self, request: Request) -> None:
+        if not request.dont_filter:
+            self.accepted(request, self._fingerprint(request))
+
+    def _request_dropped(self, request: Request) -> None:
+        self.dropped(request, self._fingerprint(request))
+
+    def _fingerprint(self, request: Request) -> bytes:
+        assert self._crawler.request_fingerprinter
+        return self._crawler.request_fingerprinter.fingerprint(request)
+
+
+def _hashes(request: Request) -> dict[int, str]:
+    """Map a hash of each value that *request* carries to that value's name."""
+    if not (request.meta or request.cb_kwargs or request.callback):
+        return {}
+    hashes = {}
+    for name, value in cargo(request):
+        parts = walk([(name, value)], _MAX_VALUES, with_inert=True)
+        # A function is made anew for each link, so only what it holds counts.
+        leaves = [_hash(part) for part in parts if not isinstance(part[1], FunctionType | None)]
+        if leaves:
+            hashes[hash(tuple(leaves))] = "the callback's arguments" if name is None else str(name)
+    return hashes
+
+
+def _hash(part: tuple[object, object]) -> int:
+    name, value = part
+    try:
+        # Containers and most objects are known by what they hold, which comes after them.
+        is_whole = isinstance(value, str | Selector | Response) or not hasattr(value, "__dict__")
+        return hash((name, value if is_whole else type(value)))
+    except Exception:  # These are the spider's objects.
+        return hash(name)

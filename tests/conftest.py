@@ -1,3 +1,4 @@
+import gc
 import inspect
 import json
 
@@ -26,6 +27,12 @@ settings.register_profile(
     "thorough", settings.get_profile("seeded"), derandomize=False, max_examples=20_000
 )
 settings.load_profile("seeded")
+
+
+def pytest_collection_finish():
+    """The collector need not go through all modules and tests again and again."""
+    gc.freeze()
+    gc.set_threshold(20_000)
 
 
 @pytest.fixture(scope="session")

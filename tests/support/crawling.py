@@ -18,6 +18,8 @@ QUIET = {
     "REMOTE_CONTROL_ENABLED": False,
     "RETRY_ENABLED": False,
     "DOWNLOAD_TIMEOUT": 120,
+    # Scrapy starts this many tasks for each response, and 100 are a fifth of a crawl's time.
+    "CONCURRENT_ITEMS": 8,
 }
 if version_info < (2, 12):
     # As in the settings.py that it writes for a new project.

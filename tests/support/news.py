@@ -10,6 +10,7 @@ import sys
 from contextlib import closing
 
 from scrapy.crawler import CrawlerProcess
+from scrapy.spiders import SitemapSpider
 
 from scrapy_linknorm.history import stores
 
@@ -29,6 +30,13 @@ class Reader(Start):
         if text := response.css("h1::text").get():
             yield {"page": response.url, "text": text}
         yield from response.follow_all(css="a")
+
+
+class SitemapReader(SitemapSpider):
+    name = "test"
+    sitemap_urls = [f"{EX}/sitemap.xml"]
+    parse = Reader.parse
+    dies_at = None
 
 
 def let_pass(days, history, spider="test"):

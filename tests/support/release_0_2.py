@@ -1,4 +1,4 @@
-"""The crawls that release 0.2 paused to write the samples in tests/release_0_2."""
+"""The crawls that release 0.2 paused to write the samples in tests/releases/samples_0_2."""
 
 from pathlib import Path
 
@@ -7,7 +7,7 @@ from scrapy.exceptions import CloseSpider
 from .crawling import EX, Follower, flags
 from .server import NOT_FOUND, links
 
-SAMPLES = Path(__file__).parents[1] / "release_0_2"
+SAMPLES = Path(__file__).parents[1] / "releases/samples_0_2"
 FLAGS = flags(strip_trailing_slash=True, strip_tracking_params=True)
 #: 0.2 fetched "/" and "/done/". It left "/a?gclid=1" in the queue, and held "/a/" for it.
 SITE = {

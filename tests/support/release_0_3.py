@@ -1,11 +1,11 @@
-"""The crawls by which release 0.3 wrote the samples in tests/release_0_3, in November 2023."""
+"""The crawls by which release 0.3 wrote its samples, with the clock in November 2023."""
 
 from pathlib import Path
 
 from .crawling import EX, Start
 from .server import NOT_FOUND, Reply, links, redirect
 
-SAMPLES = Path(__file__).parents[1] / "release_0_3"
+SAMPLES = Path(__file__).parents[1] / "releases/samples_0_3"
 #: One request at a time and in order, so that a pause comes where it is told to.
 STEP_BY_STEP = {
     "CONCURRENT_REQUESTS": 1,

@@ -1,4 +1,4 @@
-"""Writing a file whole or not at all."""
+"""Writing a file whole or not at all, and reading JSON without losing a part."""
 
 import io
 import os
@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryFile
-from typing import BinaryIO, TextIO
+from typing import Any, BinaryIO, TextIO
 
 
 @contextmanager
@@ -68,3 +68,10 @@ def check_replaceable(path: Path, setting: str) -> None:
             raise PermissionError("permission denied")
     except OSError as error:
         raise ValueError(f"{setting}: cannot write to {path}: {error}") from None
+
+
+def without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    """For json's ``object_pairs_hook``, since it would keep only the last of two equal names."""
+    if len(found := dict(pairs)) < len(pairs):
+        raise ValueError("an object has one name twice")
+    return found

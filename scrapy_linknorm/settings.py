@@ -11,6 +11,7 @@ from typing import Self
 
 from scrapy.settings import BaseSettings
 
+from .files import without_repeats
 from .urls.domains import NO_DOMAINS, Domains
 from .urls.masking import quoted
 from .urls.resolving import WEB_SCHEMES
@@ -144,19 +145,23 @@ def _table(name: str, value: object) -> object:
         return value
     file = f"{name}: the file {os.fspath(value)}"
     try:
-        table = json.loads(Path(value).read_bytes())
+        table = json.loads(Path(value).read_bytes(), object_pairs_hook=without_repeats)
     except OSError as error:
         raise ValueError(f"{file} cannot be read: {error.strerror}") from None
     except (ValueError, RecursionError) as error:
-        raise ValueError(f"{file} is not valid JSON: {error}") from None
+        raise ValueError(
+            f"{file} is not valid JSON, which has no comments and no trailing commas: {error}"
+        ) from None
     if isinstance(table, dict) and not table.keys().isdisjoint({"format", "domains"}):
         if table.get("format", 1) != 1 or "domains" not in table:
             raise ValueError(f"{file} is no advice file, or is from a later release")
         table = table["domains"]
     if not isinstance(table, dict):
         raise ValueError(f"{file} must hold a JSON object of domains and their flags")
-    # Checked here, so that an error names the file.
-    Domains({file: table})
+    try:
+        Domains({name: table})
+    except ValueError as error:
+        raise ValueError(f"{file} has a mistake: {error}") from None
     return table
 
 

@@ -8,6 +8,8 @@ from hypothesis import HealthCheck, settings
 from scrapy.core.engine import ExecutionEngine
 from twisted.internet.task import LoopingCall
 
+from scrapy_linknorm.dedupe.stores.redis import outage
+
 from .support.crawling import Crawls, Follower
 from .support.redis_server import RedisServer
 from .support.server import Server
@@ -82,6 +84,11 @@ def no_pauses(monkeypatch):
 def no_pause_after_a_skip(monkeypatch):
     """Scrapy 2.16 waits a tenth of a second after each request that is ignored."""
     monkeypatch.setattr("scrapy.utils.defer._DEFER_DELAY", 0.001, raising=False)
+
+
+@pytest.fixture(autouse=True)
+def no_pause_between_tries(monkeypatch):
+    monkeypatch.setattr(outage, "_SECONDS_BETWEEN_TRIES", 0.05)
 
 
 @pytest.fixture

@@ -22,9 +22,7 @@ class Command(ScrapyCommand):
     default_settings = {"LOG_ENABLED": False}
 
     def syntax(self) -> str:
-        return (
-            "compare SPIDER | explain URL [URL] | forget URL | report FILE | resolve FILE [options]"
-        )
+        return f"{options.usage()} [options]"
 
     def short_desc(self) -> str:
         return "See what the plugin changes, explain a link, show a report, or repair stored links"
@@ -67,10 +65,7 @@ class Command(ScrapyCommand):
                         files[0] if files else "-", opts, self._config(opts)
                     )
                 case _:
-                    raise UsageError(
-                        "expected 'explain URL [URL]', 'compare SPIDER', 'forget URL', "
-                        "'report FILE' or 'resolve FILE'"
-                    )
+                    raise UsageError(f"expected {options.usage()}")
         except BrokenPipeError:
             # The reader has had enough, as "head" does. Keep Python from complaining at exit.
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -19,6 +19,7 @@ from ..urls.keys import key_of
 from ..urls.masking import mask_passwords, quoted
 from ..urls.whatwg import WEB_PREFIXES, join
 from .formats.json_rows import JsonLines
+from .options import check_extension
 
 _SQLITE_HEADER = b"SQLite format 3"
 # A spreadsheet that is set to another separator begins a cell after each, in spite of quotes.
@@ -49,8 +50,7 @@ def report(place: str, spider: str | None, output: str | None) -> int:
         suffix = target.suffix.lower()
         if target.exists() and source.exists() and target.samefile(source):
             raise ValueError(f"the report would replace {source}; name another file with -o")
-        if suffix not in (".html", ".htm", ".csv", *JsonLines.extensions):
-            raise ValueError(f"the name {target} must end in .html, .csv or .jsonl")
+        check_extension(target.name, "a report", (".html", ".htm", ".csv", *JsonLines.extensions))
         with replacing(target) as file:
             if suffix == ".csv":
                 _write_csv(file, changes)

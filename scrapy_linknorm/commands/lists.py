@@ -5,7 +5,7 @@ import json
 import re
 import shlex
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import partial
 from typing import NamedTuple
@@ -17,12 +17,13 @@ from .formats.base import BadRow
 
 _START_OF_A_LINK = re.compile(r"\s*(?:\.{0,2}/|https?://|mailto:|tel:|javascript:|#)")
 _FILE = re.compile(r"[^?#]*\.[a-zA-Z][a-zA-Z\d]{1,3}")
-_LITERAL = re.compile(r"""\s*[\[(]\s*(?:['"].*)?[\])]\s*""", re.DOTALL)
+_IN_BRACKETS = re.compile(r"(\s*[\[({]\s*)(.*?)(\s*[\])}]\s*)", re.DOTALL)
+_ENTRY = re.compile(r"""('(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+"|None|null|nan)([\s,]*+)""")
 _SEPARATORS = ("|", "@@", ";", ",", " ")
 
 
 class Entries(NamedTuple):
-    values: list[str]
+    values: Sequence[str | None]
     #: Makes a string of the same form from other values.
     write: Callable[[list[str | None]], str]
     is_guessed: bool = False
@@ -32,45 +33,48 @@ def entries_of(field: str, text: str, separator: str | None, is_a_cell: bool) ->
     """Return None if *text* is to be taken as one value."""
     if literal := _literal(text):
         return literal
-    if not (separator or is_a_cell):
+    lookalike = lookalike_of(text.strip())
+    # Outside CSV most strings are one link, and may have the separator in them.
+    is_a_list = is_a_cell or (separator and lookalike is Lookalike.SEVERAL)
+    if not is_a_list or lookalike is Lookalike.SRCSET or _IN_BRACKETS.fullmatch(text):
         return None
     values = _split(field, text, separator)
-    if len(values) < 2 and not is_a_cell:
-        return None
     return Entries(values, partial(_join, separator or ","), len(values) > 1 and not separator)
 
 
 def remedy_for(value: str, lookalike: Lookalike | None) -> str:
     """Say how to get a value repaired that is not taken for a link."""
+    if lookalike is Lookalike.SEVERAL and _IN_BRACKETS.fullmatch(value):
+        return "It seems to be a list; remove its brackets or quote its entries, and resolve again"
     if lookalike is Lookalike.SEVERAL:
         likely = next((shlex.quote(one) for one in _SEPARATORS if one in value), "TEXT")
         option = f"--list-separator {likely}"
         return f"It seems to be several links; say what separates them, as in {option}"
     if lookalike is Lookalike.SRCSET:
-        return "It seems to be a srcset; keep its URLs without their sizes, and resolve again"
+        return "If it is a srcset, keep its URLs without their sizes. If not, write %20 for a space"
     if lookalike:
-        return "It seems to be a template; fill in its placeholders, and resolve again"
+        return "If it is a template, fill in its placeholders. If not, percent-encode its brackets"
     if lacks_scheme(value):
         return "If it begins with a host, put its scheme before it. If it is a path, put ./ there"
     return "It seems to be no link. If it is one, put ./ before it, and resolve again"
 
 
 def _literal(text: str) -> Entries | None:
-    """Read a list as JSON writes it, or as Python does, which is what pandas saves."""
-    if not _LITERAL.fullmatch(text):
+    """Read a list as JSON, Python or NumPy writes it, which is what pandas saves."""
+    if not (parts := _IN_BRACKETS.fullmatch(text)) or _ENTRY.sub("", parts[2]):
         return None
-    for read, write in ((json.loads, partial(json.dumps, ensure_ascii=False)), (_python, repr)):
-        with suppress(ValueError, SyntaxError, TypeError, MemoryError, RecursionError):
-            values = read(text)
-            if isinstance(values, list | tuple) and all(isinstance(one, str) for one in values):
-                return Entries(list(values), write)
-    return None
+    found = _ENTRY.findall(parts[2])
+    is_json = "null" in dict(found) or all(entry[0] == '"' for entry, _ in found)
 
+    def write(values: list[str | None]) -> str:
+        dump: Callable[[object], str] = partial(json.dumps, ensure_ascii=False) if is_json else repr
+        return parts[1] + (found[0][1] or ", " if found else "").join(map(dump, values)) + parts[3]
 
-def _python(text: str) -> object:
     # An odd escape would get a warning from the compiler.
-    with warnings.catch_warnings(action="ignore"):
-        return ast.literal_eval(text.strip())
+    with suppress(ValueError, SyntaxError), warnings.catch_warnings(action="ignore"):
+        read = json.loads if is_json else ast.literal_eval
+        return Entries([read(entry) if entry[0] in "'\"" else None for entry, _ in found], write)
+    return None
 
 
 def _join(separator: str, values: list[str | None]) -> str:
@@ -79,16 +83,13 @@ def _join(separator: str, values: list[str | None]) -> str:
 
 def _split(field: str, text: str, separator: str | None) -> list[str]:
     """Scrapy joins a list with commas, but a URL can hold them too."""
-    lookalike = lookalike_of(text.strip())
-    if separator in (None, ",") and lookalike is Lookalike.SRCSET:
-        return [text]
     values = text.split(separator or ",") if text else []
     if len(values) < 2 or separator not in (None, ","):
         return values
     if all(map(_START_OF_A_LINK.match, values[1:])) or all(map(_FILE.fullmatch, values)):
         return values
     if text.startswith("data:") or (
-        kind_of(text) is Kind.NO_LINK and not (separator and lookalike)
+        kind_of(text) is Kind.NO_LINK and not (separator and lookalike_of(text))
     ):
         return [text]
     # As in "/w_1,h_2/a.jpg", where the rest would pass for a relative link.

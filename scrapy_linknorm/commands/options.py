@@ -63,6 +63,10 @@ _EXTENSIONS_OF_FORMATS = frozenset(
 )
 
 
+def usage() -> str:
+    return " | ".join(f"{name} {command.arguments}" for name, command in _SUBCOMMANDS.items())
+
+
 def add_options(parser: ArgumentParser) -> None:
     """argparse can list an option only once, so the help for each subcommand is a text."""
     for names, details in _OPTIONS.items():
@@ -98,7 +102,7 @@ def check_extension(name: str, content: str, fitting: Collection[str]) -> None:
     if extension in _EXTENSIONS_OF_FORMATS and extension not in fitting:
         raise ValueError(
             f"the output is {content}, and cannot be written as {extension}; "
-            f"give -o a name that ends in {next(iter(fitting))}"
+            f"give -o a name that ends in {' or '.join(fitting)}"
         )
 
 

@@ -2,6 +2,7 @@
 
 from argparse import Namespace
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache, partial
 from typing import Any, NamedTuple
@@ -82,7 +83,7 @@ class Repairer:
             result.value, result.record = self._item(value, bases, result, 0)
         elif isinstance(value, str):
             self.link_fields["each row"] = None
-            result.value, result.record = self._text("each row", value, bases, result)
+            result.value, result.record = self._any("each row", value, bases, result, 0)
             if result.value and self._opts.keys:
                 result.value = {
                     "url": result.value,
@@ -117,28 +118,29 @@ class Repairer:
             raise BadRow("it is nested too deeply")
         if isinstance(value, dict):
             return self._item(value, bases, result, depth + 1)
-        if not isinstance(value, list):
-            is_text = name and isinstance(value, str)
-            return self._text(str(name), value, bases, result) if is_text else (value, value)
-        pairs = [self._any(name, entry, bases, result, depth + 1) for entry in value]
-        return self._list(value, pairs)
-
-    def _list(self, value: list[Any], pairs: list[tuple[Any, Any]]) -> Any:
-        entries = zip(value, pairs, strict=True)
-        kept = [
-            new
-            for old, (new, _) in entries
-            if self.keeps_positions or new is not None or old is None
-        ]
-        return kept, [record for _, record in pairs]
-
-    def _text(self, name: str, text: str, bases: _Bases, result: Repaired) -> Any:
-        if (entries := self._entries(name, text)) is None:
-            return self._link(name, text, bases, result)
-        pairs = [self._link(name, entry, bases, result) for entry in entries.values]
-        repaired, record = self._list(entries.values, pairs)
+        if isinstance(value, list):
+            return self._list(name, value, bases, result, depth)
+        if not (name and isinstance(value, str)):
+            return value, value
+        if (entries := self._entries(name, value)) is None:
+            return self._link(name, value, bases, result)
+        repaired, record = self._list(name, entries.values, bases, result, depth)
         self.lists_guessed += entries.is_guessed
-        return text if repaired == entries.values else entries.write(repaired), record
+        return value if repaired == entries.values else entries.write(repaired), record
+
+    def _list(
+        self, name: str | None, entries: Sequence[Any], bases: _Bases, result: Repaired, depth: int
+    ) -> tuple[list[Any], list[Any]]:
+        kept, records = [], []
+        for entry in entries:
+            if name and isinstance(entry, str):
+                new, record = self._link(name, entry, bases, result)
+            else:
+                new, record = self._any(name, entry, bases, result, depth + 1)
+            records.append(record)
+            if self.keeps_positions or new is not None or entry is None:
+                kept.append(new)
+        return kept, records
 
     def _link(
         self, name: str, value: str, bases: _Bases, result: Repaired

@@ -16,6 +16,7 @@ from ..settings import Config
 from ..urls.masking import quoted
 from .formats import FORMATS, guess_format
 from .formats.base import BadRow, Format, Options
+from .formats.json_rows import JsonLines
 from .options import check_base, check_extension
 from .repair import ABSOLUTE, NO_LINK, RESOLVED, Left, Repairer
 from .streams import Input, is_a_file, open_input, open_output, without_compression
@@ -41,8 +42,10 @@ def run(name: str, opts: Namespace, config: Config) -> int:
         # Only the first row shows which delimiter a CSV file has.
         first = list(islice(rows, 1))
         if is_a_file(opts.output) and Path(opts.output).name != Path(name).name:
-            fitting = [*stream.extensions, source.suffix]
-            check_extension(without_compression(opts.output), stream.description, fitting)
+            # One object on one line is JSON as well as JSON Lines, so the input's word counts.
+            is_json = isinstance(stream, JsonLines) and source.suffix == ".json"
+            fitting = [*stream.extensions, *[".json"] * is_json]
+            check_extension(without_compression(opts.output), "in the format of the input", fitting)
         for row in chain(first, rows):
             tally.count_row()
             try:

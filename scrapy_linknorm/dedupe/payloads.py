@@ -71,15 +71,19 @@ def _hashes(request: Request) -> dict[int, str]:
         # A function is made anew for each link, so only what it holds counts.
         leaves = [_hash(part) for part in parts if not isinstance(part[1], FunctionType | None)]
         if leaves:
-            hashes[hash(tuple(leaves))] = "the callback's arguments" if name is None else str(name)
+            hashes[hash(tuple(sorted(leaves)))] = (
+                "the callback's arguments" if name is None else str(name)
+            )
     return hashes
 
 
 def _hash(part: tuple[object, object]) -> int:
     name, value = part
     try:
-        # Containers and most objects are known by what they hold, which comes after them.
-        is_whole = isinstance(value, str | Selector | Response) or not hasattr(value, "__dict__")
+        # Containers and plain objects are known by what they hold, which comes after them.
+        is_whole = type(value).__hash__ is not object.__hash__ or isinstance(
+            value, Selector | Response
+        )
         return hash((name, value if is_whole else type(value)))
     except Exception:  # These are the spider's objects.
         return hash(name)

@@ -162,7 +162,7 @@ class Origins:
                 continue
             kind = kind_of(value)
             if kind is Kind.RELATIVE or (
-                kind is Kind.NO_LINK and is_link_field and page.has_link(value)
+                kind is Kind.NO_LINK and (is_link_field or "/" in value) and page.has_link(value)
             ):
                 is_carried, url = self.look_up(value, response)
                 if not is_carried and not page.lookalike(value):
@@ -175,8 +175,8 @@ class Origins:
 def _is_in_meta(href: str, response: Response) -> bool:
     """A key of Scrapy's, such as link_text, may hold a link of the last page too."""
     meta = response.meta if response.request else {}
-    values = (value for name, value in meta.items() if name in COMPONENT_KEYS)
-    return any(isinstance(value, str) and value.strip(PADDING) == href for value in values)
+    values = walk((entry for entry in meta.items() if entry[0] in COMPONENT_KEYS), _MAX_VALUES_SENT)
+    return any(isinstance(value, str) and value.strip(PADDING) == href for _, value in values)
 
 
 def _mentions(document: object, href: str) -> bool:

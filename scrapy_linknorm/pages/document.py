@@ -18,7 +18,7 @@ _END_OF_HTML = re.compile(r"</(?:body|html)\s*>", re.IGNORECASE)
 _MARKUP = re.compile(r"[\s\ufeff]*+<")
 #: The names of attributes. Not just any: title="Read more" does not make that text a link.
 MAY_HOLD_LINKS = re.compile(r"href|src|url|link|action|poster|original|background|\Adata\Z")
-HOLDS_ONE_LINK = re.compile(r"\A(?:href|src|action|poster)\Z")
+HOLDS_ONE_LINK = re.compile(r"\A(?:src|action|poster)\Z|(?:href|url|link)\Z")
 HOLDS_A_SRCSET = re.compile("srcset")
 
 

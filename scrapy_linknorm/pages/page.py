@@ -56,7 +56,7 @@ class Page:
         if has_template_tag(value):
             return Lookalike.PLACEHOLDER
         found = lookalike_of(value)
-        if " " in value and value in self._srcsets:
+        if " " in value and self._is_from_a_srcset(value):
             found = Lookalike.SRCSET
         elif not found and self._joins_own_links(value):
             found = Lookalike.SEVERAL
@@ -185,6 +185,13 @@ class Page:
     @cached_property
     def _has_xml_base(self) -> bool:
         return "xml:base" in getattr(self.response(), "text", "")
+
+    def _is_from_a_srcset(self, value: str) -> bool:
+        """Whether *value* is a whole srcset of the page, or one of its entries."""
+        return any(
+            value == srcset or value in map(str.strip, srcset.split(","))
+            for srcset in self._srcsets
+        )
 
     def _joins_own_links(self, value: str) -> bool:
         ends = list(ends_of(value))

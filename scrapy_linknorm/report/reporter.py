@@ -243,8 +243,8 @@ class Reporter:
                 logging.WARNING,
                 "A request for %s was dropped as a duplicate, although it carried other data (%s) "
                 "than an earlier one for that page. If the callback %s makes an item of that data, "
-                "the item is lost: give such requests dont_filter=True. Later ones for this "
-                "callback are only counted.",
+                "the item is lost: give such requests dont_filter=True, unless their pages lead "
+                "back to each other. Later ones for this callback are only counted.",
                 quoted(url),
                 ", ".join(map(quoted, names[:5])),
                 quoted(callback),

@@ -14,7 +14,8 @@ _SEVERAL = re.compile(
     | \.([a-z]{{2,4}}\d?)[\s,;|]++[^?\#]*\.\1\Z       # two files of one type
     | {_MEDIA}(?:\?[^\s,;|]*+)?[\s,;|]++[^?\#]*{_MEDIA}(?:\?|\Z)  # two images or documents
     | \A([\w-]++/)[^?\#]*?[\s,;|]\2                   # two paths into one folder
-    | \A[\[(]\s*+['"]                                 # a list as Python or JSON writes it
+    | \A[^?\#|./]*+[./][^?\#|]*+\|[^?\#./]*+[./]      # two paths with a bar between them
+    | \A[\[({{].*[\])}}]\Z                              # a list in brackets
     | \A\#[\w-]*+(?:[\s,;|]|@@|\.\./)                 # an anchor, and more
     | \A(?:mailto|tel):[^?]*?(?:\||@@)                # an address, and more
     | \A[^?\#]*?[^?\#./]\.\./                         # "../" that is glued to something
@@ -23,9 +24,13 @@ _SEVERAL = re.compile(
     re.VERBOSE | re.IGNORECASE,
 )
 # A URL and its width or density: https://html.spec.whatwg.org/multipage/images.html#srcset-attributes
-_DESCRIPTOR = r"\s++(?:\d++[wh]|\d*+\.?\d*+(?<=\d)x)"
+_DESCRIPTOR = r"(?-i:\s++(?:\d++[wh]|\d*+\.?\d*+(?<=\d)x))"
 _SRCSET = re.compile(
-    rf"(?:\A\S++|,\s*+\S++|{_MEDIA})(?:{_DESCRIPTOR})++\Z|{_DESCRIPTOR}\s*+,", re.IGNORECASE
+    rf"""
+    {_DESCRIPTOR}\s*+,
+    | (?: ,\s*+\S++ | {_MEDIA}\S*+ | \A[^\s?]++ ) {_DESCRIPTOR}++\Z  # but not "?q=bulb 60w"
+    """,
+    re.VERBOSE | re.IGNORECASE,
 )
 _TEMPLATE_TAG = re.compile(
     r"""
@@ -35,10 +40,14 @@ _TEMPLATE_TAG = re.compile(
     """,
     re.VERBOSE | re.IGNORECASE,
 )
-# As in "/users/{id}", "[[url]]" or a script's "' + id + '". Real links have these too.
+# Real links have these too. They count only before the query, where resolving would spoil them.
 _VARIABLE = re.compile(
-    r"""\{[/?&+]?[a-z_][\w.,]*+\}|\[\[\s*+[a-z_][\w.]*+\s*+\]\]|['"] \+ [\w.]++ \+ ['"]""",
-    re.IGNORECASE,
+    r"""
+    \{(?![0-9a-f]{8}-)\s*+(?:[/+]?[a-z_][\w.,:-]*+|\d?)\s*+\}  # {id} and {}, but no GUID
+    | \{\Z | \[\[\s*+[a-z_][\w.]*+\s*+\]\] | <[a-z_][\w:]*+>   # {?query}, [[url]], <int:id>
+    | %\(\w++\)s | %%\w++%% | ['"]\ \+\ [\w.]++\ \+\ ['"]      # formats, and a piece of a script
+    """,
+    re.VERBOSE | re.IGNORECASE,
 )
 _MAX_EXAMINED = 5000
 _MAX_SEPARATORS = 200
@@ -69,7 +78,7 @@ def lookalike_of(value: str) -> Lookalike | None:
     >>> lookalike_of("/w_1,h_2/a")
     """
     value = value[:_MAX_EXAMINED]
-    if has_template_tag(value) or _VARIABLE.search(value):
+    if has_template_tag(value) or _VARIABLE.search(value.partition("?")[0]):
         return Lookalike.PLACEHOLDER
     if _SRCSET.search(value):
         return Lookalike.SRCSET

@@ -15,6 +15,7 @@ from ..support.cases import ROOT, needs_start_up_errors
 from ..support.changing import in_turn
 from ..support.commands import EXAMPLE, scrapy
 from ..support.server import HANG_UP, Reply, links, redirect
+from ..support.warm_python import warm_python
 
 HEAD = """\
 import datetime, pathlib, random, time, uuid
@@ -467,7 +468,7 @@ def test_crawl_that_cannot_run_exits_2(project):
 def test_progress_is_one_line_on_a_terminal(project):
     project.set_up()
     screen, terminal = pty.openpty()
-    command = [sys.executable, "-m", "scrapy.cmdline", "linknorm", "compare", "own"]
+    command = [warm_python(), "-m", "scrapy.cmdline", "linknorm", "compare", "own"]
     subprocess.run(command, cwd=project.folder, stdout=subprocess.PIPE, stderr=terminal, check=True)
     os.close(terminal)
     shown = os.read(screen, 1 << 16).decode()

@@ -28,7 +28,7 @@ def test_in_a_project_with_the_flags_of_a_spider():
         (["a", "--base", "example.com"], 2, "--base must be a URL"),
         ([EX, "--spider", "shop"], 2, "there is no spider 'shop'"),
         ([EX, "-a", 'linknorm_domains={"*": {"www": 1}}'], 2, "did you mean 'ignore_www'"),
-        ([], 2, "expected 'explain URL"),
+        ([], 2, "explain URL [URL] | forget"),
     ],
 )
 def test_outside_a_project(tmp_path, arguments, status, text):

@@ -371,7 +371,17 @@ def test_output_is_never_named_as_another_format(resolve, tmp_path, name, output
 
 
 @pytest.mark.parametrize(
-    "cell", ["['@i/1.jpg', '@i/2.jpg']", '[""@a,b"", ""@b""]', "['@a']", "[]"], ids=str
+    "cell",
+    [
+        "['@i/1.jpg', '@i/2.jpg']",
+        '[""@a,b"", ""@b""]',
+        "['@a']",
+        "[]",
+        "['@a' '@b']",
+        "['@a', None]",
+        "{'@a'}",
+    ],
+    ids=str,
 )
 def test_list_as_python_or_json_writes_it(resolve, cell):
     content = f'name,image_urls\na,"{cell}"\n'
@@ -399,6 +409,7 @@ def test_message_names_the_option_that_repairs_a_list(resolve, name, form, separ
         ("a.jpg 1x,/b.jpg 2x", "without their sizes"),
         ("/p/{{ id }}", "fill in"),
         ("www.example.com/a", "its scheme"),
+        ("{i/1.jpg,i/2.jpg}", "remove its brackets"),
         ("my file.pdf", "put ./ before it"),
     ],
 )
@@ -407,3 +418,9 @@ def test_what_is_left_gets_one_message_with_a_remedy(resolve, value, remedy):
     _, output, messages = resolve("in.csv", content, "--base", EX)
     assert output == content and messages.count(remedy) == 1
     assert f"line 2: {value!r} in 'urls' stays as it is, like 2 more" in messages
+
+
+def test_separator_splits_no_single_link_and_no_entry_of_a_list(resolve):
+    content = json.dumps({"urls": [f"{EX}/a.jpg b.jpg"], "url": "@/f/Annual Report.pdf"}) + "\n"
+    done = resolve("in.jsonl", content.replace("@", ""), "--base", EX, "--list-separator", " ")
+    assert done[1] == content.replace("@", EX).replace("l R", "l%20R")

@@ -153,8 +153,8 @@ def test_link_in_meta_is_carried_whatever_its_key(crawl, key):
 
 def test_link_under_a_key_of_scrapys_stays_unless_the_page_has_it(crawl):
     def second(response):
-        yield {"url": response.meta["link_text"], "image_url": response.meta["rule"]}
+        yield {"url": response.meta["link_text"][0], "image_url": response.meta["rule"]}
 
-    result = two_pages(crawl, lambda r: {"meta": {"link_text": "a.pdf", "rule": "b.png"}}, second)
+    result = two_pages(crawl, lambda r: {"meta": {"link_text": ["a.pdf"], "rule": "b.png"}}, second)
     assert result.items == [{"url": "a.pdf", "image_url": f"{EX}/two/b.png"}]
     assert "not known for sure" in result.logged("WARNING")[0]

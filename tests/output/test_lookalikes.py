@@ -25,13 +25,16 @@ BY_THEIR_LOOKS = [
     "i/1.jpg|j/2.png",
     "/1.jpg?v=1|2.png?v=1",
     "q/1|q/2",
+    "x/1|y/2",
+    "[i/1.jpg]",
     "['i/1.jpg']",
 ]
 SRCSETS = [
     "/s.jpg 1x, /l.jpg 2x",
     "a.jpg 480w,b.jpg 800w",
     "/a.jpg 1.5x",
-    " /i/7?w=80 80w",
+    " /i/7 80w",
+    "/a.png?w=80 80w",
     "/a.jpg, /b.jpg 2x",
     "/my files/a.jpg 2x",
     "//cdn.example.com/w_1,h_2/a 480w 320h",
@@ -48,6 +51,7 @@ TEMPLATES = [
     "/p/<?php echo $id ?>",
     "{$url}",
 ]
+VARIABLES = "/u/{id} /a_{width}x.jpg [[url]] /p/{a-b} /p/{} /p{?q} /p/<int:id> /p/%(id)s".split()
 
 
 def stored(crawl, page, value, settings=None, warning="several links"):
@@ -107,8 +111,9 @@ def test_srcset(crawl, page, value):
     assert stored(crawl, page.format(value), value, warning="a srcset") == (value, [True])
 
 
-def test_srcset_without_sizes_is_known_by_its_attribute(crawl):
-    page, value = '<img srcset="i/a, j/b">', "i/a, j/b"
+@pytest.mark.parametrize("value", ["i/a, j/b", "/i?n=1 80w"])
+def test_srcset_is_known_by_its_attribute(crawl, value):
+    page = '<img srcset="i/a, j/b"><img srcset="/i?n=1 80w, /i?n=2 160w">'
     assert stored(crawl, page, value, warning="a srcset") == (value, [True])
 
 
@@ -119,7 +124,7 @@ def test_placeholder(crawl, value, is_an_href):
     assert stored(crawl, page, value, warning="placeholder") == (value, [True])
 
 
-@pytest.mark.parametrize("value", ["/users/{id}", "/a_{width}x.jpg", "[[url]]", "/p/' + id + '"])
+@pytest.mark.parametrize("value", [*VARIABLES, "/p/' + id + '"])
 def test_placeholder_that_a_real_link_could_have(crawl, value):
     page = f'<img data-src="{value}">'
     assert stored(crawl, page, value, warning="placeholder") == (value, [True])
@@ -134,6 +139,9 @@ def test_placeholder_that_a_real_link_could_have(crawl, value):
         ("/q?m={{1,2},{3,4}}", "/q?m={{1,2},{3,4}}", True),
         ("/p/{3F25-04E0}", "/p/%7B3F25-04E0%7D", False),
         ('/q?f={"a":{"b":1}}', "/q?f={%22a%22:{%22b%22:1}}", False),
+        ("/search?q=bulb 60w", "/search?q=bulb%2060w", False),
+        ("/bulbs/LED 9W", "/bulbs/LED%209W", False),
+        ("/api?fields={name}", "/api?fields={name}", False),
         ("/a 2x.jpg", "/a%202x.jpg", False),
         ("/a@2x.jpg", "/a@2x.jpg", False),
     ],

@@ -91,7 +91,7 @@ def test_outage_loses_no_request(crawl, store, scheduler):
             if response.url == f"{EX}/b":
                 store.client.save()
                 store.stop()
-                asyncio.get_running_loop().call_later(1, store.start)
+                asyncio.get_running_loop().call_later(0.3, store.start)
                 yield Request(f"{EX}/unfiltered", dont_filter=True)
             yield from super().parse(response)
 

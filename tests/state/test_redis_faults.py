@@ -89,7 +89,7 @@ def test_refusal_that_passes_is_an_outage(crawl, store, refusal):
 
     def refuse():
         begin(store)
-        asyncio.get_running_loop().call_later(1.5, end, store)
+        asyncio.get_running_loop().call_later(0.3, end, store)
 
     result = crawl(at_page({3: refuse}), SITE, store.settings)
     assert outcome(result) == (41, "finished")

@@ -94,6 +94,11 @@ def _run(caller):
     for number, stream in enumerate(streams):
         os.dup2(stream, number)
         os.close(stream)
+    # The old objects remember what kind of stream they had.
+    sys.stdin, sys.stdout, sys.stderr = (
+        os.fdopen(number, mode, 1, errors="backslashreplace", closefd=False)
+        for number, mode in enumerate("rww")
+    )
     os.chdir(folder)
     os.environ.clear()
     os.environ.update(variables)

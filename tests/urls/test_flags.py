@@ -198,7 +198,8 @@ def test_flags_from_a_typed_file(crawl, tmp_path, form, encoding):
     ("text", "cause"),
     [
         (None, "cannot be read: No such file"),
-        ('{"example.com": {},\n}', "is not valid JSON: .* line [12]"),
+        ('{"example.com": {},\n}', "is not valid JSON.* line [12]"),
+        ('{"a.com": {}, "a.com": {}}', "one name twice"),
         ("null", "must hold a JSON object"),
         ('{"format": 2, "domains": {}}', "later release"),
         ('{"example.com": {"strip_parms": []}}', "strip_parms"),

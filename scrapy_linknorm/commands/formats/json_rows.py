@@ -5,20 +5,15 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
+from ...files import without_repeats
 from .base import Format, Row, encoding_problem
 
 _GAP = re.compile(r"[ \t\r\n]*")
 
 
-def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    if len(found := dict(pairs)) < len(pairs):
-        raise ValueError("an object has one name twice")
-    return found
-
-
 # Numbers stay text, so that 1.10 and 1.1 are not one record.
 _DECODER = json.JSONDecoder(
-    parse_float=str.encode, parse_int=str.encode, object_pairs_hook=_without_repeats
+    parse_float=str.encode, parse_int=str.encode, object_pairs_hook=without_repeats
 )
 
 

@@ -91,6 +91,12 @@ def no_pause_between_tries(monkeypatch):
     monkeypatch.setattr(outage, "_SECONDS_BETWEEN_TRIES", 0.05)
 
 
+@pytest.fixture(autouse=True)
+def tunnel_without_tls(monkeypatch):
+    """TLS is a third of a crawl's time. Crawls in processes of their own still use it."""
+    monkeypatch.setattr("twisted.internet.tcp.Connection.startTLS", lambda *arguments: None)
+
+
 @pytest.fixture
 def quick_heartbeat(monkeypatch):
     """An engine that waits looks for work five times a second, and not every five seconds."""

@@ -1,5 +1,6 @@
 """A loopback server that stands in for every host: crawls use it as their proxy, TLS included."""
 
+import socket
 import ssl
 import sys
 import threading
@@ -21,6 +22,7 @@ class Reply:
     headers: dict = field(default_factory=dict)
 
 
+_TLS_HANDSHAKE = b"\x16"
 HANG_UP = Reply(status=0)
 NOT_FOUND = Reply("Not found", 404)
 
@@ -61,7 +63,8 @@ class _Handler(BaseHTTPRequestHandler):
 
     def do_CONNECT(self):
         self.wfile.write(b"HTTP/1.1 200 OK\r\n\r\n")
-        self.request = self.server.tls.wrap_socket(self.request, server_side=True)
+        if self.request.recv(1, socket.MSG_PEEK) == _TLS_HANDSHAKE:
+            self.request = self.server.tls.wrap_socket(self.request, server_side=True)
         self.scheme, self.close_connection = "https", False
         self.setup()
 

@@ -11,7 +11,7 @@ from scrapy.settings import SETTINGS_PRIORITIES, BaseSettings
 from scrapy.utils.misc import load_object
 
 from .dedupe.fingerprinter import LinkNormFingerprinter
-from .refusals import refusing
+from .runtime.refusals import refusing
 from .settings import WRAPPED_FINGERPRINTER, is_enabled, needs_advice_middleware
 
 logger = logging.getLogger(__name__)

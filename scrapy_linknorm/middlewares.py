@@ -8,21 +8,22 @@ from scrapy.crawler import Crawler
 from scrapy.exceptions import NotConfigured
 from scrapy.http import Response
 
-from . import compat
-from .context import Context
 from .dedupe.dupefilter import check_stored_state
 from .dedupe.early import EarlyDrop
 from .dedupe.payloads import Payloads
 from .dedupe.waiting import download_failed
 from .extractors.scrapys_own import ExtractorWrapper
-from .meta import AWAITED, HISTORY, PARENT, RELOAD_OF, SKIPPABLE, leave_the_queue
-from .offsite import AllowedDomains
 from .output.contracts import count_as_a_crawl_would
 from .output.items import Items
 from .output.lenient import Leniency
+from .output.offsite import AllowedDomains
 from .output.origins import Origins
+from .output.reloads import Reloads
 from .output.requests import Requests
-from .reloads import Reloads
+from .pages.context import Context
+from .runtime.meta import AWAITED, HISTORY, PARENT, RELOAD_OF, SKIPPABLE, leave_the_queue
+from .runtime.requests import is_refused_url
+from .runtime.versions import BaseSpiderMiddleware
 from .settings import is_enabled
 from .skipping.gate import set_up_skipping
 
@@ -79,7 +80,7 @@ class LinkNormDownloaderMiddleware:
         return None
 
 
-class LinkNormSpiderMiddleware(compat.BaseSpiderMiddleware):
+class LinkNormSpiderMiddleware(BaseSpiderMiddleware):
     """Resolves or drops every request and item link that a spider yields."""
 
     def __init__(self, crawler: Crawler) -> None:
@@ -125,7 +126,7 @@ class LinkNormSpiderMiddleware(compat.BaseSpiderMiddleware):
         self, response: Response, exception: Exception, spider: Spider | None = None
     ) -> None:
         self._leniency.after_callback(response)
-        if compat.is_refused_url(exception):
+        if is_refused_url(exception):
             self._context.reporter.aborted_callback(response.url)
 
     def get_processed_request(self, request: Request, response: Response | None) -> Request | None:

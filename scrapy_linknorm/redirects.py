@@ -12,12 +12,22 @@ from scrapy.dupefilters import BaseDupeFilter
 from scrapy.exceptions import IgnoreRequest
 from scrapy.http import Response
 
-from . import compat
-from .context import Context
 from .dedupe.dupefilter import Deduplicating
-from .meta import FILTERED, SEND_AS, disown, exemption, is_opted_out, own_chain, was_scheduled
+from .output.reloads import Reloads
+from .pages.context import Context
 from .pages.refresh import refresh_of
-from .reloads import Reloads
+from .runtime.engine import dupefilter_of
+from .runtime.meta import (
+    FILTERED,
+    SEND_AS,
+    disown,
+    exemption,
+    is_opted_out,
+    own_chain,
+    was_scheduled,
+)
+from .runtime.requests import known_refresh, sees_a_reload, set_url
+from .runtime.versions import call_hook
 from .urls.escaping import escape_for_request
 from .urls.redirects import is_loop, location_target
 from .urls.whatwg import WEB_PREFIXES
@@ -37,13 +47,11 @@ class _BrowserHops(redirect.BaseRedirectMiddleware):
     def process_request(self, request: Request, spider: Spider | None = None) -> None:
         # Applied this late, since queues and retries escape a URL again.
         if (url := request.meta.get(SEND_AS)) and escape_for_request(url) == request.url:
-            compat.set_url(request, url)
+            set_url(request, url)
 
     def _by_scrapy(self, request: Request, response: Response) -> Request | Response:
         method = super().process_response  # type: ignore[misc]
-        result: Request | Response = compat.call_hook(
-            method, self._context.crawler, request, response
-        )
+        result: Request | Response = call_hook(method, self._context.crawler, request, response)
         return result
 
     def _aimed(self, hop: Request, target: str) -> Request:
@@ -115,10 +123,10 @@ class MetaRefreshMiddleware(_BrowserHops, redirect.MetaRefreshMiddleware):
         if (url := escape_for_request(refresh.url)) is None:
             return response
         is_reload = _is_same_url(request.url, refresh.url)
-        if is_reload and not compat.sees_a_reload(response, self._ignored_tags):
+        if is_reload and not sees_a_reload(response, self._ignored_tags):
             return response
         try:
-            with compat.known_refresh(response, refresh.delay, url):
+            with known_refresh(response, refresh.delay, url):
                 result = self._by_scrapy(request, response)
         except IgnoreRequest:
             if is_reload:
@@ -148,7 +156,7 @@ class MetaRefreshMiddleware(_BrowserHops, redirect.MetaRefreshMiddleware):
             return False
         as_in_scrapy = reload.copy()
         disown(as_in_scrapy.meta)
-        dupefilter = compat.dupefilter(self._context.crawler)
+        dupefilter = dupefilter_of(self._context.crawler)
         if isinstance(dupefilter, Deduplicating):
             return dupefilter.has_seen(as_in_scrapy)
         return isinstance(dupefilter, BaseDupeFilter) and dupefilter.request_seen(as_in_scrapy)

@@ -18,19 +18,19 @@ try:
 except ImportError as error:
     raise ImportError("RedisDupeFilter needs the extra scrapy-linknorm[redis]") from error
 
-from . import compat
-from .context import Context
 from .dedupe.dupefilter import Deduplicating
-from .dedupe.runs import Runs
-from .dedupe.stores.base import CannotHold, Unavailable
-from .dedupe.stores.redis.check import check_commands, check_queue, refusing_on_errors
-from .dedupe.stores.redis.outage import Outage, PatientQueue
-from .dedupe.stores.redis.own_queue import OwnQueueMark
-from .dedupe.stores.redis.shared_run import RedisRun
-from .dedupe.stores.redis.store import RedisStore
-from .dedupe.stores.redis.write_counter import WriteCounter
-from .refusals import refusing
+from .pages.context import Context
+from .runtime.engine import close_spider, is_closing, scheduler_of
+from .runtime.refusals import refusing
 from .settings import is_enabled
+from .state.redis.check import check_commands, check_queue, refusing_on_errors
+from .state.redis.outage import Outage, PatientQueue
+from .state.redis.own_queue import OwnQueueMark
+from .state.redis.shared_run import RedisRun
+from .state.redis.store import RedisStore
+from .state.redis.write_counter import WriteCounter
+from .state.run import Runs
+from .state.store import CannotHold, Unavailable
 
 logger = logging.getLogger(__name__)
 
@@ -135,7 +135,7 @@ class RedisDupeFilter(Deduplicating):
 
     def clear(self) -> None:
         # Without SCHEDULER_PERSIST, scrapy-redis has each worker clear all as it closes.
-        if self._queue is not None and compat.is_closing(self._crawler):
+        if self._queue is not None and is_closing(self._crawler):
             self._queue.is_still_needed = self._redis.others_are_busy()
             if self._queue.is_still_needed:
                 logger.info("Other workers are busy, so the last of them will clear Redis")
@@ -150,7 +150,7 @@ class RedisDupeFilter(Deduplicating):
             self.clear()
 
     def _has_queue(self) -> bool:
-        scheduler: Any = compat.scheduler(self._crawler)
+        scheduler: Any = scheduler_of(self._crawler)
         return bool(scheduler.has_pending_requests())
 
     def _schedule(self, request: Request) -> None:
@@ -165,7 +165,7 @@ class RedisDupeFilter(Deduplicating):
         return self._outage.keep(request, self._schedule_first)
 
     def _shield_the_queue(self) -> None:
-        scheduler: Any = compat.scheduler(self._crawler)
+        scheduler: Any = scheduler_of(self._crawler)
         if hasattr(scheduler, "queue") and getattr(scheduler, "df", self) is self:
             self._outage.clients.append(getattr(scheduler.queue, "server", None))
             scheduler.queue = self._queue = PatientQueue(
@@ -190,7 +190,7 @@ class RedisDupeFilter(Deduplicating):
         is_incomplete = self._writes.has_gone_back or self._outage.has_lost_requests
         if is_incomplete and self._crawler.engine.spider_is_idle():
             # Outright, since a RedisSpider keeps an idle crawl open.
-            compat.close_spider(self._crawler, _STATE_LOST)
+            close_spider(self._crawler, _STATE_LOST)
             raise DontCloseSpider
 
     def _give_up_waiting(self) -> None:

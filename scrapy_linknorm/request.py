@@ -6,7 +6,7 @@ from typing import Any
 from itemadapter import is_item
 from scrapy import Request
 
-from . import compat
+from .runtime.requests import set_url
 
 #: The URL of what ``response.follow`` returns for a dropped link.
 PLACEHOLDER = "about:invalid#linknorm-dropped"
@@ -37,7 +37,7 @@ class LinkRequest(Request):
         super().__init__(self.href if isinstance(self.href, str) else "", *args, **kwargs)
 
     def _set_url(self, url: str) -> None:
-        compat.set_url(self, url)
+        set_url(self, url)
 
 
 def is_unresolved(request: Request) -> bool:

@@ -11,7 +11,7 @@ from typing import Self
 
 from scrapy.settings import BaseSettings
 
-from .files import without_repeats
+from .runtime.files import without_repeats
 from .urls.domains import NO_DOMAINS, Domains
 from .urls.masking import quoted
 from .urls.resolving import WEB_SCHEMES

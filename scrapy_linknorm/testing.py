@@ -15,10 +15,10 @@ from scrapy.settings import BaseSettings, Settings
 from scrapy.statscollectors import MemoryStatsCollector
 from scrapy.utils.misc import arg_to_iter
 
-from .context import Context
 from .extractors.scrapys_own import ExtractorWrapper
 from .middlewares import LinkNormSpiderMiddleware
 from .output.lenient import Leniency
+from .pages.context import Context
 from .settings import is_enabled
 
 

@@ -7,7 +7,8 @@ from scrapy.exceptions import IgnoreRequest
 from scrapy.http import JsonRequest
 from scrapy.utils.request import request_from_dict
 
-from scrapy_linknorm import LinkRequest, compat, signals
+from scrapy_linknorm import LinkRequest, signals
+from scrapy_linknorm.runtime.engine import download
 
 from .support.crawling import EX, Follower, Start, flags, once
 from .support.server import HANG_UP, NOT_FOUND, links
@@ -68,9 +69,9 @@ def test_nothing_unresolved_is_downloaded_past_the_spider_middleware(crawl):
                 return
             self.junk = response.follow("tel:1")
             self.crawler.engine.crawl(response.follow("tel:2"))
-            await compat.download(self.crawler, LinkRequest(f"{EX}/a/../inline"))
+            await download(self.crawler, LinkRequest(f"{EX}/a/../inline"))
             with pytest.raises(IgnoreRequest):
-                await compat.download(self.crawler, self.junk)
+                await download(self.crawler, self.junk)
             yield response.follow("/broken", errback=self.failed)
 
         def failed(self, failure):

@@ -7,7 +7,7 @@ from scrapy import Request, Spider
 from scrapy.downloadermiddlewares.redirect import RedirectMiddleware
 from scrapy.dupefilters import BaseDupeFilter, RFPDupeFilter
 
-from scrapy_linknorm import compat
+from scrapy_linknorm.runtime.engine import download
 
 from .support.changing import in_turn, refresh
 from .support.crawling import EX, PLAIN, Follower, Start, flags, once
@@ -232,7 +232,7 @@ def test_dupefilter_of_the_users_says_how_long_to_wait(crawl, dupefilter, fetche
 def test_inline_download_waits_for_its_page(crawl):
     class Inline(Start):
         async def parse(self, response):
-            yield {"text": (await compat.download(self.crawler, Request(f"{EX}/a"))).text}
+            yield {"text": (await download(self.crawler, Request(f"{EX}/a"))).text}
 
     site = in_turn({"/a": [*[refresh("1;url=/a")] * 3, "Here"]})
     assert crawl(Inline, site).items == [{"text": "Here"}]

@@ -7,12 +7,12 @@ from scrapy.crawler import Crawler
 from scrapy.exceptions import NotConfigured
 from scrapy.http import Response
 
-from ..context import Context
-from ..files import check_replaceable
-from ..meta import leave_the_queue
-from ..refusals import refusing
+from ..pages.context import Context
+from ..runtime.files import check_replaceable
+from ..runtime.meta import leave_the_queue
+from ..runtime.refusals import refusing
+from ..runtime.steps import run_to_the_end
 from ..settings import is_enabled, needs_advice_middleware
-from ..steps import run_to_the_end
 from .evidence.probes import Prober, probes_for_advice
 from .evidence.watcher import Watcher, harmless, is_watched
 from .report.writer import write_advice

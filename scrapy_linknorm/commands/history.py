@@ -9,10 +9,10 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import TextIO
 
-from ..files import replacing
 from ..history.changes import Change, changes_in, runs_of
 from ..history.page import history_page
 from ..history.stores import REDIS_PREFIXES, Store, open_store
+from ..runtime.files import replacing
 from ..settings import Config
 from ..urls.canonical import canonical_url
 from ..urls.keys import key_of

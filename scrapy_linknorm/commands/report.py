@@ -6,7 +6,7 @@ from pathlib import Path
 
 from ..advice.report.file import FORMAT
 from ..advice.report.page import advice_page
-from ..files import replacing
+from ..runtime.files import replacing
 from .options import check_extension
 
 

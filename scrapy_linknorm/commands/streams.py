@@ -14,8 +14,8 @@ from itertools import chain
 from pathlib import Path
 from typing import Any, BinaryIO, TextIO
 
-from ..encoding import encoding_of
-from ..files import replacing_bytes, spooled
+from ..runtime.encoding import encoding_of
+from ..runtime.files import replacing_bytes, spooled
 
 _COMPRESSIONS: dict[str, tuple[bytes, Any]] = {
     ".gz": (rb"\x1f\x8b", gzip),

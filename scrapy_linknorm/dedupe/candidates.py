@@ -5,8 +5,8 @@ from hashlib import sha1
 from scrapy import Request
 from scrapy.utils.request import RequestFingerprinterProtocol
 
-from ..context import Context
-from ..meta import AWAITED, exemption, is_opted_out, own_chain
+from ..pages.context import Context
+from ..runtime.meta import AWAITED, exemption, is_opted_out, own_chain
 from ..urls.flags import MERGING_FLAGS
 from ..urls.keys import exact_key, trace_of
 from .fingerprinter import LinkNormFingerprinter

@@ -6,15 +6,15 @@ from zlib import crc32
 from scrapy import Request
 from scrapy.utils.request import RequestFingerprinterProtocol
 
-from ..context import Context
-from ..meta import AWAITED, SEND_AS, is_opted_out, own_chain, permanence
+from ..pages.context import Context
+from ..runtime.meta import AWAITED, SEND_AS, is_opted_out, own_chain, permanence
+from ..state.store import ARRIVED, OPEN, Decision, Known, Outcome, Question, Record, Store
 from ..urls.keys import merging_flags
 from ..urls.redirects import is_loop
 from .candidates import Candidates
 from .holding import Holding
 from .payloads import Payloads
 from .rule import Candidate, judge
-from .stores.base import ARRIVED, OPEN, Decision, Known, Outcome, Question, Record, Store
 from .waiting import WaitingRoom
 
 _MAX_RECENT_HOPS = 1000

@@ -12,18 +12,24 @@ from scrapy.dupefilters import BaseDupeFilter, RFPDupeFilter
 from scrapy.utils.job import job_dir
 from scrapy.utils.misc import load_object
 
-from .. import compat
-from ..context import Context
-from ..refusals import refusing
+from ..pages.context import Context
+from ..runtime.engine import close_spider
+from ..runtime.fingerprints import (
+    check_fingerprints,
+    fingerprint_lookup,
+    own_fingerprint,
+    take_fingerprints,
+)
+from ..runtime.refusals import refusing
 from ..settings import is_enabled
+from ..state.disk import FILE_NAME, Database, DiskShelf, check_usable
+from ..state.job_files import JobFiles
+from ..state.memory import LocalStore, MemoryShelf, PackedTable, Shelf
+from ..state.run import Runs
+from ..state.store import Hold, Question, Store, Unavailable, is_skipped
 from .deduplicator import Deduplicator
 from .fingerprinter import LinkNormFingerprinter
 from .holding import Holding
-from .runs import Runs
-from .stores.base import Hold, Question, Store, Unavailable, is_skipped
-from .stores.job_directory import JobFiles
-from .stores.memory import LocalStore, MemoryShelf, PackedTable, Shelf
-from .stores.sqlite import FILE_NAME, Database, DiskShelf, check_usable
 
 
 class Deduplicating(BaseDupeFilter):
@@ -97,7 +103,7 @@ def _is_on_disk(context: Context, directory: str | None) -> bool:
 def _database(context: Context, path: Path | None) -> Database:
     def stop(message: str) -> None:
         context.reporter.log(logging.ERROR, "%s. The crawl stops here.", message)
-        compat.close_spider(context.crawler, "linknorm_seen_store_failed")
+        close_spider(context.crawler, "linknorm_seen_store_failed")
 
     return Database(path, context.config.domains.signature, stop)
 
@@ -177,7 +183,7 @@ class LinkNormDupeFilter(RFPDupeFilter, Deduplicating):
 
     @classmethod
     def check_start(cls, context: Context) -> None:
-        compat.check_fingerprints()
+        check_fingerprints()
         directory = job_dir(context.crawler.settings)
         if directory and not context.shared(Runs).is_afresh:
             JobFiles(directory, context.config.domains.signature, context.crawler.spider).check()
@@ -199,13 +205,13 @@ class LinkNormDupeFilter(RFPDupeFilter, Deduplicating):
             self._context.reporter.never_released([hold.request for hold in self._save(reason)])
 
     def _own_fingerprinter(self) -> Any:
-        own = compat.own_fingerprint(self)
+        own = own_fingerprint(self)
         return SimpleNamespace(fingerprint=own) if own else self.fingerprinter
 
     def _keep_in_memory(self, context: Context, directory: str | None) -> None:
         state = _InMemory(context, directory)
         self._files, self._save = state.files, state.save
-        lookup = compat.fingerprint_lookup(self)
+        lookup = fingerprint_lookup(self)
         store = LocalStore(lookup, super().request_seen, state.records, state.shelf)
         self._join_crawl(context, self._own_fingerprinter(), store)
 
@@ -232,7 +238,7 @@ class LinkNormDupeFilter(RFPDupeFilter, Deduplicating):
     def _move_to_disk(self, files: JobFiles, database: Database, shelf: DiskShelf) -> None:
         """Take over a job that was begun in memory. Its files go only once all is stored."""
         files.load(database.put, shelf.put)
-        for fingerprint in compat.take_fingerprints(self):
+        for fingerprint in take_fingerprints(self):
             database.add(fingerprint)
         database.commit()
         if database.has_failed:

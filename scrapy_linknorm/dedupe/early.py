@@ -10,8 +10,9 @@ from typing import cast
 from scrapy import Request, signals
 from scrapy.http import Response
 
-from .. import compat
-from ..context import Context
+from ..pages.context import Context
+from ..runtime.engine import dupefilter_of, scheduler_of, spider_middlewares
+from ..runtime.listeners import listeners_of
 from .dupefilter import Deduplicating
 
 _PLAIN_SCHEDULERS = ("scrapy.core.scheduler", "scrapy_redis.scheduler")
@@ -68,13 +69,13 @@ class EarlyDrop:
 
     def _find_dupefilter(self) -> None:
         settings = self._crawler.settings
-        scheduler, dupefilter = compat.scheduler(self._crawler), compat.dupefilter(self._crawler)
+        scheduler, dupefilter = scheduler_of(self._crawler), dupefilter_of(self._crawler)
         if type(scheduler).__module__ not in _PLAIN_SCHEDULERS or not _is_ours(dupefilter):
             return
         if settings.getbool("DUPEFILTER_DEBUG") or settings.getbool("DEPTH_STATS_VERBOSE"):
             return
         # Output passes the middlewares from last to first.
-        middlewares = compat.spider_middlewares(self._crawler)
+        middlewares = spider_middlewares(self._crawler)
         if self._middleware in middlewares and all(
             _is_stock(later) or _is_ours(later)
             for later in middlewares[: middlewares.index(self._middleware)]
@@ -83,7 +84,7 @@ class EarlyDrop:
 
     def _is_watched(self) -> bool:
         for signal in (signals.request_scheduled, signals.request_dropped):
-            listeners = compat.listeners(self._crawler, signal)
+            listeners = listeners_of(self._crawler, signal)
             if listeners is None:
                 return True
             for listener in listeners:

@@ -8,9 +8,10 @@ from scrapy.crawler import Crawler
 from scrapy.utils.misc import load_object
 from scrapy.utils.request import RequestFingerprinter, RequestFingerprinterProtocol
 
-from .. import compat
-from ..context import Context
-from ..meta import Exemption, exemption, own_chain
+from ..pages.context import Context
+from ..runtime.fingerprints import default_fingerprinter
+from ..runtime.meta import Exemption, exemption, own_chain
+from ..runtime.versions import build_component
 from ..settings import WRAPPED_FINGERPRINTER, is_enabled
 from ..urls.domains import NO_DOMAINS, Domains
 from ..urls.flags import Flags
@@ -36,7 +37,7 @@ class LinkNormFingerprinter:
         *,
         enabled: bool = True,
     ) -> None:
-        self._wrapped = wrapped or compat.default_fingerprinter()
+        self._wrapped = wrapped or default_fingerprinter()
         self._enabled = enabled
         self._hash = hash_for(self._wrapped, domains)
         #: Whether fingerprints depend on method, URL and body alone.
@@ -79,7 +80,7 @@ def _build_wrapped(crawler: Crawler) -> RequestFingerprinterProtocol:
         return RequestFingerprinter(crawler)
     vars(crawler)["_linknorm_is_wrapping"] = True
     try:
-        wrapped: RequestFingerprinterProtocol = compat.build(load_object(path), crawler)
+        wrapped: RequestFingerprinterProtocol = build_component(load_object(path), crawler)
     finally:
         del vars(crawler)["_linknorm_is_wrapping"]
     return wrapped

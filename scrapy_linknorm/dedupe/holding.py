@@ -10,10 +10,10 @@ from typing import NamedTuple
 from scrapy import Request, signals
 from scrapy.exceptions import DontCloseSpider
 
-from .. import compat
-from ..context import Context
-from ..meta import past_the_dupefilter
-from .stores.base import (
+from ..pages.context import Context
+from ..runtime.engine import is_closing
+from ..runtime.meta import past_the_dupefilter
+from ..state.store import (
     SKIPPED,
     CannotHold,
     Decision,
@@ -61,7 +61,7 @@ class Holding:
 
     def release(self, hold: Hold) -> bool:
         """Schedule a held request. In a crawl that is closing it stays held, for the next run."""
-        if compat.is_closing(self._crawler):
+        if is_closing(self._crawler):
             return False
         assert self._crawler.engine and self.store
         request = past_the_dupefilter(hold.request) if is_skipped(hold.key) else hold.request

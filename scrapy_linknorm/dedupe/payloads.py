@@ -6,9 +6,10 @@ from parsel import Selector
 from scrapy import Request, signals
 from scrapy.http import Response
 
-from ..context import Context
-from ..output.origins import cargo, walk
-from ..output.values import callback_name
+from ..observe.values import callback_name
+from ..observe.walking import walk
+from ..output.origins import cargo
+from ..pages.context import Context
 
 #: Of requests. At most twice as many are remembered.
 _MAX_REMEMBERED = 25_000

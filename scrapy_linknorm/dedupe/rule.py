@@ -13,7 +13,7 @@ from uuid import uuid4
 
 from scrapy import Request
 
-from .stores.base import ARRIVED, OPEN, UNDERWAY, Decision, Hold, Known, Outcome, Question, Record
+from ..state.store import ARRIVED, OPEN, UNDERWAY, Decision, Hold, Known, Outcome, Question, Record
 
 #: How many spellings of one page are tried, at most.
 MAX_SPELLINGS = 20

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from scrapy import signals
 
-from ..context import Context
+from ..pages.context import Context
 from ..urls.flags import NO_FLAGS, Flags
 from ..urls.keys import Step, canonical_form
 from ..urls.merging import Edit

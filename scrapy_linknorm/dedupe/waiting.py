@@ -8,13 +8,10 @@ from scrapy import Request, signals
 from scrapy.exceptions import DontCloseSpider
 from scrapy.http import Response
 
-from ..context import Context
-from ..meta import AWAITED, LINK, own_chain, permanence
+from ..pages.context import Context
 from ..pages.refresh import may_be_a_stub
-from .candidates import Candidates
-from .holding import Holding
-from .rule import Candidate, judge
-from .stores.base import (
+from ..runtime.meta import AWAITED, LINK, own_chain, permanence
+from ..state.store import (
     ARRIVED,
     FAILED,
     OPEN,
@@ -28,6 +25,9 @@ from .stores.base import (
     Unavailable,
     is_skipped,
 )
+from .candidates import Candidates
+from .holding import Holding
+from .rule import Candidate, judge
 
 #: Sent by the downloader middleware, since Scrapy has no signal for it. With: request, exception.
 download_failed = object()

@@ -5,8 +5,8 @@ from typing import Any
 from scrapy.link import Link
 from scrapy.linkextractors.lxmlhtml import LxmlLinkExtractor
 
-from .. import compat
-from ..patching import unpatched
+from ..runtime.extractors import has_only_known_filters
+from ..runtime.patching import unpatched
 from ..urls import hosts
 from ..urls.whatwg import join
 
@@ -43,7 +43,7 @@ def link_allowed(extractor: LxmlLinkExtractor, link: Link) -> bool:
     has_extension = _may_have_extension(url, extractor.deny_extensions)
     has_patterns = extractor.allow_res or extractor.deny_res or extractor.restrict_text
     # Scrapy parses the URL even where no filter is set, which doubles the cost of a link.
-    if not (has_extension or has_patterns) and compat.has_only_known_filters(scrapys):
+    if not (has_extension or has_patterns) and has_only_known_filters(scrapys):
         return True
     # Scrapy allows four schemes, and LINKNORM_SCHEMES has judged the others.
     if not url.startswith(("http:", "https:", "ftp:", "file:")):

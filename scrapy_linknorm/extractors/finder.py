@@ -17,10 +17,10 @@ from scrapy.linkextractors.lxmlhtml import (
 )
 from scrapy.utils.misc import rel_has_nofollow
 
-from .. import compat
 from ..pages import xml
 from ..pages.document import may_follow_the_end
 from ..pages.page import Page
+from ..runtime.extractors import has_process_value, listed_names
 from ..urls.base import find_base
 from ..urls.joining import as_scrapy_joins
 from ..urls.resolving import Resolver
@@ -45,11 +45,11 @@ class Finder:
         self._xpaths = extractor.restrict_xpaths
         self._parser = parser = extractor.link_extractor
         self._related_pages = related_pages
-        self._has_process_value = compat.has_process_value(extractor)
-        self._attrs = compat.listed_names(parser.scan_attr)
+        self._has_process_value = has_process_value(extractor)
+        self._attrs = listed_names(parser.scan_attr)
         #: None are known where only Scrapy can judge them.
         are_known = self._attrs and not overrides(parser, "_iter_links")
-        self._tags = compat.listed_names(parser.scan_tag) if are_known else []
+        self._tags = listed_names(parser.scan_tag) if are_known else []
 
     def parts(self, response: Response) -> list[Selector]:
         """Return the parts of the page to look in."""

@@ -10,10 +10,10 @@ from scrapy.link import Link
 from scrapy.linkextractors.lxmlhtml import LxmlLinkExtractor
 from w3lib.url import canonicalize_url
 
-from .. import compat
 from ..pages.page import Page
 from ..pages.response import page_of
-from ..patching import unpatched
+from ..runtime.extractors import check_extractor
+from ..runtime.patching import unpatched
 from ..urls.flags import SPLITTING_FLAGS
 from ..urls.keys import exact_key
 from . import filters
@@ -50,7 +50,7 @@ class LinkExtractor(LxmlLinkExtractor):
         super().__init__(
             *filters, tags, attrs, canonicalize, unique, process_value, *args, **kwargs
         )
-        compat.check_extractor(self)
+        check_extractor(self)
         self._wants_related_pages = related_pages
 
     def extract_links(self, response: TextResponse) -> list[Link]:

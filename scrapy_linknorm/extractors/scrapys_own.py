@@ -10,11 +10,11 @@ from scrapy.http import TextResponse
 from scrapy.link import Link
 from scrapy.linkextractors.lxmlhtml import LxmlLinkExtractor
 
-from .. import compat
-from ..context import Context
+from ..pages.context import Context
 from ..pages.response import equipped_page
-from ..patching import SharedPatch, replace_method
-from ..refusals import refusing
+from ..runtime.extractors import check_extractor
+from ..runtime.patching import SharedPatch, replace_method
+from ..runtime.refusals import refusing
 from . import filters, links
 
 
@@ -51,7 +51,7 @@ class ExtractorWrapper:
         self._is_wanted = context.config.wraps_extractor
         if self._is_wanted:
             with refusing():
-                compat.check_extractor(LxmlLinkExtractor())
+                check_extractor(LxmlLinkExtractor())
         context.crawler.signals.connect(self.begin, signals.spider_opened)
         context.crawler.signals.connect(self.end, signals.spider_closed)
 

@@ -10,10 +10,10 @@ from scrapy.http import Response
 from scrapy.spiders.sitemap import iterloc
 from scrapy.utils.gz import gzip_magic_number
 
-from .. import compat
 from ..pages.page import Page
 from ..pages.response import page_of
-from ..refusals import refusing
+from ..runtime.refusals import refusing
+from ..runtime.versions import require_privates
 from .sitemap_formats import BASES, UNUSABLE, Entries, read_sitemap, robots_sitemaps
 
 
@@ -26,8 +26,8 @@ class SitemapSpider(spiders.SitemapSpider):
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         with refusing():
-            compat.require(spiders.SitemapSpider, "_parse_sitemap", "_get_sitemap_body")
-            compat.require(self, "_cbs", "_follow")
+            require_privates(spiders.SitemapSpider, "_parse_sitemap", "_get_sitemap_body")
+            require_privates(self, "_cbs", "_follow")
 
     def _parse_sitemap(self, response: Response) -> Iterable[Request]:
         page = page_of(response)

@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 
 from lxml import etree
 
-from ..encoding import encoding_of
 from ..pages.entities import mended_chunks
 from ..pages.xml import bases_of, href_of, local_name
+from ..runtime.encoding import encoding_of
 
 _ROOT = re.compile(
     rb"<!--.*?(?:-->|\Z)|<\?xml-[^?]*+\?>"

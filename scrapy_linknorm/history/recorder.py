@@ -10,13 +10,20 @@ from scrapy.downloadermiddlewares.offsite import OffsiteMiddleware
 from scrapy.exceptions import IgnoreRequest
 from scrapy.http import Response
 
-from .. import compat
-from ..clock import without_now
-from ..context import Context
 from ..dedupe.fingerprinter import LinkNormFingerprinter
 from ..dedupe.waiting import download_failed
-from ..meta import HISTORY, exemption, own_chain, permanence
-from ..output.values import CargoDigests, callback_name, digest_of, identity_of, own_urls, values_of
+from ..observe.values import (
+    CargoDigests,
+    callback_name,
+    digest_of,
+    identity_of,
+    own_urls,
+    values_of,
+)
+from ..pages.context import Context
+from ..runtime.clock import without_now
+from ..runtime.engine import is_offsite, middleware_of
+from ..runtime.meta import HISTORY, exemption, own_chain, permanence
 from ..urls.keys import key_of
 from ..urls.masking import mask_passwords
 from ..urls.whatwg import WEB_PREFIXES
@@ -138,7 +145,7 @@ class Recorder:
         return self._visits.get(request) if request is not None else None
 
     def _spider_opened(self) -> None:
-        self._offsite = compat.middleware(self._crawler, OffsiteMiddleware)
+        self._offsite = middleware_of(self._crawler, OffsiteMiddleware)
 
     def _request_scheduled(self, request: Request) -> None:
         self.flush()
@@ -151,7 +158,7 @@ class Recorder:
             if own_chain(request.meta) and note.get("key", key) != key:
                 self._redirected(note["key"], request, key)
             request.meta[HISTORY] = note | {"key": key, "url": request.url}
-        if not compat.is_offsite(self._offsite, request, self._crawler.spider):
+        if not is_offsite(self._offsite, request, self._crawler.spider):
             self._scheduled = request
 
     def _request_dropped(self, request: Request) -> None:

@@ -11,11 +11,11 @@ from uuid import uuid4
 
 from scrapy import signals
 
-from .. import compat
-from ..context import Context
-from ..dedupe.runs import Runs
-from ..refusals import refusing
-from ..steps import run_to_the_end
+from ..pages.context import Context
+from ..runtime.engine import close_spider
+from ..runtime.refusals import refusing
+from ..runtime.steps import run_to_the_end
+from ..state.run import Runs
 from ..urls.masking import quoted
 from .feeds import FeedErrors
 from .record import Record
@@ -78,7 +78,7 @@ class Session:
             self.store = store
         except HistoryError as error:
             self._reporter.log(logging.ERROR, "The crawl cannot start: %s", error)
-            compat.close_spider(self._crawler, "linknorm_history_failed")
+            close_spider(self._crawler, "linknorm_history_failed")
             return
         self.unsaved = {name for name, session in sessions.items() if session["is_unsaved"]}
         self.list_callbacks = set(self.recall(LISTS))

@@ -12,13 +12,13 @@ from weakref import WeakKeyDictionary
 from scrapy import signals
 from scrapy.http import Response
 
-from ..context import Context
-from ..meta import CHANGED
+from ..observe.walking import walk
+from ..pages.context import Context
+from ..runtime.meta import CHANGED
 from ..settings import Config
 from ..urls.escaping import escape_for_request
 from ..urls.masking import quoted
 from .fields import REMOVED, Change
-from .origins import walk
 
 _MAX_URLS_REMEMBERED = 10_000
 _MAX_ITEMS_REMEMBERED = 1000

@@ -9,11 +9,11 @@ from itemadapter import is_item
 from scrapy import Request
 from scrapy.http import Response
 
-from ..context import Context
-from ..meta import CHANGED
+from ..observe.walking import walk
+from ..pages.context import Context
 from ..request import may_name_an_item
+from ..runtime.meta import CHANGED
 from .items import Items
-from .origins import walk
 
 _MAX_VALUES = 300
 _MAX_VALUES_OF_THE_SPIDER = 2000

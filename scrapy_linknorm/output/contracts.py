@@ -7,7 +7,7 @@ from scrapy import Request
 from scrapy.contracts import ContractsManager
 from scrapy.http import Response
 
-from ..context import Context
+from ..pages.context import Context
 from .requests import Requests
 
 

@@ -5,9 +5,9 @@ from typing import Any
 
 from scrapy.http import Response
 
-from ..context import Context
-from ..meta import is_opted_out
+from ..pages.context import Context
 from ..pages.page import Page
+from ..runtime.meta import is_opted_out
 from ..urls.escaping import escape_for_request
 from ..urls.keys import stored_key
 from ..urls.lookalikes import Lookalike, has_template_tag

@@ -13,11 +13,12 @@ from weakref import WeakKeyDictionary
 from scrapy import Request, signals
 from scrapy.http import Response
 
-from .. import compat
-from ..context import Context
-from ..meta import is_opted_out
-from ..patching import SharedPatch
+from ..pages.context import Context
 from ..request import RawHref
+from ..runtime.meta import is_opted_out
+from ..runtime.patching import SharedPatch
+from ..runtime.requests import on_refused_url
+from ..runtime.versions import CALLS_BACK_LATER, default_callback
 from ..urls.escaping import is_safe
 from ..urls.stored import lacks_scheme
 
@@ -96,7 +97,7 @@ def _needs_no_escaping(url: str) -> bool:
     return _current.get() is not None and is_safe(url)
 
 
-_PATCH = SharedPatch(lambda: compat.on_refused_url(_keep_href, _needs_no_escaping))
+_PATCH = SharedPatch(lambda: on_refused_url(_keep_href, _needs_no_escaping))
 
 
 class Leniency:
@@ -115,7 +116,7 @@ class Leniency:
         if not self._is_lenient_for(response):
             return
         scope = self._calls[response] = Scope(self._context.page(response).has_link)
-        if not compat.CALLS_BACK_LATER:
+        if not CALLS_BACK_LATER:
             scope.__enter__()
         elif response.request:
             self._cover_callback(response.request)
@@ -151,7 +152,7 @@ class Leniency:
 
         def lenient_callback(response: Response, /, **arguments: Any) -> Any:
             request.callback = own
-            callback = own or compat.default_callback(self._context.crawler)
+            callback = own or default_callback(self._context.crawler)
             return self.call(callback, response, **arguments)
 
         request.callback = lenient_callback

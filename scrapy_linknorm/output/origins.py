@@ -1,27 +1,25 @@
 """Remembering which page a carried string came from, so that no other page resolves it."""
 
-from collections import OrderedDict, deque
-from collections.abc import Iterable, Iterator, Mapping
+from collections import OrderedDict
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import partial
 from html import escape
-from types import FunctionType, ModuleType
+from types import FunctionType
 from typing import Any
 from weakref import WeakKeyDictionary
 
-from itemadapter import ItemAdapter, is_item
 from parsel import Selector
-from scrapy import Request, Spider
-from scrapy.crawler import Crawler
+from scrapy import Request
 from scrapy.http import Response, TextResponse
 
-from ..context import Context
-from ..meta import CARRIED, COMPONENT_KEYS
+from ..observe.walking import INERT, walk
+from ..pages.context import Context
+from ..runtime.meta import CARRIED, COMPONENT_KEYS
 from ..urls.stored import Kind, kind_of
 from ..urls.whatwg import PADDING
 from .fields import LinkFields
 
-_INERT = (int, float, bytes, type(None), type, ModuleType, Spider, Crawler)
 # Sending is paid for each link, and receiving once for each page.
 _MAX_VALUES_SENT = 300
 _MAX_VALUES_RECEIVED = 100_000
@@ -37,46 +35,6 @@ def cargo(request: Request) -> list[tuple[object, object]]:
     if isinstance(request.callback, (FunctionType, partial)):
         found.append((None, request.callback))
     return found
-
-
-def walk(
-    values: Iterable[tuple[object, Any]], limit: int, *, with_inert: bool = False
-) -> Iterator[tuple[object, Any]]:
-    """Yield names and values, and then what those hold, breadth first."""
-    queue = deque([iter(values)])
-    # Holds the objects as well, so that their ids cannot be used again.
-    seen: dict[int, object] = {}
-    while queue:
-        for name, value in queue.popleft():
-            if (limit := limit - 1) < 0:
-                return
-            if isinstance(value, str) or (with_inert and isinstance(value, _INERT)):
-                yield name, value
-            elif not isinstance(value, _INERT) and id(value) not in seen:
-                seen[id(value)] = value
-                yield name, value
-                queue.append(_parts(name, value))
-
-
-def _parts(name: object, value: Any) -> Iterator[tuple[object, Any]]:
-    try:
-        if isinstance(value, Mapping):
-            yield from value.items()
-        elif isinstance(value, list | tuple | set | frozenset | deque):
-            yield from ((name, entry) for entry in value)
-        elif isinstance(value, Response | Selector | Request):
-            return
-        elif isinstance(value, partial):
-            yield from (*value.keywords.items(), (None, value.args))
-        elif isinstance(value, FunctionType):
-            yield None, value.__defaults__
-            yield from ((None, cell.cell_contents) for cell in value.__closure__ or ())
-        elif is_item(value):
-            yield from ItemAdapter(value).items()
-        elif not callable(value):
-            yield from getattr(value, "__dict__", {}).items()
-    except Exception:  # These are the spider's objects, and looking at them must not end its page.
-        return
 
 
 @dataclass
@@ -103,7 +61,7 @@ class Origins:
     def receive(self, response: Response) -> None:
         if response.request is None or not (carried := cargo(response.request)):
             return
-        holders = [value for _, value in carried if not isinstance(value, (str, *_INERT))]
+        holders = [value for _, value in carried if not isinstance(value, (str, *INERT))]
         arrival = self._arrivals[response] = _Arrival(holders, response.meta.get(CARRIED, {}))
         for _, value in walk(carried, _MAX_VALUES_RECEIVED):
             if isinstance(value, str):

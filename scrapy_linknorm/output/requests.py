@@ -4,9 +4,7 @@ from scrapy import Request, signals
 from scrapy.exceptions import IgnoreRequest
 from scrapy.http import Response
 
-from .. import compat
-from ..context import Context
-from ..meta import Exemption, disown, exemption, make_hop, was_scheduled
+from ..pages.context import Context
 from ..pages.page import Page
 from ..request import (
     PLACEHOLDER,
@@ -16,6 +14,8 @@ from ..request import (
     is_deliberate,
     is_unresolved,
 )
+from ..runtime.meta import Exemption, disown, exemption, make_hop, was_scheduled
+from ..runtime.requests import set_url, with_ajax_escaped
 from ..urls.canonical import canonical_url
 from ..urls.redirects import location_target
 from ..urls.whatwg import WEB_PREFIXES
@@ -86,7 +86,7 @@ class Requests:
         if is_unresolved(request):
             if plain := self._resolved(request, None):
                 # In place, since a new request would be a duplicate of the queued one.
-                compat.set_url(request, plain.url)
+                set_url(request, plain.url)
                 return
         elif request.url != PLACEHOLDER:
             return
@@ -123,7 +123,7 @@ class Requests:
             return request.replace(cls=Request, url=url)
         # In place, since not every subclass survives replace().
         is_verbatim = exemption(request.meta) is Exemption.VERBATIM
-        compat.set_url(request, url if is_verbatim else compat.with_ajax_escaped(url))
+        set_url(request, url if is_verbatim else with_ajax_escaped(url))
         return request
 
     def _checked(self, request: Request, page: Page) -> Request | None:
@@ -152,7 +152,7 @@ class Requests:
                 if not isinstance(waiting, Request):
                     break
                 if type(waiting.url) is RawHref and not self._resolved(waiting, response):
-                    compat.set_url(waiting, PLACEHOLDER)
+                    set_url(waiting, PLACEHOLDER)
         self._origins.send(request, carried, response)
 
 

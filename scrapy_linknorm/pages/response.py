@@ -13,9 +13,9 @@ from scrapy import Request
 from scrapy.http import Response, TextResponse
 from scrapy.link import Link
 
-from ..compat import request_for_escaped
-from ..meta import Exemption, exemption, is_opted_out
 from ..request import PLACEHOLDER, RawHref, carries_an_item, is_deliberate
+from ..runtime.meta import Exemption, exemption, is_opted_out
+from ..runtime.requests import request_for_escaped
 from ..settings import Config
 from ..urls.resolving import Resolver
 from .document import encoding_to_follow

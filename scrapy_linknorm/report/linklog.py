@@ -12,8 +12,8 @@ from scrapy import Request, signals
 from scrapy.crawler import Crawler
 from scrapy.downloadermiddlewares.offsite import OffsiteMiddleware
 
-from .. import compat
-from ..meta import LINK, TICKET, own_chain
+from ..runtime.engine import is_offsite, middleware_of
+from ..runtime.meta import LINK, TICKET, own_chain
 from ..urls.domains import Domains
 from ..urls.keys import key_of
 from ..urls.masking import as_text
@@ -136,13 +136,13 @@ class LinkLog:
         return None if href is None else _Link(source, href, request.url, was_held=True)
 
     def _find_offsite_middleware(self) -> None:
-        self._offsite = compat.middleware(self._crawler, OffsiteMiddleware)
+        self._offsite = middleware_of(self._crawler, OffsiteMiddleware)
 
     def _request_scheduled(self, request: Request) -> None:
         self._accept()
         self._in_scheduler, self._is_accounted_for = request, False
         link = self._take(request)
-        if link and compat.is_offsite(self._offsite, request, self._crawler.spider):
+        if link and is_offsite(self._offsite, request, self._crawler.spider):
             self.write(link.source, link.href, link.url, "dropped", "offsite")
         else:
             self._scheduled = link

@@ -7,8 +7,9 @@ from scrapy import Request
 from scrapy.crawler import Crawler
 from scrapy.signals import spider_closed, spider_opened
 
-from .. import compat, signals
-from ..meta import LINK, PARENT
+from .. import signals
+from ..runtime.listeners import listeners_of
+from ..runtime.meta import LINK, PARENT
 from ..settings import Config
 from ..urls import resolving
 from ..urls.lookalikes import Lookalike
@@ -54,8 +55,8 @@ class Reporter:
 
     def begin_page(self) -> None:
         """Look once a page for what links need not each pay for, such as who hears a signal."""
-        self._signals_drops = compat.listeners(self._crawler, signals.link_dropped) != []
-        self._signals_merges = compat.listeners(self._crawler, signals.link_merged) != []
+        self._signals_drops = listeners_of(self._crawler, signals.link_dropped) != []
+        self._signals_merges = listeners_of(self._crawler, signals.link_merged) != []
 
     def dropped(
         self,

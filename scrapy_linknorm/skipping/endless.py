@@ -15,14 +15,14 @@ from ..advice.evidence.watcher import Watcher
 from ..advice.pages.fetch import End, Fetch
 from ..advice.pages.own_url import OwnUrl
 from ..advice.pages.reading import LINK, read
-from ..context import Context
 from ..dedupe.holding import Cause
-from ..meta import LEARNED, PARENT, past_the_dupefilter
-from ..output.values import carried
-from ..recent import RecentSet
+from ..observe.values import carried
+from ..pages.context import Context
+from ..runtime.meta import LEARNED, PARENT, past_the_dupefilter
+from ..runtime.recent import RecentSet
 from ..urls.masking import quoted
 from ..urls.spelling import spelling_of
-from .asker import Asker
+from .skipper import Asker
 
 ENDLESS = "endless"
 #: A chain ends after this many pages that bring nothing new.

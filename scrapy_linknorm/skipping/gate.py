@@ -9,17 +9,17 @@ from scrapy import Request, signals
 from scrapy.exceptions import IgnoreRequest
 from scrapy.http.request import NO_CALLBACK
 
-from ..context import Context
 from ..dedupe.dupefilter import StandInStore
 from ..dedupe.holding import Holding
-from ..dedupe.stores.base import Unavailable
 from ..history.session import Session
-from ..meta import AWAITED, SKIPPABLE, exemption, own_chain
+from ..pages.context import Context
+from ..runtime.meta import AWAITED, SKIPPABLE, exemption, own_chain
 from ..settings import needs_advice_middleware
-from .asker import Asker
+from ..state.store import Unavailable
 from .pruning.preview import PruningPreview
 from .pruning.pruning import Pruning
 from .recrawl import Recrawl
+from .skipper import Asker
 
 
 def set_up_skipping(context: Context) -> "Gate | None":

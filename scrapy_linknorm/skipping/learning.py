@@ -7,7 +7,6 @@ from collections.abc import Callable, Iterator
 
 from scrapy import Request, signals
 
-from .. import compat
 from ..advice.evidence.jobfile import JobFile
 from ..advice.evidence.probes import Prober, second_fetch
 from ..advice.evidence.site import Site
@@ -17,16 +16,17 @@ from ..advice.pages.fetch import End, Fetch
 from ..advice.rules.proposals import Rule
 from ..advice.rules.rulebook import Rulebook
 from ..advice.rules.trust import FOR_LEARNING
-from ..context import Context
 from ..dedupe.holding import Cause
-from ..dedupe.runs import Runs
-from ..meta import past_the_dupefilter
-from ..refusals import refusing
-from ..steps import run_for_a_moment, run_to_the_end
+from ..pages.context import Context
+from ..runtime.engine import is_closing
+from ..runtime.meta import past_the_dupefilter
+from ..runtime.refusals import refusing
+from ..runtime.steps import run_for_a_moment, run_to_the_end
+from ..state.run import Runs
 from ..urls.masking import quoted
 from ..urls.spelling import spelling_of
-from .asker import Asker
 from .endless import ENDLESS
+from .skipper import Asker
 
 _FIRST_GAP, _LONGEST_GAP = 8, 50
 #: A rule is checked in each kind of URL until it has this many pairs there.
@@ -217,7 +217,7 @@ class Learning(Asker):
     def _fetch_again_if_useful(self, site: Site, rules: set[Rule]) -> None:
         tallies = filter(None, map(site.tallies.by_rule.get, rules))
         fetch = second_fetch(site, tallies, FOR_LEARNING.narrow // 2)
-        if not fetch or site in self._prober.busy_sites or compat.is_closing(self._crawler):
+        if not fetch or site in self._prober.busy_sites or is_closing(self._crawler):
             return
         limit = self._config.advice_probes
         if site.book_probe(fetch.url, _SECOND_FETCHES if limit is None else limit):

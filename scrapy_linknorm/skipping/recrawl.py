@@ -17,20 +17,20 @@ from scrapy import Request, signals
 from scrapy.exceptions import DontCloseSpider
 from scrapy.utils.defer import deferred_from_coro
 
-from .. import compat
-from ..context import Context
 from ..dedupe.holding import Cause
-from ..dedupe.stores.base import Unavailable
 from ..history.record import HELD, QUEUED, SKIPPED, Record
 from ..history.recorder import Recorder
 from ..history.session import Session
 from ..history.unmet import want_the_way
-from ..meta import HISTORY, RECRAWL_AFTER
-from ..output.values import callback_name
-from ..steps import run_to_the_end
+from ..observe.values import callback_name
+from ..pages.context import Context
+from ..runtime.engine import wake_engine
+from ..runtime.meta import HISTORY, RECRAWL_AFTER
+from ..runtime.steps import run_to_the_end
+from ..state.store import Unavailable
 from ..urls.masking import mask_passwords, quoted
 from ..urls.values import seconds
-from .asker import Asker
+from .skipper import Asker
 
 _MAX_ALIASES_IN_A_ROW = 5
 
@@ -180,7 +180,7 @@ class Recrawl(Asker):
                 self._holding.unskip(cause)
         finally:
             self._is_looking = False
-            compat.wake_engine(self._crawler)
+            wake_engine(self._crawler)
 
 
 def _end_of(lastmod: str) -> float:

@@ -18,7 +18,7 @@ from scrapy_linknorm import LinkNormFingerprinter
 from scrapy_linknorm.dedupe import waiting
 from scrapy_linknorm.dedupe.deduplicator import Deduplicator
 from scrapy_linknorm.dedupe.holding import Holding
-from scrapy_linknorm.dedupe.stores.memory import LocalStore, MemoryShelf, PackedTable
+from scrapy_linknorm.state.memory import LocalStore, MemoryShelf, PackedTable
 from scrapy_linknorm.urls.domains import Domains
 
 from ..support.crawling import EX

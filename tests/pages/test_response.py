@@ -13,8 +13,8 @@ from scrapy import Request
 from scrapy.http import HtmlResponse, Response, TextResponse
 from scrapy.link import Link
 
-from scrapy_linknorm.compat import request_for_escaped
 from scrapy_linknorm.request import PLACEHOLDER
+from scrapy_linknorm.runtime.requests import request_for_escaped
 from scrapy_linknorm.urls import joining
 from scrapy_linknorm.urls.escaping import escape_for_request
 from scrapy_linknorm.urls.whatwg import join

@@ -4,7 +4,7 @@ from urllib.parse import urlsplit
 
 import pytest
 
-from scrapy_linknorm.output.values import values_of
+from scrapy_linknorm.observe.values import values_of
 
 from ..support.cases import needs_start_up_errors
 from ..support.crawling import EX, Follower

@@ -9,7 +9,7 @@ from parsel import Selector
 from scrapy import Request
 from scrapy.http import Response
 
-from scrapy_linknorm.output.values import identity_of
+from scrapy_linknorm.observe.values import identity_of
 from scrapy_linknorm.skipping.pruning import policy
 from scrapy_linknorm.skipping.pruning.simulation import Page, Simulation
 

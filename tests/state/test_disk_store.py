@@ -5,7 +5,7 @@ from contextlib import closing
 import pytest
 from scrapy.http import Response
 
-from scrapy_linknorm.dedupe.stores.sqlite import Database
+from scrapy_linknorm.state.disk import Database
 
 from ..support.crawling import EX, PLAIN, Follower, flags, once
 from ..support.server import NOT_FOUND, links

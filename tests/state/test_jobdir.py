@@ -6,7 +6,7 @@ import pytest
 from scrapy import Request
 from scrapy.exceptions import CloseSpider
 
-from scrapy_linknorm.dedupe.stores.job_directory import JobFiles
+from scrapy_linknorm.state.job_files import JobFiles
 
 from ..support.crawling import EX, PLAIN, Follower, flags
 from ..support.server import NOT_FOUND, links

@@ -5,8 +5,8 @@ import pytest
 from scrapy import Request
 from scrapy.core.scheduler import Scheduler
 
-from scrapy_linknorm.dedupe.stores.redis import outage
 from scrapy_linknorm.redis import RedisDupeFilter
+from scrapy_linknorm.state.redis import outage
 
 from ..support.crawling import EX, Follower, Start, flags
 from ..support.server import NOT_FOUND, links

@@ -7,7 +7,7 @@ import re
 from scrapy import signals
 from scrapy.exceptions import DontCloseSpider
 
-from scrapy_linknorm import compat
+from scrapy_linknorm.runtime.engine import _SLOT, wake_engine
 
 from .crawling import EX, Start, flags
 from .server import HANG_UP, NOT_FOUND, Reply, links, redirect
@@ -81,8 +81,8 @@ def two_workers(crawl, site, settings, seed, **arguments):
 
         def wait_for_work(self):
             # Sooner than the engine's heartbeat, which would make the tests slow.
-            asyncio.get_running_loop().call_later(0.005, compat.wake_engine, self.crawler)
-            if any(getattr(getattr(engine, compat._SLOT), "inprogress", ()) for engine in engines):
+            asyncio.get_running_loop().call_later(0.005, wake_engine, self.crawler)
+            if any(getattr(getattr(engine, _SLOT), "inprogress", ()) for engine in engines):
                 raise DontCloseSpider
 
     job = (Worker, settings | {"CONCURRENT_REQUESTS": 1}, {"seed": seed, **arguments})

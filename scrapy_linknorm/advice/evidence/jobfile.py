@@ -9,8 +9,8 @@ from typing import Any
 
 from scrapy import Request, Spider
 
-from ...dedupe.stores.job_directory import unpickled
-from ...dedupe.stores.linefile import LineFile
+from ...state.job_files import unpickled
+from ...state.linefile import LineFile
 from ..pages.fetch import End, Fetch
 from ..pages.reading import Snapshot
 from .sites import Sites

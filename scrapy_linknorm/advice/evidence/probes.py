@@ -12,9 +12,9 @@ from scrapy.exceptions import DontCloseSpider
 from scrapy.http.request import NO_CALLBACK
 from scrapy.utils.defer import deferred_from_coro
 
-from ... import compat
-from ...context import Context
-from ...meta import COMPONENT_KEYS, PROBE
+from ...pages.context import Context
+from ...runtime.engine import download, is_closing, wake_engine
+from ...runtime.meta import COMPONENT_KEYS, PROBE
 from ...urls.masking import quoted
 from ...urls.merging import split_url
 from ...urls.spelling import SCHEME, SLASH, WWW, is_param, without
@@ -140,7 +140,7 @@ class Prober:
             while self._plans:
                 site, probes = self._plans.popleft()
                 for url, model in probes:
-                    if compat.is_closing(self._crawler):
+                    if is_closing(self._crawler):
                         return
                     await self._download(url, model)
                 self.busy_sites.discard(site)
@@ -148,7 +148,7 @@ class Prober:
             logger.exception("Probing failed; the advice rests on the evidence so far")
         finally:
             self._tasks -= 1
-            compat.wake_engine(self._crawler)
+            wake_engine(self._crawler)
 
     async def _download(self, url: str, model: Fetch) -> None:
         self._reporter.count("linknorm/advice/probes")
@@ -159,6 +159,6 @@ class Prober:
         if model.is_refetched and url == model.url:
             request.meta["dont_cache"] = True
         try:
-            await compat.download(self._crawler, request)
+            await download(self._crawler, request)
         except Exception as error:
             logger.debug("The probe of %s failed: %r", quoted(url), error)

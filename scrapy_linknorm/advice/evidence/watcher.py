@@ -11,10 +11,8 @@ from scrapy.exceptions import IgnoreRequest
 from scrapy.http import HtmlResponse, Response
 from scrapy.http.request import NO_CALLBACK
 
-from ...context import Context
 from ...dedupe.fingerprinter import LinkNormFingerprinter
-from ...meta import MANNER, PARENT, PROBE, exemption, own_chain, permanence
-from ...output.values import (
+from ...observe.values import (
     CargoDigests,
     callback_name,
     carried,
@@ -23,10 +21,12 @@ from ...output.values import (
     shortened,
     values_of,
 )
+from ...pages.context import Context
 from ...pages.refresh import refresh_of
-from ...recent import RecentSet
 from ...report.reporter import SAME_KEY
 from ...request import is_deliberate
+from ...runtime.meta import MANNER, PARENT, PROBE, exemption, own_chain, permanence
+from ...runtime.recent import RecentSet
 from ...signals import link_merged
 from ...urls.masking import quoted
 from ...urls.redirects import location_target

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from enum import Enum
 from typing import Any, NamedTuple
 
-from ...output.values import Value
+from ...observe.values import Value
 from ...urls.spelling import Spelling, spelling_of
 from .reading import Snapshot
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Hashable, Iterable
 from urllib.parse import unquote_plus
 
-from ...output.values import OWN_URL
+from ...observe.values import OWN_URL
 from ...urls.spelling import differences, is_param, pool_of, spelling_of
 from .reading import DATA, LINK, TEXT, Block
 

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 from lxml import etree
 from scrapy.http import HtmlResponse, Response, TextResponse
 
-from ...clock import NOW, without_now
+from ...runtime.clock import NOW, without_now
 from ...urls.whatwg import WEB_PREFIXES, join
 
 # A larger page would hold up the crawl, and is compared byte for byte.

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from ...context import Context
-from ...files import replacing
+from ...pages.context import Context
+from ...runtime.files import replacing
 from ...urls.keys import key_with_steps, merging_flags, trace_of
 from ...urls.masking import quoted
 from ..evidence.site import Site

@@ -17,10 +17,10 @@ from scrapy.crawler import Crawler
 from scrapy.http import HtmlResponse, Response
 from scrapy.http.request import NO_CALLBACK
 
-from ...context import Context
-from ...meta import CHANGED
+from ...observe.values import identity_of
 from ...output.breakage import Breakage
-from ...output.values import identity_of
+from ...pages.context import Context
+from ...runtime.meta import CHANGED
 from ...settings import Config
 from ...urls.keys import key_of
 from .records import DROPPED, JOB, PLAIN, Item, Job, Page

@@ -11,8 +11,8 @@ from tempfile import TemporaryFile
 from typing import Any
 from uuid import uuid4
 
-from ...dedupe.stores.base import Store, Unavailable
-from ...dedupe.stores.linefile import LineFile
+from ...state.linefile import LineFile
+from ...state.store import Store, Unavailable
 
 logger = logging.getLogger(__name__)
 

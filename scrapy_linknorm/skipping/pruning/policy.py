@@ -13,7 +13,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from ...recent import RecentSet
+from ...runtime.recent import RecentSet
 from .views import View, view_of
 
 FETCHES_BEFORE_PRUNING = 30

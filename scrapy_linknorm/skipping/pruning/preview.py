@@ -11,11 +11,11 @@ from scrapy import Request, signals
 from scrapy.http import Response
 from scrapy.http.request import NO_CALLBACK
 
-from ...context import Context
 from ...dedupe.holding import Holding
-from ...meta import PARENT, own_chain
-from ...output.values import identity_of
+from ...observe.values import identity_of
+from ...pages.context import Context
 from ...request import is_deliberate
+from ...runtime.meta import PARENT, own_chain
 from ...urls.canonical import canonical_url
 from ...urls.masking import as_text
 from ...urls.whatwg import WEB_PREFIXES

@@ -10,17 +10,17 @@ from scrapy import Request, signals
 from scrapy.http import Response
 from scrapy.http.request import NO_CALLBACK
 
-from ...context import Context
 from ...dedupe.holding import Cause
-from ...dedupe.stores.base import Unavailable
-from ...meta import LINEAGE, PARENT, PRIORITY, own_chain
-from ...output.values import carried, identity_of, key_fields
+from ...observe.values import carried, identity_of, key_fields
+from ...pages.context import Context
+from ...runtime.meta import LINEAGE, PARENT, PRIORITY, own_chain
+from ...runtime.steps import run_to_the_end
 from ...settings import Config
-from ...steps import run_to_the_end
+from ...state.store import Unavailable
 from ...urls.masking import as_text, quoted
 from ...urls.patterns import name_matcher
 from ...urls.whatwg import WEB_PREFIXES
-from ..asker import Asker
+from ..skipper import Asker
 from .journal import Event, JobJournal, Journal, SharedJournal
 from .policy import Policy
 from .views import view_of

@@ -6,7 +6,7 @@ from typing import Protocol
 
 from scrapy import Request
 
-from .base import Decision, Hold, Judge, Known, Outcome, Question, Record, Store
+from .store import Decision, Hold, Judge, Known, Outcome, Question, Record, Store
 
 _KEY_SIZE = 20
 

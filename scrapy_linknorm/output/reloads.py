@@ -8,9 +8,10 @@ from scrapy import Request
 from scrapy.http import Response
 from scrapy.spidermiddlewares.httperror import HttpError, HttpErrorMiddleware
 
-from . import compat
-from .context import Context
-from .meta import RELOAD_OF
+from ..pages.context import Context
+from ..runtime.engine import middleware_of
+from ..runtime.meta import RELOAD_OF
+from ..runtime.versions import call_hook
 
 # A reload that is dropped on its way never collects its page.
 _MAX_KEPT = 1000
@@ -39,11 +40,11 @@ class Reloads:
         return page
 
     def _reaches_spider(self, request: Request, answer: Response) -> bool:
-        errors = compat.middleware(self._crawler, HttpErrorMiddleware)
+        errors = middleware_of(self._crawler, HttpErrorMiddleware)
         try:
             if errors:
                 tied = answer.replace(request=request)
-                compat.call_hook(errors.process_spider_input, self._crawler, tied)
+                call_hook(errors.process_spider_input, self._crawler, tied)
         except HttpError:
             return False
         return True

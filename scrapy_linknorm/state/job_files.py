@@ -11,8 +11,8 @@ from pathlib import Path
 from scrapy import Request, Spider
 from scrapy.utils.request import request_from_dict
 
-from .base import Hold, Record
 from .linefile import LineFile
+from .store import Hold, Record
 
 logger = logging.getLogger(__name__)
 

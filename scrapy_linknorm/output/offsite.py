@@ -9,10 +9,10 @@ from typing import Any
 from scrapy import Spider, signals
 from scrapy.downloadermiddlewares.offsite import OffsiteMiddleware
 
-from . import compat
-from .context import Context
-from .urls.hosts import meant_host
-from .urls.masking import quoted
+from ..pages.context import Context
+from ..runtime.engine import middleware_of, spider_middlewares
+from ..urls.hosts import meant_host
+from ..urls.masking import quoted
 
 
 class AllowedDomains:
@@ -25,8 +25,8 @@ class AllowedDomains:
     def _spider_opened(self, spider: Spider) -> None:
         crawler = self._context.crawler
         # An older Scrapy has a spider middleware for this too.
-        found: list[Any] = [compat.middleware(crawler, OffsiteMiddleware)]
-        for offsite in found + compat.spider_middlewares(crawler):
+        found: list[Any] = [middleware_of(crawler, OffsiteMiddleware)]
+        for offsite in found + spider_middlewares(crawler):
             if hasattr(offsite, "get_host_regex"):
                 offsite.get_host_regex = partial(self._host_regex, offsite.get_host_regex)
 

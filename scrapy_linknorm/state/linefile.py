@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from ...files import replacing
+from ..runtime.files import replacing
 
 _VERSION = 2
 _END = "end\n"

@@ -10,12 +10,13 @@ from scrapy import Request, signals
 from scrapy.crawler import Crawler
 from scrapy.http import Response
 
-from . import compat
-from .pages.page import Page
-from .pages.response import LinkMethods
-from .refusals import refusing
-from .report.reporter import Reporter
-from .settings import Config
+from ..report.reporter import Reporter
+from ..runtime.engine import check_engine, close_spider, is_a_tryout
+from ..runtime.refusals import refusing
+from ..runtime.requests import check_privates
+from ..settings import Config
+from .page import Page
+from .response import LinkMethods
 
 _Part = TypeVar("_Part")
 
@@ -36,7 +37,7 @@ class Context:
     def __init__(self, crawler: Crawler) -> None:
         self.crawler = crawler
         self.config = Config.read(crawler.settings, crawler.spider or crawler.spidercls)
-        if self.config.history and compat.is_a_tryout():
+        if self.config.history and is_a_tryout():
             # A few pages must not pass for a whole run.
             self.config = replace(self.config, history=None, recrawl_after=0)
         self.reporter = Reporter(crawler, self.config)
@@ -57,7 +58,7 @@ class Context:
         attributes = vars(crawler)
         if "_linknorm" not in attributes:
             with refusing():
-                compat.check_privates()
+                check_privates()
                 attributes["_linknorm"] = cls(crawler)
         context: Self = attributes["_linknorm"]
         context.reporter.roles.add(role)
@@ -90,7 +91,7 @@ class Context:
 
     def _check_engine(self) -> None:
         try:
-            compat.check_engine(self.crawler)
+            check_engine(self.crawler)
         except ValueError as error:
             self.reporter.log(logging.ERROR, "The crawl cannot start. %s", error)
-            compat.close_spider(self.crawler, "linknorm_unsupported_scrapy")
+            close_spider(self.crawler, "linknorm_unsupported_scrapy")

@@ -8,8 +8,8 @@ from pathlib import Path
 from time import time
 from typing import Protocol
 
-from ..context import Context
-from ..files import replacing
+from ..pages.context import Context
+from ..runtime.files import replacing
 
 _FILE = "linknorm.run"
 _RUNNING, _CLOSED, _PAUSED = "running", "closed", "paused"

@@ -8,8 +8,8 @@ from typing import Any
 
 from scrapy import Request, Spider
 
-from ..base import CannotHold, Decision, Hold, Judge, Known, Outcome, Question, Record, Store
-from ..job_directory import pickled, unpickled, warn_of_stale_aliases
+from ..job_files import pickled, unpickled, warn_of_stale_aliases
+from ..store import CannotHold, Decision, Hold, Judge, Known, Outcome, Question, Record, Store
 from .outage import Outage
 from .write_counter import WriteCounter
 

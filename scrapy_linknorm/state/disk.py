@@ -15,10 +15,10 @@ from typing import Any
 
 from scrapy import Spider
 
-from ...output.origins import cargo
-from .base import CannotHold, Hold, is_skipped
-from .job_directory import pickled, unpickled, warn_of_stale_aliases
+from ..output.origins import cargo
+from .job_files import pickled, unpickled, warn_of_stale_aliases
 from .memory import MemoryShelf, table_key
+from .store import CannotHold, Hold, is_skipped
 
 logger = logging.getLogger(__name__)
 

@@ -15,9 +15,9 @@ from itemadapter import ItemAdapter, is_item
 from scrapy import Request
 from scrapy.http import Response
 
-from ..clock import NOW, without_now
-from ..meta import COMPONENT_KEYS, own_chain
-from .origins import walk
+from ..runtime.clock import NOW, without_now
+from ..runtime.meta import COMPONENT_KEYS, own_chain
+from .walking import walk
 
 #: Where in an item it is, and its text.
 Value = tuple[str, str]

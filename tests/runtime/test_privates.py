@@ -1,4 +1,4 @@
-"""Each private of Scrapy that compat.py names still does what the plugin expects."""
+"""Each private of Scrapy that runtime/ names still does what the plugin expects."""
 
 import inspect
 
@@ -15,8 +15,18 @@ from scrapy_linknorm import (
     LinkNormDupeFilter,
     LinkNormSpiderMiddleware,
     SitemapSpider,
-    compat,
 )
+from scrapy_linknorm.runtime import engine, listeners
+from scrapy_linknorm.runtime.engine import (
+    _SLOT,
+    dupefilter_of,
+    is_closing,
+    scheduler_of,
+    spider_middlewares,
+)
+from scrapy_linknorm.runtime.fingerprints import fingerprint_lookup
+from scrapy_linknorm.runtime.listeners import _can_list_receivers, listeners_of
+from scrapy_linknorm.runtime.requests import is_refused_url, request_for_escaped, set_url
 from scrapy_linknorm.signals import link_dropped
 
 from ..support.cases import needs_start_up_errors
@@ -26,16 +36,16 @@ from ..support.server import links
 
 def test_url_of_a_request():
     request = Request(EX)
-    compat.set_url(request, "a b")
-    assert request.url == compat.request_for_escaped("a b").url == "a b"
+    set_url(request, "a b")
+    assert request.url == request_for_escaped("a b").url == "a b"
     with pytest.raises(ValueError) as refusal:
         Request("/a")
-    assert compat.is_refused_url(refusal.value) and not compat.is_refused_url(ValueError())
+    assert is_refused_url(refusal.value) and not is_refused_url(ValueError())
 
 
 def test_fingerprints_of_a_dupefilter():
     dupefilter, request = RFPDupeFilter(), Request(EX)
-    holds = compat.fingerprint_lookup(dupefilter)
+    holds = fingerprint_lookup(dupefilter)
     fingerprint = dupefilter.fingerprinter.fingerprint(request)
     assert not holds(fingerprint) and not dupefilter.request_seen(request) and holds(fingerprint)
 
@@ -46,16 +56,16 @@ def test_parts_of_the_engine(crawl):
     class Spider(Start):
         def parse(self, response):
             crawler = self.crawler
-            found["scheduler"] = type(compat.scheduler(crawler))
-            found["dupefilter"] = type(compat.dupefilter(crawler))
-            found["closing"] = [compat.is_closing(crawler)]
-            found["wakes"] = callable(getattr(crawler.engine, compat._SLOT).nextcall.schedule)
-            order = list(map(type, compat.spider_middlewares(crawler)))
+            found["scheduler"] = type(scheduler_of(crawler))
+            found["dupefilter"] = type(dupefilter_of(crawler))
+            found["closing"] = [is_closing(crawler)]
+            found["wakes"] = callable(getattr(crawler.engine, _SLOT).nextcall.schedule)
+            order = list(map(type, spider_middlewares(crawler)))
             found["order"] = order.index(DepthMiddleware) < order.index(LinkNormSpiderMiddleware)
-            found["heard"] = self.closed in compat.listeners(crawler, signals.spider_closed)
+            found["heard"] = self.closed in listeners_of(crawler, signals.spider_closed)
 
         def closed(self, reason):
-            found["closing"].append(compat.is_closing(self.crawler))
+            found["closing"].append(is_closing(self.crawler))
 
         async def start(self):
             self.crawler.signals.connect(self.closed, signals.spider_closed)
@@ -106,10 +116,10 @@ def test_missing_private_stops_the_crawl(crawl, monkeypatch, change, private):
 
 
 def test_missing_private_of_the_engine_closes_the_crawl(crawl, monkeypatch):
-    monkeypatch.setattr(compat, "check_engine", lambda crawler: compat.require(crawler, "a.b"))
+    monkeypatch.setattr(engine, "_SLOT_PARTS", ("a.b",))
     result = crawl(Start, {}, errors=True)
     assert result.stats["finish_reason"] == "linknorm_unsupported_scrapy"
-    assert "needs Crawler.a.b" in result.logged("ERROR", "")[0]
+    assert "a.b, which Scrapy" in result.logged("ERROR", "")[0]
 
 
 def test_missing_private_of_an_extractor_or_spider(monkeypatch):
@@ -138,7 +148,7 @@ def test_listeners_are_called_if_they_cannot_be_listed(crawl, monkeypatch):
 
     # Scrapy has bound the real one, and goes on as it would with another library.
     monkeypatch.setattr("pydispatch.dispatcher.liveReceivers", lambda receivers: ())
-    monkeypatch.setattr(compat, "_can_list_receivers", compat._can_list_receivers.__wrapped__)
+    monkeypatch.setattr(listeners, "_can_list_receivers", _can_list_receivers.__wrapped__)
     crawl(Spider, {f"{EX}/": links("/a", "tel:1", "/a", "/a")})
     assert sorted(heard) == ["/", "/a", "/a", "/a", "tel:1"]
 

@@ -11,8 +11,8 @@ from redis.exceptions import RedisError
 from scrapy import Request
 from scrapy.crawler import Crawler
 
-from ....urls.masking import quoted
-from ..base import Unavailable
+from ...urls.masking import quoted
+from ..store import Unavailable
 from .write_counter import WriteCounter
 
 logger = logging.getLogger(__name__)

@@ -4,9 +4,9 @@ from abc import ABC, abstractmethod
 
 from scrapy import Request
 
-from ..context import Context
 from ..dedupe.holding import Cause, Holding
 from ..history.session import Session
+from ..pages.context import Context
 
 
 class Asker(ABC):

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from time import monotonic
 
-from . import compat
+from .engine import let_others_run
 
 _SECONDS_AT_A_STRETCH = 0.05
 
@@ -17,4 +17,4 @@ def run_for_a_moment(steps: Iterator[None]) -> bool:
 async def run_to_the_end(steps: Iterable[None]) -> None:
     remaining = iter(steps)
     while not run_for_a_moment(remaining):
-        await compat.let_others_run()
+        await let_others_run()

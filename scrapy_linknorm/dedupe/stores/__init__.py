@@ -1,1 +1,0 @@
-"""Where a crawl remembers its requests: one interface, in base.py, and its back ends."""

@@ -1,0 +1,1 @@
+"""What a request carries, and what a fetch gave."""

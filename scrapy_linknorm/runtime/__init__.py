@@ -1,0 +1,1 @@
+"""Scrapy's privates and versions, patches, meta keys, files and the clock."""

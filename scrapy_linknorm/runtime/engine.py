@@ -1,0 +1,120 @@
+"""The privates of Scrapy's engine.
+
+A crawl stops at start-up without those that :func:`check_engine` names. Without the slot's
+``nextcall``, ``Scheduler.df`` or the ``middlewares`` of their manager, it is only slower.
+"""
+
+import asyncio
+import sys
+import threading
+from operator import attrgetter
+from traceback import walk_stack
+from typing import Any, TypeVar
+
+from scrapy import Request, version_info
+from scrapy.crawler import Crawler
+from scrapy.http import Response
+from scrapy.utils.defer import deferred_from_coro, maybe_deferred_to_future
+from twisted.internet.task import deferLater
+
+from .versions import require_privates
+
+_SLOT = "_slot" if version_info >= (2, 13) else "slot"
+_SLOT_PARTS = ("scheduler", "closing", "inprogress")
+_Component = TypeVar("_Component")
+
+
+def check_engine(crawler: Crawler) -> None:
+    """The engine has these only once the spider is open."""
+    require_privates(crawler.engine, *(f"{_SLOT}.{name}" for name in _SLOT_PARTS))
+
+
+def middleware_of(crawler: Crawler, cls: type[_Component]) -> _Component | None:
+    """Return the crawl's downloader or spider middleware of this class."""
+    if version_info >= (2, 12):
+        return crawler.get_downloader_middleware(cls) or crawler.get_spider_middleware(cls)
+    running = [*crawler.engine.downloader.middleware.middlewares, *spider_middlewares(crawler)]
+    return next((one for one in running if isinstance(one, cls)), None)
+
+
+def is_offsite(offsite: Any, request: Request, spider: object) -> bool:
+    """Whether Scrapy's off-site middleware, if there is one, keeps *request* from the queue."""
+    if (
+        offsite is None
+        or spider is None
+        or request.dont_filter
+        or request.meta.get("allow_offsite")
+    ):
+        return False
+    return not offsite.should_follow(request, spider)
+
+
+def is_a_tryout() -> bool:
+    """Whether one of Scrapy's commands for trying things out is running, which no setting says."""
+    commands = [f"scrapy.commands.{name}" for name in ("check", "fetch", "parse", "shell")]
+    # The shell crawls in another thread.
+    frame = sys._current_frames().get(threading.main_thread().ident or 0)
+    return any(outer.f_globals.get("__name__") in commands for outer, _ in walk_stack(frame))
+
+
+def spider_middlewares(crawler: Crawler) -> list[object]:
+    try:
+        return list(attrgetter("scraper.spidermw.middlewares")(crawler.engine))
+    except AttributeError:
+        return []
+
+
+def scheduler_of(crawler: Crawler) -> object:
+    if hasattr(crawler.engine, "scheduler"):  # public in newer versions
+        return crawler.engine.scheduler
+    return getattr(getattr(crawler.engine, _SLOT, None), "scheduler", None)
+
+
+def dupefilter_of(crawler: Crawler) -> object:
+    return getattr(scheduler_of(crawler), "df", None)
+
+
+def is_closing(crawler: Crawler) -> bool:
+    engine = crawler.engine
+    if engine is None or engine.spider is None:
+        return True
+    return getattr(getattr(engine, _SLOT, None), "closing", None) is not None
+
+
+def close_spider(crawler: Crawler, reason: str) -> None:
+    """Close the crawl once the code that is running now has returned."""
+
+    async def close(engine: Any) -> None:
+        await let_others_run()
+        if not is_closing(crawler):
+            if hasattr(engine, "close_spider_async"):  # since 2.14
+                await engine.close_spider_async(reason=reason)
+            else:
+                engine.close_spider(crawler.spider, reason)
+
+    deferred_from_coro(close(crawler.engine))
+
+
+def wake_engine(crawler: Crawler) -> None:
+    """Have the engine look for work now instead of at its next heartbeat."""
+    nextcall = getattr(getattr(crawler.engine, _SLOT, None), "nextcall", None)
+    if nextcall and not is_closing(crawler):
+        nextcall.schedule()
+
+
+async def download(crawler: Crawler, request: Request) -> Response:
+    assert crawler.engine
+    if hasattr(crawler.engine, "download_async"):  # since 2.14
+        return await crawler.engine.download_async(request)
+    return await maybe_deferred_to_future(crawler.engine.download(request))
+
+
+async def let_others_run() -> None:
+    try:
+        asyncio.current_task()
+    except RuntimeError:  # A reactor without asyncio is running.
+        from twisted.internet import reactor
+
+        await deferLater(reactor, 0)
+    else:
+        await asyncio.sleep(0)

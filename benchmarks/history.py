@@ -81,6 +81,7 @@ def _print_crawl(title: str, pages: int, history: Path | None) -> None:
 def _fill(history: Path, pages: int) -> None:
     """Copy one product's record for many, since recording a million takes most of an hour."""
     with closing(open_store(str(history), Catalogue.name, create=True)) as store:
+        store.lock()
         record = next(record for _, record in store.pages() if record.items)
         for number in range(pages):
             record.url = f"http://shop.example/p/{number}"

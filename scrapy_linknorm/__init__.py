@@ -2,23 +2,29 @@
 
 import sys
 
-from . import signals
+from . import advice, dedupe, dupefilter, fingerprinter, middlewares, signals
 from .addon import Addon
-from .dedupe.dupefilter import LinkNormDupeFilter
-from .dedupe.fingerprinter import LinkNormFingerprinter
+from .dupefilter import LinkNormDupeFilter
+from .extractors import sitemap
 from .extractors.assets import AssetExtractor
 from .extractors.links import LinkExtractor
 from .extractors.sitemap import SitemapSpider
+from .fingerprinter import LinkNormFingerprinter
 from .middlewares import LinkNormDownloaderMiddleware, LinkNormSpiderMiddleware
 from .request import LinkRequest
 from .testing import callback_output
 from .urls.keys import canonical_key
 from .urls.resolving import classify_href, normalize_page_links, resolve_link
 
-# Release 0.1 had these at the root, and Scrapy's logs gave users their paths to copy.
-for _moved in (LinkNormDupeFilter, LinkNormFingerprinter, SitemapSpider):
-    _name = _moved.__module__.rpartition(".")[2]
-    globals()[_name] = sys.modules[f"{__name__}.{_name}"] = sys.modules[_moved.__module__]
+# Earlier releases had these elsewhere, and the manual or Scrapy's logs gave users their paths.
+for _package, _name, _module in (
+    (sys.modules[__name__], "sitemap", sitemap),
+    (dedupe, "dupefilter", dupefilter),
+    (dedupe, "fingerprinter", fingerprinter),
+    (advice, "middleware", middlewares),
+):
+    vars(_package)[_name] = sys.modules[f"{_package.__name__}.{_name}"] = _module
+vars(advice)["AdviceMiddleware"] = middlewares.AdviceMiddleware
 
 __all__ = [
     "Addon",

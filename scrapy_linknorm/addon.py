@@ -10,7 +10,7 @@ from scrapy.exceptions import NotConfigured
 from scrapy.settings import SETTINGS_PRIORITIES, BaseSettings
 from scrapy.utils.misc import load_object
 
-from .dedupe.fingerprinter import LinkNormFingerprinter
+from .fingerprinter import LinkNormFingerprinter
 from .runtime.refusals import refusing
 from .settings import WRAPPED_FINGERPRINTER, is_enabled, needs_advice_middleware
 

@@ -8,76 +8,96 @@ from scrapy.crawler import Crawler
 from scrapy.exceptions import NotConfigured
 from scrapy.http import Response
 
-from .dedupe.dupefilter import check_stored_state
 from .dedupe.early import EarlyDrop
-from .dedupe.payloads import Payloads
 from .dedupe.waiting import download_failed
-from .extractors.scrapys_own import ExtractorWrapper
-from .output.contracts import count_as_a_crawl_would
-from .output.items import Items
-from .output.lenient import Leniency
-from .output.offsite import AllowedDomains
-from .output.origins import Origins
-from .output.reloads import Reloads
-from .output.requests import Requests
-from .pages.context import Context
-from .runtime.meta import AWAITED, HISTORY, PARENT, RELOAD_OF, SKIPPABLE, leave_the_queue
+from .runtime.meta import AWAITED, RELOAD_OF, leave_the_queue
 from .runtime.requests import is_refused_url
 from .runtime.versions import BaseSpiderMiddleware
 from .settings import is_enabled
-from .skipping.gate import set_up_skipping
+from .skipping.gate import Gate
+from .wiring.contracts import count_as_a_crawl_would
+from .wiring.parts import Parts
 
 
-def _context(crawler: Crawler, role: str) -> Context:
+def _parts_for(crawler: Crawler, role: str) -> Parts:
     if not is_enabled(crawler.settings):
         raise NotConfigured
-    context = Context.of(crawler, role)
-    context.shared(check_stored_state)
-    context.shared(ExtractorWrapper)
-    context.shared(Payloads)
-    context.shared(set_up_skipping)
-    return context
+    return Parts.of(crawler, role).checked()
 
 
-class LinkNormDownloaderMiddleware:
-    """Makes ``follow``, ``follow_all`` and ``urljoin`` of every response browser-exact."""
+class _Watching:
+    """Shows each request to the gate as it leaves the queue, and each answer to the visits."""
+
+    _role: str
 
     def __init__(self, crawler: Crawler) -> None:
-        self._context = _context(crawler, "downloader middleware")
-        self._requests = self._context.shared(Requests)
-        self._leniency = self._context.shared(Leniency)
-        self._reloads = self._context.shared(Reloads)
-        self._context.shared(AllowedDomains)
+        self._parts = _parts_for(crawler, self._role)
 
     @classmethod
     def from_crawler(cls, crawler: Crawler) -> Self:
         return cls(crawler)
 
+    @property
+    def _gate(self) -> Gate | None:
+        return self._parts.gate
+
     def process_request(self, request: Request, spider: Spider | None = None) -> Request | None:
         leave_the_queue(request)
-        self._requests.before_download(request)
-        return self._context.screen(request)
+        return gate.screen(request) if (gate := self._gate) else None
 
     def process_response(
         self, request: Request, response: Response, spider: Spider | None = None
     ) -> Response:
-        if RELOAD_OF in request.meta:
-            response = self._reloads.instead_of(request, response) or response
-        self._context.link_methods.equip(response, request)
-        if not 200 <= response.status < 300:
-            self._leniency.cover_errback(request)
+        if self._gate:
+            self._parts.visits.answered(request, response)
         return response
 
     def process_exception(
         self, request: Request, exception: Exception, spider: Spider | None = None
     ) -> Response | None:
-        if page := self._reloads.instead_of(request, None):
-            return page
-        if AWAITED in request.meta or HISTORY in request.meta:
-            signals = self._context.crawler.signals
-            signals.send_catch_log(download_failed, request=request, exception=exception)
-        self._leniency.cover_errback(request)
+        if self._gate:
+            self._parts.visits.failed(request, exception)
         return None
+
+
+class LinkNormDownloaderMiddleware(_Watching):
+    """Makes ``follow``, ``follow_all`` and ``urljoin`` of every response browser-exact."""
+
+    _role = "downloader middleware"
+
+    def process_request(self, request: Request, spider: Spider | None = None) -> Request | None:
+        self._parts.requests.before_download(request)
+        return super().process_request(request)
+
+    def process_response(
+        self, request: Request, response: Response, spider: Spider | None = None
+    ) -> Response:
+        if RELOAD_OF in request.meta:
+            response = self._parts.reloads.instead_of(request, response) or response
+        self._parts.pages.equip(response, request)
+        if not 200 <= response.status < 300:
+            self._parts.leniency.cover_errback(request)
+        return super().process_response(request, response)
+
+    def process_exception(
+        self, request: Request, exception: Exception, spider: Spider | None = None
+    ) -> Response | None:
+        if page := self._parts.reloads.instead_of(request, None):
+            return page
+        if AWAITED in request.meta:
+            self._parts.crawler.signals.send_catch_log(download_failed, request=request)
+        self._parts.leniency.cover_errback(request)
+        return super().process_exception(request, exception)
+
+
+class AdviceMiddleware(_Watching):
+    """Turns on advice and learning. It watches only in place of the downloader middleware."""
+
+    _role = "advisor"
+
+    @property
+    def _gate(self) -> Gate | None:
+        return None if LinkNormDownloaderMiddleware._role in self._parts.roles else self._parts.gate
 
 
 class LinkNormSpiderMiddleware(BaseSpiderMiddleware):
@@ -85,18 +105,17 @@ class LinkNormSpiderMiddleware(BaseSpiderMiddleware):
 
     def __init__(self, crawler: Crawler) -> None:
         super().__init__(crawler)
-        self._context = _context(crawler, "spider middleware")
-        self._requests = self._context.shared(Requests)
-        self._items = self._context.shared(Items)
-        self._origins = self._context.shared(Origins)
-        self._leniency = self._context.shared(Leniency)
-        self._early_drop = EarlyDrop(self._context, self)
+        parts = _parts_for(crawler, "spider middleware")
+        self._reporter, self._pages, self._visits = parts.reporter, parts.pages, parts.visits
+        self._requests, self._items = parts.requests, parts.items
+        self._origins, self._leniency = parts.origins, parts.leniency
+        self._early_drop = EarlyDrop(crawler, self)
         count_as_a_crawl_would()
 
     def process_spider_input(self, response: Response, spider: Spider | None = None) -> None:
-        self._context.reporter.begin_page()
+        self._reporter.begin_page()
         # Another component may have put a response of its own in the downloader's place.
-        self._context.link_methods.equip(response, response.request)
+        self._pages.equip(response, response.request)
         self._origins.receive(response)
         self._leniency.before_callback(response)
 
@@ -105,7 +124,7 @@ class LinkNormSpiderMiddleware(BaseSpiderMiddleware):
     ) -> Iterable[Any]:
         process = self._processor(response)
         scope = self._leniency.after_callback(response)
-        with self._context.reporter.stats.batch():
+        with self._reporter.stats.batch():
             for output in scope.steps(result) if scope else result:
                 if (output := process(output)) is not None:
                     yield output
@@ -116,7 +135,7 @@ class LinkNormSpiderMiddleware(BaseSpiderMiddleware):
     ) -> AsyncIterator[Any]:
         process = self._processor(response)
         scope = self._leniency.after_callback(response)
-        with self._context.reporter.stats.batch():
+        with self._reporter.stats.batch():
             async for output in scope.async_steps(result) if scope else result:
                 if (output := process(output)) is not None:
                     yield output
@@ -127,7 +146,7 @@ class LinkNormSpiderMiddleware(BaseSpiderMiddleware):
     ) -> None:
         self._leniency.after_callback(response)
         if is_refused_url(exception):
-            self._context.reporter.aborted_callback(response.url)
+            self._reporter.aborted_callback(response.url)
 
     def get_processed_request(self, request: Request, response: Response | None) -> Request | None:
         return self._requests.process(request, response)
@@ -137,45 +156,35 @@ class LinkNormSpiderMiddleware(BaseSpiderMiddleware):
 
     def _processor(self, response: Response | None) -> Callable[[Any], Any]:
         drops_early = self._early_drop.for_response(response)
+        visits = self._visits if self._visits.readers else None
 
         def process(output: Any) -> Any:
             if not isinstance(output, Request):
-                return self.get_processed_item(output, response)
-            request = self.get_processed_request(output, response)
-            return None if request is None or drops_early(request) else request
-
-        if response is None or not (witnesses := self._context.witnesses):
-            return process
-
-        def process_in_view(output: Any) -> Any:
-            if not isinstance(output, Request):
                 item = self.get_processed_item(output, response)
-                for witness in witnesses if item is not None else ():
-                    witness.saw_item(response, item)
+                if visits and response and item is not None:
+                    visits.saw_item(response, item)
                 return item
             if (request := self.get_processed_request(output, response)) is None:
                 return None
-            if not (is_duplicate := drops_early(request)):
-                request.meta.update({PARENT: response.url, SKIPPABLE: True})
-            for witness in witnesses:
-                witness.saw_request(response, request, is_duplicate)
+            is_duplicate = drops_early(request)
+            if visits and response:
+                visits.saw_request(response, request, is_duplicate)
             return None if is_duplicate else request
 
-        return process_in_view
+        return process
 
     def _finish(self, response: Response | None) -> None:
         if response is not None:
             self._requests.finish(response)
             self._origins.finish(response)
-            for witness in self._context.witnesses:
-                witness.saw_end(response)
+            self._visits.saw_end(response)
 
 
 class LateDropMiddleware:
     """Drops known duplicates once the user's last spider middleware has seen them."""
 
     def __init__(self, crawler: Crawler) -> None:
-        self._drop = EarlyDrop(_context(crawler, "late drop"), self)
+        self._drop = EarlyDrop(_parts_for(crawler, "late drop").crawler, self)
 
     @classmethod
     def from_crawler(cls, crawler: Crawler) -> Self:

@@ -12,9 +12,7 @@ from scrapy.dupefilters import BaseDupeFilter
 from scrapy.exceptions import IgnoreRequest
 from scrapy.http import Response
 
-from .dedupe.dupefilter import Deduplicating
-from .output.reloads import Reloads
-from .pages.context import Context
+from .dedupe.filtering import Deduplicating
 from .pages.refresh import refresh_of
 from .runtime.engine import dupefilter_of
 from .runtime.meta import (
@@ -31,17 +29,18 @@ from .runtime.versions import call_hook
 from .urls.escaping import escape_for_request
 from .urls.redirects import is_loop, location_target
 from .urls.whatwg import WEB_PREFIXES
+from .wiring.parts import Parts
 
 _TAGS_THAT_BROWSERS_IGNORE = frozenset({"noscript", "script", "template"})
 
 
 class _BrowserHops(redirect.BaseRedirectMiddleware):
-    _context: Context
+    _parts: Parts
 
     @classmethod
     def from_crawler(cls, crawler: Crawler) -> Self:
         middleware = super().from_crawler(crawler)
-        middleware._context = Context.of(crawler, "redirects")
+        middleware._parts = Parts.of(crawler, "redirects")
         return middleware
 
     def process_request(self, request: Request, spider: Spider | None = None) -> None:
@@ -51,7 +50,7 @@ class _BrowserHops(redirect.BaseRedirectMiddleware):
 
     def _by_scrapy(self, request: Request, response: Response) -> Request | Response:
         method = super().process_response  # type: ignore[misc]
-        result: Request | Response = call_hook(method, self._context.crawler, request, response)
+        result: Request | Response = call_hook(method, self._parts.crawler, request, response)
         return result
 
     def _aimed(self, hop: Request, target: str) -> Request:
@@ -70,7 +69,7 @@ class _BrowserHops(redirect.BaseRedirectMiddleware):
         """For a chain that Scrapy has ended at REDIRECT_MAX_TIMES, which it says only at DEBUG."""
         urls = [*own_chain(request.meta), request.url, target]
         if is_loop(urls):
-            self._context.reporter.redirect_loop(urls[0], target)
+            self._parts.reporter.redirect_loop(urls[0], target)
 
 
 class RedirectMiddleware(_BrowserHops, redirect.RedirectMiddleware):
@@ -110,13 +109,13 @@ class MetaRefreshMiddleware(_BrowserHops, redirect.MetaRefreshMiddleware):
     ) -> Request | Response:
         if is_opted_out(request.meta) or self._ignored_tags - _TAGS_THAT_BROWSERS_IGNORE:
             return self._by_scrapy(request, response)
-        reloads = self._context.shared(Reloads)
+        reloads = self._parts.reloads
         if response in reloads.final:
             return response
         refresh = refresh_of(
             response,
             in_noscript="noscript" not in self._ignored_tags,
-            ignore_base=self._context.config.domains.for_url(response.url).ignore_base,
+            ignore_base=self._parts.config.domains.for_url(response.url).ignore_base,
         )
         if refresh is None or not refresh.url.startswith(WEB_PREFIXES):
             return response
@@ -147,7 +146,7 @@ class MetaRefreshMiddleware(_BrowserHops, redirect.MetaRefreshMiddleware):
         return hop
 
     def _still_refreshing(self, response: Response) -> Response:
-        self._context.reporter.still_refreshing(response.url)
+        self._parts.reporter.still_refreshing(response.url)
         return response
 
     def _is_filtered(self, reload: Request) -> bool:
@@ -156,7 +155,7 @@ class MetaRefreshMiddleware(_BrowserHops, redirect.MetaRefreshMiddleware):
             return False
         as_in_scrapy = reload.copy()
         disown(as_in_scrapy.meta)
-        dupefilter = dupefilter_of(self._context.crawler)
+        dupefilter = dupefilter_of(self._parts.crawler)
         if isinstance(dupefilter, Deduplicating):
             return dupefilter.has_seen(as_in_scrapy)
         return isinstance(dupefilter, BaseDupeFilter) and dupefilter.request_seen(as_in_scrapy)

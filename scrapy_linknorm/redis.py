@@ -8,7 +8,6 @@ from scrapy import Request, Spider, signals
 from scrapy.core.scheduler import Scheduler
 from scrapy.crawler import Crawler
 from scrapy.dupefilters import RFPDupeFilter
-from scrapy.exceptions import DontCloseSpider
 from scrapy.utils.misc import load_object
 
 try:
@@ -18,19 +17,18 @@ try:
 except ImportError as error:
     raise ImportError("RedisDupeFilter needs the extra scrapy-linknorm[redis]") from error
 
-from .dedupe.dupefilter import Deduplicating
-from .pages.context import Context
+from .dedupe.filtering import Deduplicating
 from .runtime.engine import close_spider, is_closing, scheduler_of
 from .runtime.refusals import refusing
 from .settings import is_enabled
 from .state.redis.check import check_commands, check_queue, refusing_on_errors
 from .state.redis.outage import Outage, PatientQueue
-from .state.redis.own_queue import OwnQueueMark
-from .state.redis.shared_run import RedisRun
+from .state.redis.runs import OwnQueueMark, RedisRun
 from .state.redis.store import RedisStore
 from .state.redis.write_counter import WriteCounter
-from .state.run import Runs
+from .state.run import Run
 from .state.store import CannotHold, Unavailable
+from .wiring.parts import Parts, Shared
 
 logger = logging.getLogger(__name__)
 
@@ -55,14 +53,14 @@ class RedisDupeFilter(Deduplicating):
         self._writes = WriteCounter(server, key)
         self._writes.count()
         self._outage = Outage(crawler, self._try_a_write)
-        self._outage.clients += [server, getattr(crawler.spider, "server", None)]
-        self._queue: PatientQueue | None = None
+        self._outage.reconnect_too(server, getattr(crawler.spider, "server", None))
+        self._is_shielded = self._is_still_needed = False
         self._mark: OwnQueueMark | None = None
         #: The last request that had to wait, and one that Redis claimed as it went away.
         self._delayed: Request | None = None
         self._claimed: Request | None = None
-        context = Context.of(crawler, "dupefilter") if is_enabled(crawler.settings) else None
-        signature = context.config.domains.signature if context else ""
+        parts = Parts.of(crawler, "dupefilter").checked() if is_enabled(crawler.settings) else None
+        signature = parts.config.domains.signature if parts else ""
         fingerprinter = crawler.request_fingerprinter
         self._redis = RedisStore(
             server,
@@ -73,15 +71,18 @@ class RedisDupeFilter(Deduplicating):
             self._outage,
             self._writes,
         )
-        if context:
-            self._join_crawl(context, fingerprinter, self._redis)
-            self._redis.discard_stale_aliases()
         self._run: RedisRun | None = None
-        if context and context.config.history:
+        if parts and parts.stores.history:
             self._run = RedisRun(server, key, self._redis.keys_of_a_run, self._has_queue)
-            context.shared(Runs).shared = self._run
+        if parts:
+            shared = Shared(self._run, self._wait_for_redis, self._close_if_state_is_lost)
+            deduplicator = parts.deduplicator(fingerprinter, self._redis, shared)
+            self._join_crawl(deduplicator, parts.reporter, fingerprinter, self._redis)
+            self._redis.discard_stale_aliases()
+        else:
+            self._own_run = Run(crawler)
+            self._own_run.when_idle([self._wait_for_redis, self._close_if_state_is_lost])
         crawler.signals.connect(self._shield_the_queue, signals.spider_opened)
-        crawler.signals.connect(self._wait_for_redis, signals.spider_idle)
         crawler.signals.connect(self._give_up_waiting, signals.spider_closed)
 
     @classmethod
@@ -97,10 +98,9 @@ class RedisDupeFilter(Deduplicating):
         return cls(crawler, get_redis_from_settings(crawler.settings), _key(crawler, spider_name))
 
     @classmethod
-    def check_start(cls, context: Context) -> None:
+    def check_start(cls, crawler: Crawler) -> None:
         # A subclass may have a server of its own, and is checked when it is built.
         if cls is RedisDupeFilter:
-            crawler = context.crawler
             key = _key(crawler, (crawler.spider or crawler.spidercls).name)
             _check(crawler, get_redis_from_settings(crawler.settings), key)
 
@@ -123,7 +123,7 @@ class RedisDupeFilter(Deduplicating):
         except Unavailable:
             self._delayed = request
             if self._deduplicator:
-                self._context.reporter.delayed(request)
+                self._reporter.delayed(request)
             self._outage.keep(request, self._schedule_first if was_up else self._schedule)
             return True
 
@@ -135,9 +135,9 @@ class RedisDupeFilter(Deduplicating):
 
     def clear(self) -> None:
         # Without SCHEDULER_PERSIST, scrapy-redis has each worker clear all as it closes.
-        if self._queue is not None and is_closing(self._crawler):
-            self._queue.is_still_needed = self._redis.others_are_busy()
-            if self._queue.is_still_needed:
+        if self._is_shielded and is_closing(self._crawler):
+            self._is_still_needed = self._redis.others_are_busy()
+            if self._is_still_needed:
                 logger.info("Other workers are busy, so the last of them will clear Redis")
                 return
         self._redis.clear()
@@ -145,7 +145,7 @@ class RedisDupeFilter(Deduplicating):
     def close(self, reason: str = "") -> None:
         self._outage.close()
         if self._mark:
-            self._mark.close()
+            self._mark.leave()
         if not self._persists:
             self.clear()
 
@@ -167,9 +167,14 @@ class RedisDupeFilter(Deduplicating):
     def _shield_the_queue(self) -> None:
         scheduler: Any = scheduler_of(self._crawler)
         if hasattr(scheduler, "queue") and getattr(scheduler, "df", self) is self:
-            self._outage.clients.append(getattr(scheduler.queue, "server", None))
-            scheduler.queue = self._queue = PatientQueue(
-                scheduler.queue, self._outage, self._writes, self._redis.note_work
+            self._outage.reconnect_too(getattr(scheduler.queue, "server", None))
+            self._is_shielded = True
+            scheduler.queue = PatientQueue(
+                scheduler.queue,
+                self._outage,
+                self._writes,
+                self._redis.note_work,
+                lambda: self._is_still_needed,
             )
 
     def _try_a_write(self) -> None:
@@ -179,19 +184,20 @@ class RedisDupeFilter(Deduplicating):
         if self._run:
             self._run.subscribe()
 
-    def _wait_for_redis(self) -> None:
+    def _wait_for_redis(self) -> bool:
         with suppress(Unavailable), self._outage.guard():
             self._writes.count()
         if self._outage.is_on:
             self._outage.try_to_end()
-            raise DontCloseSpider
+            return True
         self._outage.note_success()
-        assert self._crawler.engine
-        is_incomplete = self._writes.has_gone_back or self._outage.has_lost_requests
-        if is_incomplete and self._crawler.engine.spider_is_idle():
+        return False
+
+    def _close_if_state_is_lost(self) -> bool:
+        if is_incomplete := self._writes.has_gone_back or self._outage.has_lost_requests:
             # Outright, since a RedisSpider keeps an idle crawl open.
             close_spider(self._crawler, _STATE_LOST)
-            raise DontCloseSpider
+        return is_incomplete
 
     def _give_up_waiting(self) -> None:
         self._outage.close()
@@ -215,7 +221,7 @@ def _check(crawler: Crawler, server: Any, key: str) -> None:
     with refusing_on_errors():
         check_commands(server, key, crawler.settings.getbool("LINKNORM_PRUNE"))
         if crawler.settings.get("LINKNORM_HISTORY"):
-            RedisRun(server, key, list, bool).check()
+            RedisRun(server, key, list, bool).check_permissions()
         if _has_scheduler(crawler, Scheduler):
             OwnQueueMark(server, key).check(crawler.settings.getbool("SCHEDULER_PERSIST"))
         elif _has_scheduler(crawler, RedisScheduler) and crawler.spider:

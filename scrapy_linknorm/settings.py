@@ -20,7 +20,6 @@ from .urls.values import seconds
 logger = logging.getLogger(__name__)
 
 WRAPPED_FINGERPRINTER = "LINKNORM_WRAPPED_FINGERPRINTER_CLASS"
-LEARNING_FILE = "linknorm.learned"
 DEFAULT_ITEM_FIELDS = tuple(
     f"{prefix}{word}{plural}"
     for word in ("url", "link", "href")
@@ -115,13 +114,8 @@ def is_enabled(settings: BaseSettings) -> bool:
 
 
 def needs_advice_middleware(settings: BaseSettings) -> bool:
-    """A job that was learning needs it once more, to get back the requests that were skipped."""
-    job_dir = settings.get("JOBDIR")
-    return bool(
-        settings.get("LINKNORM_ADVICE")
-        or _boolean(settings, "LINKNORM_LEARN", default=False)
-        or (job_dir and Path(job_dir, LEARNING_FILE).exists())
-    )
+    learns = _boolean(settings, "LINKNORM_LEARN", default=False)
+    return learns or bool(settings.get("LINKNORM_ADVICE"))
 
 
 def _warn_of_unknown_names(settings: BaseSettings) -> None:

@@ -15,11 +15,9 @@ from scrapy.settings import BaseSettings, Settings
 from scrapy.statscollectors import MemoryStatsCollector
 from scrapy.utils.misc import arg_to_iter
 
-from .extractors.scrapys_own import ExtractorWrapper
 from .middlewares import LinkNormSpiderMiddleware
-from .output.lenient import Leniency
-from .pages.context import Context
 from .settings import is_enabled
+from .wiring.parts import Parts
 
 
 def callback_output(
@@ -46,12 +44,11 @@ def callback_output(
     if not is_enabled(crawler.settings):
         return _collected(callback(response, **arguments))
     middleware = LinkNormSpiderMiddleware(crawler)
-    context = Context.of(crawler, "test")
-    leniency = context.shared(Leniency)
+    parts = Parts.of(crawler)
+    leniency = parts.leniency
     with ExitStack() as patches:
-        for patch in (leniency, context.shared(ExtractorWrapper)):
-            patch.begin()
-            patches.callback(patch.end)
+        parts.patch()
+        patches.callback(parts.unpatch)
         own_callback = response.request.callback
         middleware.process_spider_input(response)
         response.request.callback = own_callback

@@ -95,4 +95,6 @@ def test_import_brings_no_reactor_redis_or_advice():
     code = "import sys, scrapy_linknorm; print(*sys.modules)"
     modules = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert "scrapy_linknorm.addon" in modules
-    assert {"twisted.internet.reactor", "redis", "scrapy_linknorm.advice"}.isdisjoint(modules)
+    assert {"twisted.internet.reactor", "redis", "scrapy_linknorm.advice.evidence"}.isdisjoint(
+        modules
+    )

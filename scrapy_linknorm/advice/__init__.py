@@ -3,7 +3,3 @@
 Candidate rules are mined from the crawl's URLs and checked on its pages, after Bar-Yossef, Keidar
 and Schonfeld, "Do Not Crawl in the DUST" (2007).
 """
-
-from .middleware import AdviceMiddleware
-
-__all__ = ["AdviceMiddleware"]

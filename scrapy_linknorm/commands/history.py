@@ -39,7 +39,7 @@ def report(place: str, spider: str | None, output: str | None) -> int:
     with _opened(place, spider) as (store, spiders):
         if len(spiders) > 1:
             raise ValueError(f"name one of its spiders with --spider: {', '.join(spiders)}")
-        store.spider = spiders[0]
+        store = store.of(spiders[0])
         runs = runs_of(store)
         changes = changes_in(store, runs[-1].number)
         if output == "-":
@@ -72,16 +72,15 @@ def forget(urls: list[str], spider: str | None, config: Config) -> int:
         if not (join(url.rstrip("*")) or "").startswith(WEB_PREFIXES):
             raise ValueError(f"{quoted(url)} is no http or https URL")
     count = 0
-    with _opened(config.history, spider) as (store, spiders):
-        for name in spiders:
-            store.spider = name
+    with _opened(config.history, spider) as (opened, spiders):
+        for store in map(opened.of, spiders):
             for key, record in store.pages():
                 if any(_is_meant(record.url, url, config) for url in urls):
                     count += 1
                     for step_key, step in store.with_targets(key):
-                        step.had_at = 0
+                        step.became_due()
                         store.put(step_key, step)
-        store.commit()
+        opened.commit()
     print(f"{count} page{' is' if count == 1 else 's are'} due now", file=sys.stderr)
     return 0 if count else 1
 
@@ -91,6 +90,7 @@ def _opened(place: str, spider: str | None) -> Iterator[tuple[Store, list[str]]]
     if "%(name)s" in place and not spider:
         raise ValueError("each spider has a history of its own; name one with --spider")
     with closing(open_store(place, spider or "", create=False)) as store:
+        store.lock()
         if spider and not runs_of(store):
             raise ValueError(f"{store.place} has no run of {quoted(spider)}")
         spiders = [spider] if spider else store.spiders()

@@ -51,30 +51,30 @@ class Repaired:
 _Bases = list[tuple[str, str]]
 
 
+def link_fields(config: Config, given: str | None) -> LinkFields:
+    names = [pattern.strip() for pattern in given.split(",")] if given else []
+    patterns = [*names, *map(column_name, names)] or config.item_fields
+    return LinkFields(patterns, config.excluded_item_fields)
+
+
 class Repairer:
-    def __init__(self, config: Config, opts: Namespace) -> None:
+    def __init__(self, config: Config, opts: Namespace, fields: LinkFields, kind: str) -> None:
         self._config = config
         self._opts = opts
         self._base_fields = (column_name(opts.base_field),) if opts.base_field else _BASE_FIELDS
-        patterns: tuple[str, ...] = config.item_fields
-        if opts.fields:
-            given = [pattern.strip() for pattern in opts.fields.split(",")]
-            patterns = (*given, *map(column_name, given))
-        self._fields = LinkFields(patterns, config.excluded_item_fields)
+        self._fields = fields
         self._resolver = lru_cache(maxsize=256)(
             partial(Resolver, schemes=config.schemes, domains=config.domains)
         )
         self._tidied = lru_cache(maxsize=1024)(column_name)
-        #: Whether values are CSV cells, where a list is text and an empty one is no link.
-        self.has_text_cells = False
-        self.keeps_positions = config.keep_item_positions
+        # In a CSV cell a list is text, and an empty one is no link.
+        self._has_text_cells = kind == "csv"
+        # XML has to know which entries of a list to take out.
+        self._keeps_positions = config.keep_item_positions or kind == "xml"
         #: For the summary.
         self.link_fields: dict[str, None] = {}
         self.bases_used: Counter[str] = Counter()
         self.lists_guessed = 0
-
-    def is_link(self, name: str) -> bool:
-        return name in self._fields
 
     def repair(self, value: Any) -> Repaired:
         result = Repaired()
@@ -100,7 +100,7 @@ class Repairer:
         for name, value in row.items():
             if own and name == own[0][0]:
                 record[name] = self._keys(value) if self._opts.unique else value
-            elif self.is_link(name) or (" " in name and self.is_link(self._tidied(name))):
+            elif name in self._fields or (" " in name and self._tidied(name) in self._fields):
                 if len(self.link_fields) < 20:
                     self.link_fields[name] = None
                 repaired[name], record[name] = self._any(name, value, own or bases, result, depth)
@@ -138,7 +138,7 @@ class Repairer:
             else:
                 new, record = self._any(name, entry, bases, result, depth + 1)
             records.append(record)
-            if self.keeps_positions or new is not None or entry is None:
+            if self._keeps_positions or new is not None or entry is None:
                 kept.append(new)
         return kept, records
 
@@ -210,4 +210,4 @@ class Repairer:
         return entries.write(self._keys(entries.values)) if entries else self._keys(value)
 
     def _entries(self, name: str, text: str) -> Entries | None:
-        return entries_of(name, text, self._opts.list_separator, self.has_text_cells)
+        return entries_of(name, text, self._opts.list_separator, self._has_text_cells)

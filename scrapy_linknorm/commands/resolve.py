@@ -1,7 +1,6 @@
 """``scrapy linknorm resolve``: repairing links that were already stored."""
 
 import json
-import sqlite3
 import sys
 import time
 from argparse import Namespace
@@ -13,12 +12,13 @@ from pathlib import Path
 from typing import Any, TextIO
 
 from ..settings import Config
+from ..state.sqlite import open_database
 from ..urls.masking import quoted
 from .formats import FORMATS, guess_format
 from .formats.base import BadRow, Format, Options
 from .formats.json_rows import JsonLines
 from .options import check_base, check_extension
-from .repair import ABSOLUTE, NO_LINK, RESOLVED, Left, Repairer
+from .repair import ABSOLUTE, NO_LINK, RESOLVED, Left, Repairer, link_fields
 from .streams import Input, is_a_file, open_input, open_output, without_compression
 
 _PROGRESS_INTERVAL = 0.2
@@ -28,7 +28,6 @@ _MAX_REMEDIES = 50
 def run(name: str, opts: Namespace, config: Config) -> int:
     """Return the exit status: 0, or 1 if there were bad rows."""
     check_base(opts.base)
-    repairer = Repairer(config, opts)
     tally = _Tally("standard input" if name == "-" else name)
     # The input is closed first, since on Windows an open file cannot be replaced.
     with (
@@ -37,7 +36,7 @@ def run(name: str, opts: Namespace, config: Config) -> int:
         closing(_SeenRecords()) as seen,
     ):
         output = writing.enter_context(open_output(opts.output, source, name))
-        stream = _stream(source, output, repairer, opts)
+        stream, repairer = _stream(source, output, config, opts)
         rows = stream.rows()
         # Only the first row shows which delimiter a CSV file has.
         first = list(islice(rows, 1))
@@ -72,18 +71,18 @@ def run(name: str, opts: Namespace, config: Config) -> int:
     return 1 if tally.bad else 0
 
 
-def _stream(source: Input, output: TextIO, repairer: Repairer, opts: Namespace) -> Format:
+def _stream(
+    source: Input, output: TextIO, config: Config, opts: Namespace
+) -> tuple[Format, Repairer]:
     delimiter = {"tab": "\t", "\\t": "\t"}.get(opts.delimiter, opts.delimiter)
     if delimiter is not None and len(delimiter) != 1:
         raise ValueError(f"--delimiter must be one character or 'tab', got {delimiter!r}")
     kind = opts.format or ("csv" if delimiter else None)
-    kind = kind or guess_format(source.suffix, source.head, repairer.is_link)
-    keeps_positions, keeps_layout = repairer.keeps_positions, is_a_file(opts.output)
-    repairer.has_text_cells = kind == "csv"
-    # XML has to know which entries of a list to take out.
-    repairer.keeps_positions |= kind == "xml"
-    options = Options(repairer.is_link, opts.keys, delimiter, keeps_positions, keeps_layout)
-    return FORMATS[kind](source, output, options)
+    fields = link_fields(config, opts.fields)
+    kind = kind or guess_format(source.suffix, source.head, fields.__contains__)
+    keeps_positions, keeps_layout = config.keep_item_positions, is_a_file(opts.output)
+    options = Options(fields.__contains__, opts.keys, delimiter, keeps_positions, keeps_layout)
+    return FORMATS[kind](source, output, options), Repairer(config, opts, fields, kind)
 
 
 def _reading(stream: Format, source: Input, repairer: Repairer) -> str:
@@ -103,9 +102,10 @@ class _SeenRecords:
     """A set in a temporary file, so that memory stays flat."""
 
     def __init__(self) -> None:
-        self._database = sqlite3.connect("")
+        schema = "CREATE TABLE seen (digest BLOB PRIMARY KEY) WITHOUT ROWID"
+        self._database = open_database(None, schema)
         self._database.execute("PRAGMA journal_mode = OFF")
-        self._database.execute("CREATE TABLE seen (digest BLOB PRIMARY KEY) WITHOUT ROWID")
+        self._database.execute("BEGIN")
 
     def add(self, record: Any) -> bool:
         """Return whether *record* is new."""

@@ -5,26 +5,30 @@ from hashlib import sha1
 from scrapy import Request
 from scrapy.utils.request import RequestFingerprinterProtocol
 
-from ..pages.context import Context
 from ..runtime.meta import AWAITED, exemption, is_opted_out, own_chain
+from ..urls.domains import Domains
 from ..urls.flags import MERGING_FLAGS
 from ..urls.keys import exact_key, trace_of
-from .fingerprinter import LinkNormFingerprinter
+from .fingerprints import with_aliases
 from .rule import Candidate
 from .usage import RuleUsage
 
 
 class Candidates:
-    def __init__(self, context: Context, fingerprinter: RequestFingerprinterProtocol) -> None:
-        self._domains = context.config.domains
+    def __init__(
+        self,
+        fingerprinter: RequestFingerprinterProtocol,
+        domains: Domains,
+        has_depth_limit: bool,
+        usage: RuleUsage,
+    ) -> None:
+        self._domains = domains
         self.merges = not self._domains.in_use.isdisjoint(MERGING_FLAGS)
         #: Merging changes the order of a crawl, and with it the depth at which a page is met.
-        self.minds_depth = self.merges and context.crawler.settings.getint("DEPTH_LIMIT") > 0
+        self.minds_depth = self.merges and has_depth_limit
         self.fingerprint = fingerprinter.fingerprint
-        if not isinstance(fingerprinter, LinkNormFingerprinter):
-            fingerprinter = LinkNormFingerprinter(fingerprinter, self._domains)
-        self._alias = fingerprinter.alias
-        self._note_usage = context.shared(RuleUsage).note
+        self._alias = with_aliases(fingerprinter, domains).alias
+        self._note_usage = usage.note
 
     def of(self, request: Request, fingerprint: bytes, depth: int | None = None) -> Candidate:
         meta = request.meta

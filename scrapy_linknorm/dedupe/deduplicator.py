@@ -4,11 +4,11 @@ from collections import deque
 from zlib import crc32
 
 from scrapy import Request
-from scrapy.utils.request import RequestFingerprinterProtocol
+from scrapy.crawler import Crawler
 
-from ..pages.context import Context
+from ..report.reporter import Reporter
 from ..runtime.meta import AWAITED, SEND_AS, is_opted_out, own_chain, permanence
-from ..state.store import ARRIVED, OPEN, Decision, Known, Outcome, Question, Record, Store
+from ..state.store import ARRIVED, OPEN, Decision, Known, Outcome, Question, Record
 from ..urls.keys import merging_flags
 from ..urls.redirects import is_loop
 from .candidates import Candidates
@@ -22,14 +22,19 @@ _MAX_RECENT_HOPS = 1000
 
 class Deduplicator:
     def __init__(
-        self, context: Context, fingerprinter: RequestFingerprinterProtocol, store: Store
+        self,
+        crawler: Crawler,
+        reporter: Reporter,
+        holding: Holding,
+        candidates: Candidates,
+        payloads: Payloads,
     ) -> None:
-        self._reporter = context.reporter
-        self._store = store
-        self._holding = context.shared(Holding)
-        self._payloads = context.shared(Payloads)
-        self._candidates = Candidates(context, fingerprinter)
-        self._waiting = WaitingRoom(context, store, self._candidates, self._report_duplicate)
+        self._reporter = reporter
+        self._store = store = holding.store
+        self._holding = holding
+        self._payloads = payloads
+        self._candidates = candidates
+        self.waiting = WaitingRoom(crawler, reporter, holding, candidates, self._report_duplicate)
         self._has_quick_repeats = store.is_private and not self._candidates.minds_depth
         # Hops to a URL that was linked directly, of which it is not known whether it has answered.
         self._recent_hops: deque[Candidate] = deque(maxlen=_MAX_RECENT_HOPS)
@@ -87,11 +92,11 @@ class Deduplicator:
 
         decision = self._store.claim(candidate.question(), decide)
         if decision.outcome is Outcome.NEW:
-            self._waiting.await_outcome(candidate)
+            self.waiting.await_outcome(candidate)
             for key in filter(None, {candidate.fingerprint, candidate.alias}):
                 self._payloads.accepted(request, key)
         elif decision.hold:
-            self._waiting.note_held(candidate, decision.hold)
+            self.waiting.note_held(candidate, decision.hold)
         else:
             self._report_duplicate(candidate, decision)
         return decision
@@ -100,7 +105,7 @@ class Deduplicator:
         chain, is_permanent = own_chain(request.meta), permanence(request.meta)
         if is_loop([*chain, request.meta.get(SEND_AS, request.url)]):
             self._reporter.redirect_loop(chain[0], request.url)
-            self._waiting.settle(request, has_page=False)
+            self.waiting.settle(request, has_page=False)
             return True
         candidate = self._candidates.of(request, self._candidates.fingerprint(request))
         if not is_permanent[-1]:
@@ -109,7 +114,7 @@ class Deduplicator:
             for url in chain[earlier[-1] + 1 if earlier else 0 :]:
                 self._open_gate(self._candidates.url_key(url), _checksum(candidate.url_key))
             if earlier and self._is_sent_to_anothers_page(candidate):
-                self._waiting.schedule_soon(request.replace(url=chain[0]))
+                self.waiting.schedule_soon(request.replace(url=chain[0]))
                 return True
         decision = self._claim(candidate)
         if decision.outcome is Outcome.DUPLICATE and not all(is_permanent):
@@ -124,10 +129,10 @@ class Deduplicator:
             return Decision(records={key: Record(leads_to, OPEN, is_page=False)})
 
         if self._store.claim(Question((key,)), reopen).records:
-            self._waiting.look_again(key)
+            self.waiting.look_again(key)
             for hop in [hop for hop in self._recent_hops if hop.url_key == key]:
                 self._recent_hops.remove(hop)
-                self._waiting.schedule_soon(hop.request)
+                self.waiting.schedule_soon(hop.request)
 
     def _is_sent_to_anothers_page(self, hop: Candidate) -> bool:
         """A gate that keeps one return address sends all who wait at it to the last one's page."""
@@ -147,7 +152,7 @@ class Deduplicator:
         self._payloads.dropped(request, candidate.alias or candidate.fingerprint)
         if candidate.url_key:
             self._reporter.duplicate_redirect(request)
-            self._waiting.settle(request, page is None or page.state == ARRIVED, candidate.alias)
+            self.waiting.settle(request, page is None or page.state == ARRIVED, candidate.alias)
             return
         self._reporter.duplicate(
             request, merging_flags(page.trace, candidate.trace) if page else []

@@ -8,12 +8,12 @@ from collections.abc import Callable
 from typing import cast
 
 from scrapy import Request, signals
+from scrapy.crawler import Crawler
 from scrapy.http import Response
 
-from ..pages.context import Context
 from ..runtime.engine import dupefilter_of, scheduler_of, spider_middlewares
 from ..runtime.listeners import listeners_of
-from .dupefilter import Deduplicating
+from .filtering import Deduplicating
 
 _PLAIN_SCHEDULERS = ("scrapy.core.scheduler", "scrapy_redis.scheduler")
 
@@ -31,9 +31,8 @@ def _is_ours(component: object) -> bool:
 
 
 class EarlyDrop:
-    def __init__(self, context: Context, middleware: object) -> None:
-        self._context = context
-        self._crawler = context.crawler
+    def __init__(self, crawler: Crawler, middleware: object) -> None:
+        self._crawler = crawler
         self._middleware = middleware
         self._dupefilter: Deduplicating | None = None
         self._depth_limit = self._crawler.settings.getint("DEPTH_LIMIT")

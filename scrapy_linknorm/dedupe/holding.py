@@ -7,10 +7,10 @@ from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
 
-from scrapy import Request, signals
-from scrapy.exceptions import DontCloseSpider
+from scrapy import Request
+from scrapy.crawler import Crawler
 
-from ..pages.context import Context
+from ..report.reporter import Reporter
 from ..runtime.engine import is_closing
 from ..runtime.meta import past_the_dupefilter
 from ..state.store import (
@@ -29,8 +29,8 @@ class Cause(NamedTuple):
     """Why a request is skipped that the dupefilter had let through."""
 
     #: "learning", "pruning" or "history".
-    asker: str
-    #: The asker's own way to group its requests, such as by host.
+    skipper: str
+    #: The skipper groups its requests as it likes, such as by host.
     group: str
     reason: str
 
@@ -42,45 +42,50 @@ class Cause(NamedTuple):
 class Holding:
     """Requests are kept in the dupefilter's store, so they outlast whatever its state does."""
 
-    def __init__(self, context: Context) -> None:
-        self._crawler = context.crawler
-        self._reporter = context.reporter
-        self.store: Store | None = None
+    def __init__(self, crawler: Crawler, reporter: Reporter, store: Store) -> None:
+        self._crawler = crawler
+        self._reporter = reporter
+        self.store = store
         #: How many requests this process has skipped and not released.
         self.counts: Counter[Cause] = Counter()
-        #: The request that is being scheduled, and where it went if it was held again.
+        #: The request that is being scheduled.
         self.releasing: Request | None = None
-        self.held_again: Hold | None = None
+        self._held_again: Hold | None = None
         # Work that cannot be done from within the scheduler, or while the store is away.
         self._due: deque[Callable[[], object]] = deque()
-        self._crawler.signals.connect(self._spider_idle, signals.spider_idle)
+        self._inherited: set[Cause] = set()
 
     def put(self, hold: Hold) -> None:
-        assert self.store
         self.store.claim(Question(()), lambda _: Decision(hold=hold))
 
     def release(self, hold: Hold) -> bool:
         """Schedule a held request. In a crawl that is closing it stays held, for the next run."""
         if is_closing(self._crawler):
             return False
-        assert self._crawler.engine and self.store
+        assert self._crawler.engine
         request = past_the_dupefilter(hold.request) if is_skipped(hold.key) else hold.request
-        self.releasing, self.held_again = request, None
+        self.releasing, self._held_again = request, None
         try:
             self._crawler.engine.crawl(request)
         finally:
             self.releasing = None
         # Only now, so that a kill in between costs a fetch and not a page.
-        if not (self.held_again and self.held_again[:2] == hold[:2]):
+        if not (self._held_again and self._held_again[:2] == hold[:2]):
             self.store.let_go(hold)
         return True
 
-    def skip(self, request: Request, cause: Cause, slot: bytes) -> bool:
+    def note_held_again(self, hold: Hold) -> None:
+        """The request that is being released has gone there."""
+        self._held_again = hold
+
+    def slot_of(self, request: Request) -> bytes:
+        assert self._crawler.request_fingerprinter
+        return self._crawler.request_fingerprinter.fingerprint(request)
+
+    def skip(self, request: Request, cause: Cause) -> bool:
         """Hold *request*, or return False if it could not be brought back and has to be fetched."""
-        if self.store is None:
-            return False
         try:
-            self.put(Hold(cause.key, slot, self._reporter.copy_to_hold(request)))
+            self.put(Hold(cause.key, self.slot_of(request), self._reporter.copy_to_hold(request)))
         except (CannotHold, Unavailable):
             self._warn_of_no_room(cause)
             return False
@@ -100,13 +105,12 @@ class Holding:
 
     def causes(self) -> list[Cause]:
         """Return those of all workers and of earlier runs. This may raise Unavailable."""
-        keys = filter(is_skipped, self.store.keys_with_held() if self.store else ())
+        keys = filter(is_skipped, self.store.keys_with_held())
         return [Cause(*json.loads(key.removeprefix(SKIPPED))) for key in sorted(keys)]
 
     def take_over(self, cause: Cause) -> None:
-        """Count what an earlier run has skipped as this run's."""
-        assert self.store
-        self._count(cause, len(self.store.held(cause.key)))
+        """Count what an earlier run has skipped as this run's, when it is next reviewed."""
+        self._inherited.add(cause)
 
     def later(self, work: Callable[[], object]) -> None:
         self._due.append(work)
@@ -125,12 +129,15 @@ class Holding:
     def _review(
         self, cause: Cause, slot: bytes | None, judge: Callable[[Request], Cause | None]
     ) -> None:
-        for hold in self.store.held(cause.key, slot) if self.store else ():
-            assert self.store
+        holds = self.store.held(cause.key, slot)
+        if slot is None and cause in self._inherited:
+            self._inherited.remove(cause)
+            self._count(cause, len(holds) - self.counts[cause])
+        for hold in holds:
             new_cause = judge(hold.request)
             if new_cause is None and self.release(hold):
                 self._count(cause, -1)
-                self._reporter.count(f"linknorm/{cause.asker}/released")
+                self._reporter.count(f"linknorm/{cause.skipper}/released")
                 self._reporter.released(hold.request)
             elif new_cause and new_cause != cause:
                 self.put(hold._replace(key=new_cause.key))
@@ -140,17 +147,13 @@ class Holding:
 
     def _count(self, cause: Cause, number: int) -> None:
         self.counts[cause] += number
-        self._reporter.count(f"linknorm/{cause.asker}/skipped", number)
+        self._reporter.count(f"linknorm/{cause.skipper}/skipped", number)
 
     def _warn_of_no_room(self, cause: Cause) -> None:
-        if self._reporter.is_new("cannot hold", cause.asker):
+        if self._reporter.is_new("cannot hold", cause.skipper):
             self._reporter.log(
                 logging.WARNING,
                 "Some requests are fetched that %s would skip, because they cannot be stored. "
                 "Their errback may be no method of the spider, or Redis may be away.",
-                cause.asker,
+                cause.skipper,
             )
-
-    def _spider_idle(self) -> None:
-        if not self.catch_up():
-            raise DontCloseSpider

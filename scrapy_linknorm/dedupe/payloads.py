@@ -4,12 +4,12 @@ from types import FunctionType
 
 from parsel import Selector
 from scrapy import Request, signals
+from scrapy.crawler import Crawler
 from scrapy.http import Response
 
-from ..observe.values import callback_name
+from ..observe.facts import callback_name, payload_of
 from ..observe.walking import walk
-from ..output.origins import cargo
-from ..pages.context import Context
+from ..report.reporter import Reporter
 
 #: Of requests. At most twice as many are remembered.
 _MAX_REMEMBERED = 25_000
@@ -19,12 +19,11 @@ _MAX_VALUES = 100
 class Payloads:
     """Remembers a hash of each value that the first request for a page carried."""
 
-    def __init__(self, context: Context) -> None:
-        self._crawler = context.crawler
-        self._reporter = context.reporter
+    def __init__(self, crawler: Crawler, reporter: Reporter) -> None:
+        self._crawler = crawler
+        self._reporter = reporter
         self._newer: dict[int, tuple[int, ...]] = {}
         self._older: dict[int, tuple[int, ...]] = {}
-        self._crawler.signals.connect(self._spider_opened, signals.spider_opened)
 
     def accepted(self, request: Request, key: bytes) -> None:
         self._of_the_twin(key, _hashes(request))
@@ -44,11 +43,10 @@ class Payloads:
             self._newer[short] = self._older.get(short, tuple(own))
         return self._newer[short]
 
-    def _spider_opened(self) -> None:
+    def watch_signals(self) -> None:
         """The plugin's dupefilters call the methods above. Of any other, Scrapy's signals tell."""
-        if "dupefilter" not in self._reporter.roles:
-            self._crawler.signals.connect(self._request_scheduled, signals.request_scheduled)
-            self._crawler.signals.connect(self._request_dropped, signals.request_dropped)
+        self._crawler.signals.connect(self._request_scheduled, signals.request_scheduled)
+        self._crawler.signals.connect(self._request_dropped, signals.request_dropped)
 
     def _request_scheduled(self, request: Request) -> None:
         if not request.dont_filter:
@@ -67,7 +65,7 @@ def _hashes(request: Request) -> dict[int, str]:
     if not (request.meta or request.cb_kwargs or request.callback):
         return {}
     hashes = {}
-    for name, value in cargo(request):
+    for name, value in payload_of(request):
         parts = walk([(name, value)], _MAX_VALUES, with_inert=True)
         # A function is made anew for each link, so only what it holds counts.
         leaves = [_hash(part) for part in parts if not isinstance(part[1], FunctionType | None)]

@@ -6,8 +6,9 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from scrapy import signals
+from scrapy.crawler import Crawler
 
-from ..pages.context import Context
+from ..report.reporter import Reporter
 from ..urls.flags import NO_FLAGS, Flags
 from ..urls.keys import Step, canonical_form
 from ..urls.merging import Edit
@@ -15,14 +16,14 @@ from ..urls.narrow import split_on_semicolon
 
 
 class RuleUsage:
-    def __init__(self, context: Context) -> None:
-        self._reporter = context.reporter
+    def __init__(self, crawler: Crawler, reporter: Reporter) -> None:
+        self._reporter = reporter
         # Only the flags of hosts that the crawl has met count. They are kept for their ids' sake.
         self._met: dict[int, Flags] = {}
         self._known: set[str] = set()
         self._unfired: dict[str, dict[str, Edit]] = {}
         self._has_semicolons = False
-        context.crawler.signals.connect(self._report, signals.spider_closed)
+        crawler.signals.connect(self._report, signals.spider_closed)
 
     def note(self, url: str, flags: Flags, steps: list[Step]) -> None:
         if id(flags) not in self._met:

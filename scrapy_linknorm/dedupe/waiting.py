@@ -5,11 +5,11 @@ from functools import partial
 from uuid import uuid4
 
 from scrapy import Request, signals
-from scrapy.exceptions import DontCloseSpider
+from scrapy.crawler import Crawler
 from scrapy.http import Response
 
-from ..pages.context import Context
 from ..pages.refresh import may_be_a_stub
+from ..report.reporter import Reporter
 from ..runtime.meta import AWAITED, LINK, own_chain, permanence
 from ..state.store import (
     ARRIVED,
@@ -21,36 +21,32 @@ from ..state.store import (
     Known,
     Outcome,
     Question,
-    Store,
-    Unavailable,
     is_skipped,
 )
 from .candidates import Candidates
 from .holding import Holding
 from .rule import Candidate, judge
 
-#: Sent by the downloader middleware, since Scrapy has no signal for it. With: request, exception.
+#: Sent by the downloader middleware, since Scrapy has no signal for it. With: request.
 download_failed = object()
 
 
 class WaitingRoom:
     def __init__(
         self,
-        context: Context,
-        store: Store,
+        crawler: Crawler,
+        reporter: Reporter,
+        holding: Holding,
         candidates: Candidates,
         report_duplicate: Callable[[Candidate, Decision], None],
     ) -> None:
-        self._crawler = context.crawler
-        self._reporter = context.reporter
-        self._store = store
+        self._reporter = reporter
+        self._store = holding.store
         self._candidates = candidates
         self._report_duplicate = report_duplicate
-        self._holding = context.shared(Holding)
-        self._holding.store = store
-        self._crawler.signals.connect(self._response_received, signals.response_received)
-        self._crawler.signals.connect(self._download_failed, download_failed)
-        self._crawler.signals.connect(self._spider_idle, signals.spider_idle)
+        self._holding = holding
+        crawler.signals.connect(self._response_received, signals.response_received)
+        crawler.signals.connect(self._download_failed, download_failed)
 
     def await_outcome(self, candidate: Candidate) -> None:
         """Note on an accepted request which records its end will settle."""
@@ -67,7 +63,7 @@ class WaitingRoom:
 
     def note_held(self, candidate: Candidate, hold: Hold) -> None:
         if candidate.is_released:
-            self._holding.held_again = hold
+            self._holding.note_held_again(hold)
         self._reporter.held(candidate.request, is_new=not candidate.is_released)
 
     def schedule_soon(self, request: Request) -> None:
@@ -105,22 +101,15 @@ class WaitingRoom:
         self.settle(request, has_page=False)
         self._holding.catch_up()
 
-    def _spider_idle(self) -> None:
+    def when_idle(self) -> bool:
         """The backstop: no hook sees an off-site hop, a killed worker or a dropped request."""
-        assert self._crawler.engine
-        if not self._holding.catch_up() or not self._crawler.engine.spider_is_idle():
-            raise DontCloseSpider
-        try:
-            others_are_busy = self._store.others_are_busy()
-            keys = [key for key in self._store.keys_with_held() if not is_skipped(key)]
-        except Unavailable:
-            raise DontCloseSpider from None
-        if not others_are_busy:
-            for key in keys:
-                self._holding.later(partial(self._change, key, partial(_give_up, OPEN)))
-        is_done = self._holding.catch_up() and self._crawler.engine.spider_is_idle()
-        if keys and (others_are_busy or not is_done):
-            raise DontCloseSpider
+        others_are_busy = self._store.others_are_busy()
+        keys = [key for key in self._store.keys_with_held() if not is_skipped(key)]
+        if others_are_busy:
+            return bool(keys)
+        for key in keys:
+            self._holding.later(partial(self._change, key, partial(_give_up, OPEN)))
+        return not self._holding.catch_up()
 
     def _change(
         self, key: bytes, change: Callable[[bytes, Known], Decision], url: str | None = None

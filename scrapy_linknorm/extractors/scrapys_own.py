@@ -5,16 +5,12 @@ from contextlib import ExitStack
 from functools import wraps
 from typing import Any
 
-from scrapy import signals
 from scrapy.http import TextResponse
 from scrapy.link import Link
 from scrapy.linkextractors.lxmlhtml import LxmlLinkExtractor
 
-from ..pages.context import Context
 from ..pages.response import equipped_page
-from ..runtime.extractors import check_extractor
 from ..runtime.patching import SharedPatch, replace_method
-from ..runtime.refusals import refusing
 from . import filters, links
 
 
@@ -43,21 +39,4 @@ def _wrap() -> Callable[[], None]:
     return undoing.close
 
 
-_PATCH = SharedPatch(_wrap)
-
-
-class ExtractorWrapper:
-    def __init__(self, context: Context) -> None:
-        self._is_wanted = context.config.wraps_extractor
-        if self._is_wanted:
-            with refusing():
-                check_extractor(LxmlLinkExtractor())
-        context.crawler.signals.connect(self.begin, signals.spider_opened)
-        context.crawler.signals.connect(self.end, signals.spider_closed)
-
-    def begin(self) -> None:
-        if self._is_wanted:
-            _PATCH.acquire(self)
-
-    def end(self) -> None:
-        _PATCH.release(self)
+EXTRACTOR_PATCH = SharedPatch(_wrap)

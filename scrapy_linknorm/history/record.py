@@ -2,6 +2,8 @@
 
 import json
 from dataclasses import dataclass, fields
+from time import time
+from typing import NamedTuple
 
 # How a page's last request has ended. Histories store these.
 QUEUED, HELD, SKIPPED, PAGE, REDIRECT, FAILED = "queued held skipped page redirect failed".split()
@@ -19,9 +21,9 @@ class Record:
     outcome: str = QUEUED
     #: The HTTP status, or the name of an error.
     status: int | str = ""
-    #: When it was last had, and by which process. It is due if that is 0.
-    had_at: float = 0
-    had_by: str = ""
+    #: When it was last stored, and by which process. It is due if that is 0.
+    stored_at: float = 0
+    stored_by: str = ""
     #: How many items it gave, a digest of them, and that by which pruning knows the first.
     items: int = 0
     digest: str = ""
@@ -30,7 +32,7 @@ class Record:
     is_item_page: bool = False
     callback: str = ""
     #: A digest of what its request carried.
-    cargo: str = ""
+    payload: str = ""
     lastmod: float = 0
     #: Where it redirects to, the key of that page, and whether it is that page for good.
     location: str = ""
@@ -50,12 +52,12 @@ class Record:
     held_as: str = ""
 
     def encode(self) -> str:
-        values = {name: value for name in _NAMES if (value := getattr(self, name))}
+        values = {key: value for name, key in _KEYS.items() if (value := getattr(self, name))}
         return json.dumps(values, separators=(",", ":"))
 
     @classmethod
     def decode(cls, text: str | bytes) -> "Record":
-        return cls(**json.loads(text))
+        return cls(**{_NAMES.get(key, key): value for key, value in dict(json.loads(text)).items()})
 
     @property
     def is_present(self) -> bool:
@@ -83,5 +85,86 @@ class Record:
         """Whether *parent* has been read since the link was missed, and so does not have it."""
         return self.is_unlinked and parent.read_run >= self.unlinked_run
 
+    # Only the methods below change a record. Each is named after what has happened.
 
-_NAMES = [field.name for field in fields(Record)]
+    def queued(self, run: int, url: str, parent: str) -> None:
+        if not self.is_met_in(run):
+            self.url, self.parent = url, parent
+        elif self.outcome == SKIPPED:
+            # Learning has taken back that it is another page's spelling.
+            self.stored_at, self.target, self.is_alias = 0, "", False
+        self.met_run, self.outcome, self.held_as = run, QUEUED, ""
+
+    def held(self, run: int, parent: str, held_as: str) -> None:
+        self.met_run, self.outcome, self.parent, self.held_as = run, HELD, parent, held_as
+
+    def skipped(self) -> None:
+        self.outcome = SKIPPED
+
+    def merged(self, target: str, process: str) -> None:
+        """Learning takes it for another spelling of the page *target*."""
+        self.redirected(target, "", self.status, True, process)
+        self.outcome = SKIPPED
+
+    def redirected(
+        self, target: str, location: str, status: int | str, is_permanent: bool, process: str
+    ) -> None:
+        self.outcome, self.status, self.location = REDIRECT, status, location
+        self.target, self.is_alias, self.stored_by = target, is_permanent, process
+        self.stored_at = time() if is_permanent else 0
+        self.is_item_page &= not is_permanent
+
+    def failed(self, run: int, status: int | str) -> None:
+        if status in NOT_THERE and self.is_present:
+            self.gone_run = run
+        self.outcome, self.status, self.stored_at = FAILED, status, 0
+        self.location, self.target, self.is_alias = "", "", False
+
+    def read(self, run: int, process: str, page: "Reading") -> str:
+        """Return whether it is "new", "changed" or "unchanged"."""
+        change = "unchanged"
+        if not self.is_present:
+            self.new_run, self.gone_run, change = run, 0, "new"
+        elif self.digest != page.digest:
+            self.changed_run, change = run, "changed"
+        self.outcome, self.status, self.read_run = PAGE, page.status, run
+        self.items, self.digest, self.identity = page.items, page.digest, page.identity
+        self.callback, self.payload = page.callback, page.payload
+        self.stored_at, self.stored_by = page.stored_at, process
+        self.location, self.target, self.is_alias = "", "", False
+        self.is_item_page |= bool(page.identity)
+        return change
+
+    def became_due(self) -> None:
+        self.stored_at = 0
+
+    def dated(self, lastmod: float) -> None:
+        self.lastmod = lastmod
+
+    def wanted(self, run: int) -> None:
+        self.wanted_run = run
+
+    def unreached(self, run: int) -> None:
+        self.unreached_run = run
+
+    def unlinked(self, run: int, is_gone: bool) -> None:
+        self.unlinked_run = run
+        if is_gone:
+            self.gone_run = run
+
+
+class Reading(NamedTuple):
+    """What a page has given, in the terms of a record."""
+
+    status: int
+    callback: str
+    payload: str
+    items: int
+    digest: str
+    identity: str
+    stored_at: float
+
+
+# Histories have these fields under the names that they had in release 0.3.
+_NAMES = {"had_at": "stored_at", "had_by": "stored_by", "cargo": "payload"}
+_KEYS = {field.name: field.name for field in fields(Record)} | {n: k for k, n in _NAMES.items()}

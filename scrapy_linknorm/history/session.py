@@ -1,21 +1,21 @@
-"""One process's use of the history, from its check at start-up to the closing summary."""
+"""One process's use of the history, from the opening of the spider to the closing summary."""
 
 import logging
 from collections import Counter
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from functools import partial
 from time import monotonic, time
 from typing import Any
 from uuid import uuid4
 
-from scrapy import signals
+from scrapy import Request, signals
+from scrapy.crawler import Crawler
 
-from ..pages.context import Context
+from ..report.reporter import Reporter
 from ..runtime.engine import close_spider
-from ..runtime.refusals import refusing
 from ..runtime.steps import run_to_the_end
-from ..state.run import Runs
+from ..state.run import Run
 from ..urls.masking import quoted
 from .feeds import FeedErrors
 from .record import Record
@@ -37,17 +37,30 @@ def sessions_in(store: Store) -> dict[str, Any]:
     return sessions
 
 
+def open_for_a_crawl(place: str, spider: str) -> Store:
+    """It is locked only when the spider opens, since the crawl may yet be refused."""
+    try:
+        store = open_store(place, spider, create=True)
+        sessions_in(store)
+    except HistoryError as error:
+        raise HistoryError(f"LINKNORM_HISTORY: {error}") from None
+    return store
+
+
 class Session:
     """While the store fails, nothing is known of any page, so that every page is fetched."""
 
-    def __init__(self, context: Context) -> None:
-        self._crawler = context.crawler
-        self._reporter = context.reporter
-        self._runs = context.shared(Runs)
-        self._place = str(context.config.history)
-        self._spider = (self._crawler.spider or self._crawler.spidercls).name
+    def __init__(
+        self,
+        crawler: Crawler,
+        reporter: Reporter,
+        store: Store,
+        run: Run,
+        key_of: Callable[[Request], str],
+    ) -> None:
+        self._crawler, self._reporter, self._run = crawler, reporter, run
+        self.key_of = key_of
         self.name = uuid4().hex[:8]
-        self.run = 0
         self.store: Store | None = None
         self.has_failed = False
         #: The callbacks that take several items from one page.
@@ -55,26 +68,23 @@ class Session:
         #: The processes whose items may not have reached their feeds.
         self.unsaved: set[str] = set()
         self._counts: Counter[str] = Counter()
-        #: Gives the key that a URL has in this run.
-        self.key_of: Callable[[str], str] = str
         self._reason: str | None = None
         self._next_try = 0.0
-        with refusing():
-            try:
-                with closing(open_store(self._place, self._spider, create=True)) as store:
-                    sessions_in(store)
-            except HistoryError as error:
-                raise HistoryError(f"LINKNORM_HISTORY: {error}") from None
-        self._feed_errors = FeedErrors(self._crawler)
-        self._crawler.signals.connect(self._spider_closed, signals.spider_closed)
-        self._crawler.signals.connect(self._engine_stopped, signals.engine_stopped)
+        self._feed_errors = FeedErrors(crawler)
+        crawler.signals.connect(self._spider_closed, signals.spider_closed)
+        crawler.signals.connect(self._engine_stopped, signals.engine_stopped)
+        self._begin(store)
 
-    def open(self) -> None:
+    @property
+    def run(self) -> int:
+        return self._run.number
+
+    def _begin(self, store: Store) -> None:
         try:
-            store = open_store(self._place, self._spider, create=True)
+            store.lock()
             store.note("format", "version", VERSION)
             sessions = sessions_in(store)
-            self.run = self._runs.begin(after=max((s["run"] for s in sessions.values()), default=0))
+            self._run.begin(after=max((s["run"] for s in sessions.values()), default=0))
             self.store = store
         except HistoryError as error:
             self._reporter.log(logging.ERROR, "The crawl cannot start: %s", error)
@@ -96,13 +106,6 @@ class Session:
         with self.guard():
             if self._is_up() and self.store:
                 self.store.put(key, record)
-
-    def note_target(self, key: str, record: Record, target: str, is_alias: bool) -> None:
-        """Note that a URL leads to the page *target*. As an alias it does so for good."""
-        record.target, record.is_alias, record.had_by = target, is_alias, self.name
-        record.had_at = time() if is_alias else 0
-        record.is_item_page &= not is_alias
-        self.put(key, record)
 
     def recall(self, topic: str) -> dict[str, Any]:
         """Return what earlier runs have found, and remove what none has confirmed for long."""
@@ -165,7 +168,7 @@ class Session:
         if self.store is None:
             return
         self._reason = reason
-        if self._runs.end(reason) and not self.has_failed:
+        if self._run.end(reason) and not self.has_failed:
             with self.guard():
                 count = partial(self.count, "gone")
                 await run_to_the_end(mark_the_gone(self.store, self.run, self.key_of, count))

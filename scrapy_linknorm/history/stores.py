@@ -5,23 +5,21 @@ import sqlite3
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import contextmanager
+from copy import copy
 from pathlib import Path
 from time import monotonic
-from typing import Any
+from typing import Any, Self
 
+from ..state.sqlite import check_writable, lock, open_database
 from ..urls.masking import mask_passwords
 from .record import Record
 
 VERSION = 1
 REDIS_PREFIXES = ("redis://", "rediss://")
 _APPLICATION_ID = int.from_bytes(b"lnkh")
-_SCHEMA = f"""
-BEGIN;
+_SCHEMA = """
 CREATE TABLE pages (spider TEXT, key TEXT, value TEXT, PRIMARY KEY (spider, key));
 CREATE TABLE notes (spider TEXT, key TEXT, value TEXT, PRIMARY KEY (spider, key));
-PRAGMA application_id = {_APPLICATION_ID};
-PRAGMA user_version = {VERSION};
-COMMIT;
 """
 _PAGES, _NOTES = "pages", "notes"
 _ROWS_AT_ONCE = 1000
@@ -74,7 +72,16 @@ class Store(ABC):
         with self._naming_the_cause():
             self._put(_NOTES, f"{topic} {name}", None if value is None else json.dumps(value))
 
+    def lock(self) -> None:  # noqa: B027
+        """Keep other processes out of a file for as long as it is open."""
+
     def commit(self) -> None: ...  # noqa: B027
+
+    def of(self, spider: str) -> Self:
+        """Return another spider's history in the same place."""
+        other = copy(self)
+        other.spider = spider
+        return other
 
     @abstractmethod
     def spiders(self) -> list[str]: ...
@@ -112,8 +119,6 @@ def open_store(place: str, spider: str, *, create: bool) -> Store:
 
 
 class _FileStore(Store):
-    """Locked for as long as it is open."""
-
     _errors = (sqlite3.Error, OSError)
 
     def __init__(self, place: str, spider: str, create: bool) -> None:
@@ -123,41 +128,24 @@ class _FileStore(Store):
             path = Path(place).resolve()
             if create:
                 path.parent.mkdir(parents=True, exist_ok=True)
-            elif not path.exists():
-                raise FileNotFoundError("there is no such file")
-            self._file = sqlite3.connect(path, timeout=1, isolation_level=None)
+            self._file = open_database(path, _SCHEMA if create else None, VERSION, _APPLICATION_ID)
             try:
-                self._check(path, create)
+                self._check()
+                if create:
+                    check_writable(self._file)
             except self._errors:
                 self._file.close()
                 raise
 
-    def _check(self, path: Path, create: bool) -> None:
-        def pragma(name: str) -> Any:
-            return self._file.execute(f"PRAGMA {name}").fetchone()[0]
+    def _check(self) -> None:
+        bad_rows = "SELECT 1 FROM pages WHERE NOT json_valid(value)"
+        is_sound = self._file.execute("PRAGMA quick_check(1)").fetchall() == [("ok",)]
+        if not is_sound or self._file.execute(bad_rows).fetchall():
+            raise sqlite3.Error("it is damaged")
 
-        try:
-            pragma("locking_mode = EXCLUSIVE")
-            self._file.execute("BEGIN EXCLUSIVE")
-        except sqlite3.OperationalError as error:
-            if error.sqlite_errorcode != sqlite3.SQLITE_BUSY:
-                raise
-            raise sqlite3.Error("it is locked, as by another crawl that is running") from None
-        if create and not path.stat().st_size:
-            self._file.executescript(_SCHEMA)
-            self._file.execute("BEGIN")
-        if pragma("application_id") != _APPLICATION_ID:
-            raise sqlite3.Error("it is no history, or is damaged")
-        if pragma("user_version") > VERSION:
-            raise sqlite3.Error("it is from a later release")
-        # SQLite notices whole pages that are missing, but not a part of the last one.
-        if path.stat().st_size % pragma("page_size") or pragma("quick_check(1)") != "ok":
-            raise sqlite3.Error("it is damaged")
-        if self._file.execute("SELECT 1 FROM pages WHERE NOT json_valid(value)").fetchall():
-            raise sqlite3.Error("it is damaged")
-        if create:
-            # A file that may only be read is opened without a word.
-            self._file.execute("DELETE FROM notes WHERE 0")
+    def lock(self) -> None:
+        with self._naming_the_cause():
+            lock(self._file)
 
     def spiders(self) -> list[str]:
         with self._naming_the_cause():

@@ -5,6 +5,8 @@ Both jobs go through the whole history, and yield after each page so that the re
 
 from collections.abc import Callable, Iterator
 
+from scrapy import Request
+
 from .record import PAGE, REDIRECT, Record
 from .stores import Store
 
@@ -12,17 +14,17 @@ DAYS_KEPT = 90
 _MICROSECONDS_A_DAY = 24 * 60 * 60 * 1_000_000
 
 
-def want_the_way(store: Store, run: int, release: Callable[[Record], None]) -> Iterator[None]:
+def want_the_parents(store: Store, run: int, release: Callable[[Record], None]) -> Iterator[None]:
     """Have each page read through which an awaited one was found."""
     for _, record in store.pages():
         yield
         if record.is_met_in(run) or not record.is_awaited:
             continue
         below = record
-        for key, above in _way_back(store, record):
+        for key, above in _parents_of(store, record):
             if above.wanted_run == run or below.is_cut_off_from(above):
                 break
-            above.wanted_run = run
+            above.wanted(run)
             store.put(key, above)
             if above.is_met_in(run):
                 release(above)
@@ -31,7 +33,7 @@ def want_the_way(store: Store, run: int, release: Callable[[Record], None]) -> I
 
 
 def mark_the_gone(
-    store: Store, run: int, key_of: Callable[[str], str], count: Callable[[], None]
+    store: Store, run: int, key_of: Callable[[Request], str], count: Callable[[], None]
 ) -> Iterator[None]:
     """For a run that has finished. It also removes the pages that no run has met for long."""
     for key, stale in store.pages():
@@ -41,29 +43,29 @@ def mark_the_gone(
         if record.met_run < run - DAYS_KEPT * _MICROSECONDS_A_DAY:
             store.put(key, None)
         elif not record.is_unlinked and record.unreached_run != run:
-            for step_key, step, is_unlinked in _judge_the_way(store, run, key, record):
+            for step_key, step, is_unlinked in _judge_the_chain(store, run, key, record):
                 if not is_unlinked:
-                    step.unreached_run = run
+                    step.unreached(run)
                 else:
-                    step.unlinked_run = run
                     # After a change of flags, the page may live on under another key.
-                    renamed = store.get(key_of(step.url))
-                    if step.is_present and not (renamed and renamed.is_met_in(run)):
-                        step.gone_run = run
+                    renamed = store.get(key_of(Request(step.url)))
+                    is_gone = step.is_present and not (renamed and renamed.is_met_in(run))
+                    step.unlinked(run, is_gone)
+                    if is_gone:
                         count()
                 store.put(step_key, step)
 
 
-def _judge_the_way(
+def _judge_the_chain(
     store: Store, run: int, key: str, record: Record
 ) -> list[tuple[str, Record, bool]]:
     """Say of a page, and of the unmet ones that led to it, whether the link to them is gone.
 
-    That is so only if the last page on the way was read or is missing. A run that has other start
+    That is so only if the last page of the chain was read or is missing. A run that has other start
     URLs says nothing of these.
     """
-    way, is_unlinked = {key: record}, False
-    for above_key, above in _way_back(store, record):
+    chain, is_unlinked = {key: record}, False
+    for above_key, above in _parents_of(store, record):
         if above.is_met_in(run):
             has_moved = above.outcome == REDIRECT and above.is_alias
             is_unlinked = above.outcome == PAGE or above.is_missing or has_moved
@@ -71,11 +73,11 @@ def _judge_the_way(
         if above.unreached_run == run or above.is_unlinked:
             is_unlinked = above.is_unlinked
             break
-        way.setdefault(above_key, above)
-    return [(step_key, step, is_unlinked) for step_key, step in way.items()]
+        chain.setdefault(above_key, above)
+    return [(step_key, step, is_unlinked) for step_key, step in chain.items()]
 
 
-def _way_back(store: Store, record: Record) -> Iterator[tuple[str, Record]]:
+def _parents_of(store: Store, record: Record) -> Iterator[tuple[str, Record]]:
     met = set()
     while record.parent not in met and (above := store.get(record.parent)):
         met.add(record.parent)

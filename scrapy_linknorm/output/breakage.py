@@ -10,10 +10,11 @@ from typing import Any
 from weakref import WeakKeyDictionary
 
 from scrapy import signals
+from scrapy.crawler import Crawler
 from scrapy.http import Response
 
 from ..observe.walking import walk
-from ..pages.context import Context
+from ..report.reporter import Reporter
 from ..runtime.meta import CHANGED
 from ..settings import Config
 from ..urls.escaping import escape_for_request
@@ -52,20 +53,22 @@ def undoing_setting(changes: Iterable[Change], config: Config) -> str:
 
 
 class Breakage:
-    def __init__(self, context: Context) -> None:
-        self._config = context.config
-        self._reporter = context.reporter
-        #: For ``compare``.
-        self.on_changes: Callable[[list[Change]], None] | None = None
-        self.on_warning: Callable[[list[Change]], None] | None = None
+    def __init__(self, crawler: Crawler, config: Config, reporter: Reporter) -> None:
+        self._config = config
+        self._reporter = reporter
+        self._listeners: list[Callable[[str, list[Change]], None]] = []
         #: Whether any link has been made absolute.
         self.has_urls = False
         self._by_url: OrderedDict[str, Change] = OrderedDict()
         # By the item's id, since an item may hold its response and would keep it alive.
         self._by_item: WeakKeyDictionary[Response, dict[int, list[Change]]] = WeakKeyDictionary()
-        context.crawler.signals.connect(self._item_error, signals.item_error)
-        context.crawler.signals.connect(self._item_dropped, signals.item_dropped)
-        context.crawler.signals.connect(self._spider_error, signals.spider_error)
+        crawler.signals.connect(self._item_error, signals.item_error)
+        crawler.signals.connect(self._item_dropped, signals.item_dropped)
+        crawler.signals.connect(self._spider_error, signals.spider_error)
+
+    def subscribe(self, listener: Callable[[str, list[Change]], None]) -> None:
+        """It is told of all "changes", and of the "suspects" behind each error."""
+        self._listeners.append(listener)
 
     def note(self, item: object, changes: list[Change], response: Response) -> None:
         if not changes:
@@ -78,8 +81,8 @@ class Breakage:
         for change in changes:
             if change.new:
                 self._remember(change)
-        if self.on_changes:
-            self.on_changes(changes)
+        for listener in self._listeners:
+            listener("changes", changes)
 
     def check_url(self, url: str, response: Response | None = None) -> None:
         """Warn if *url* is one that the plugin has made absolute, with a prefix put before it."""
@@ -127,8 +130,8 @@ class Breakage:
         by_field = {change.field: change for change in reversed(changes)}
         shown = list(by_field.values())[:_MAX_FIELDS_NAMED]
         new = [change for change in shown if self._reporter.is_new("breakage", change.field, 100)]
-        if self.on_warning and changes:
-            self.on_warning(changes)
+        for listener in self._listeners if changes else ():
+            listener("suspects", changes)
         if new:
             self._reporter.log(
                 logging.WARNING,

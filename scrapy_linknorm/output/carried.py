@@ -7,11 +7,12 @@ from weakref import WeakKeyDictionary
 
 from itemadapter import is_item
 from scrapy import Request
+from scrapy.crawler import Crawler
 from scrapy.http import Response
 
+from ..observe.facts import may_name_an_item
 from ..observe.walking import walk
-from ..pages.context import Context
-from ..request import may_name_an_item
+from ..pages.registry import Pages
 from ..runtime.meta import CHANGED
 from .items import Items
 
@@ -22,9 +23,10 @@ _MAX_VALUES_OF_THE_SPIDER = 2000
 class CarriedItems:
     """Changes only what is evidently an item. The rest is resolved if it is yielded as one."""
 
-    def __init__(self, context: Context) -> None:
-        self._context = context
-        self._items = context.shared(Items)
+    def __init__(self, crawler: Crawler, pages: Pages, items: Items) -> None:
+        self._crawler = crawler
+        self._pages = pages
+        self._items = items
         self._spiders_objects: WeakKeyDictionary[Response, set[int]] = WeakKeyDictionary()
 
     def resolve(self, request: Request, response: Response) -> None:
@@ -55,7 +57,7 @@ class CarriedItems:
             field in self._items.fields
             and isinstance(href, str)
             and not href.startswith(("http:", "https:"))
-            and self._context.page(response).has_link(href)
+            and self._pages.of(response).has_link(href)
             for field, href in walk([(None, value)], _MAX_VALUES)
         )
 
@@ -67,7 +69,7 @@ class CarriedItems:
 
     def _attributes(self) -> Iterator[tuple[object, object]]:
         """Yield what the spider has, and what its classes, their modules and its settings have."""
-        crawler = self._context.crawler
+        crawler = self._crawler
         classes = [c for c in crawler.spidercls.__mro__[:-1] if c.__module__[:7] != "scrapy."]
         modules = [sys.modules[cls.__module__] for cls in classes if cls.__module__ in sys.modules]
         for owner in (crawler.spider, *classes, *modules):

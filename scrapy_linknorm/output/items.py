@@ -5,9 +5,11 @@ from typing import Any
 
 from scrapy.http import Response
 
-from ..pages.context import Context
 from ..pages.page import Page
+from ..pages.registry import Pages
+from ..report.reporter import Reporter
 from ..runtime.meta import is_opted_out
+from ..settings import Config
 from ..urls.escaping import escape_for_request
 from ..urls.keys import stored_key
 from ..urls.lookalikes import Lookalike, has_template_tag
@@ -18,12 +20,14 @@ from .origins import Origins
 
 
 class Items:
-    def __init__(self, context: Context) -> None:
-        self._context = context
-        self._config = context.config
-        self._reporter = context.reporter
-        self._origins = context.shared(Origins)
-        self._breakage = context.shared(Breakage)
+    def __init__(
+        self, config: Config, reporter: Reporter, pages: Pages, origins: Origins, breakage: Breakage
+    ) -> None:
+        self._pages = pages
+        self._config = config
+        self._reporter = reporter
+        self._origins = origins
+        self._breakage = breakage
         self.fields = LinkFields(self._config.item_fields, self._config.excluded_item_fields)
         forces_https = "force_https" in self._config.domains.in_use
         self._edits_absolute_urls = forces_https or self._config.canonical_items
@@ -51,7 +55,7 @@ class Items:
 
     def _replace(self, value: str, field: str, response: Response) -> str | None:
         self._reporter.item_field(field)
-        page = self._context.page(response)
+        page = self._pages.of(response)
         kind = kind_of(value)
         if lookalike := self._lookalike(value, kind, page, response):
             self._reporter.lookalike(field, value, lookalike)

@@ -6,14 +6,16 @@ that leaks into other code can never give a link the wrong base.
 
 import inspect
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Iterator
+from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any
 from weakref import WeakKeyDictionary
 
-from scrapy import Request, signals
+from scrapy import Request
+from scrapy.crawler import Crawler
 from scrapy.http import Response
 
-from ..pages.context import Context
+from ..pages.registry import Pages
 from ..request import RawHref
 from ..runtime.meta import is_opted_out
 from ..runtime.patching import SharedPatch
@@ -103,19 +105,18 @@ _PATCH = SharedPatch(lambda: on_refused_url(_keep_href, _needs_no_escaping))
 class Leniency:
     """Opens a scope around the callbacks and errbacks of one crawl."""
 
-    def __init__(self, context: Context) -> None:
-        self._context = context
+    def __init__(self, crawler: Crawler, pages: Pages) -> None:
+        self._crawler = crawler
+        self._pages = pages
         self._is_patched = False
         self._calls: WeakKeyDictionary[Response, Scope] = WeakKeyDictionary()
-        context.crawler.signals.connect(self.begin, signals.spider_opened)
-        context.crawler.signals.connect(self.end, signals.spider_closed)
 
     def before_callback(self, response: Response) -> None:
         if response.request and (errback := getattr(response.request.errback, "lenient_for", None)):
             response.request.errback = errback
         if not self._is_lenient_for(response):
             return
-        scope = self._calls[response] = Scope(self._context.page(response).has_link)
+        scope = self._calls[response] = Scope(self._pages.of(response).has_link)
         if not CALLS_BACK_LATER:
             scope.__enter__()
         elif response.request:
@@ -124,14 +125,14 @@ class Leniency:
     def call(self, callback: Callable[..., Any], response: Response, /, **arguments: Any) -> Any:
         if not self._is_lenient_for(response):
             return callback(response, **arguments)
-        return Scope(self._context.page(response).has_link).call(callback, response, **arguments)
+        return Scope(self._pages.of(response).has_link).call(callback, response, **arguments)
 
     def after_callback(self, response: Response | None) -> Scope | None:
         """End the scope of the call, and return a new one for the steps of its output."""
         if response is None or (scope := self._calls.pop(response, None)) is None:
             return None
         scope.__exit__()
-        return Scope(self._context.page(response).has_link)
+        return Scope(self._pages.of(response).has_link)
 
     def cover_errback(self, request: Request) -> None:
         """Scrapy calls an errback without asking the spider middleware first."""
@@ -141,7 +142,7 @@ class Leniency:
 
         def lenient_errback(failure: Any) -> Any:
             request.errback = errback
-            page = self._context.page(getattr(failure.value, "response", None))
+            page = self._pages.of(getattr(failure.value, "response", None))
             return Scope(page.has_link).call(errback, failure)
 
         vars(lenient_errback)["lenient_for"] = errback
@@ -152,7 +153,7 @@ class Leniency:
 
         def lenient_callback(response: Response, /, **arguments: Any) -> Any:
             request.callback = own
-            callback = own or default_callback(self._context.crawler)
+            callback = own or default_callback(self._crawler)
             return self.call(callback, response, **arguments)
 
         request.callback = lenient_callback
@@ -160,14 +161,9 @@ class Leniency:
     def _is_lenient_for(self, response: Response) -> bool:
         return self._is_patched and not (response.request and is_opted_out(response.meta))
 
-    def begin(self) -> None:
-        # Without the spider middleware, nothing would resolve the hrefs.
-        is_wanted = "spider middleware" in self._context.reporter.roles
-        if is_wanted and self._context.config.lenient_requests and not self._is_patched:
-            self._is_patched = True
-            _PATCH.acquire(self)
-
-    def end(self) -> None:
-        if self._is_patched:
-            self._is_patched = False
-            _PATCH.release(self)
+    @contextmanager
+    def patch(self) -> Iterator[None]:
+        self._is_patched = True
+        with _PATCH.in_place():
+            yield
+        self._is_patched = False

@@ -6,24 +6,22 @@ from collections.abc import Collection
 from functools import partial
 from typing import Any
 
-from scrapy import Spider, signals
+from scrapy import Spider
+from scrapy.crawler import Crawler
 from scrapy.downloadermiddlewares.offsite import OffsiteMiddleware
 
-from ..pages.context import Context
+from ..report.reporter import Reporter
 from ..runtime.engine import middleware_of, spider_middlewares
 from ..urls.hosts import meant_host
 from ..urls.masking import quoted
 
 
 class AllowedDomains:
-    """Has to be built before Scrapy's off-site middleware, which reads them as the spider opens."""
+    def __init__(self, reporter: Reporter) -> None:
+        self._reporter = reporter
 
-    def __init__(self, context: Context) -> None:
-        self._context = context
-        context.crawler.signals.connect(self._spider_opened, signals.spider_opened)
-
-    def _spider_opened(self, spider: Spider) -> None:
-        crawler = self._context.crawler
+    def mend(self, crawler: Crawler) -> None:
+        """Has to come before Scrapy's off-site middleware reads them, as the spider opens."""
         # An older Scrapy has a spider middleware for this too.
         found: list[Any] = [middleware_of(crawler, OffsiteMiddleware)]
         for offsite in found + spider_middlewares(crawler):
@@ -47,8 +45,8 @@ class AllowedDomains:
         # "1.2" is the end of an address, although the URL parser would complete it.
         if not host or host == entry or re.fullmatch(r"[\d.]+", str(entry)):
             return entry
-        if self._context.reporter.is_new("allowed domain", str(entry), limit=20):
-            self._context.reporter.log(
+        if self._reporter.is_new("allowed domain", str(entry), limit=20):
+            self._reporter.log(
                 logging.WARNING,
                 "The entry %s of allowed_domains can match no URL, and is taken as %s",
                 quoted(entry),

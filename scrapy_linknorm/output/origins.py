@@ -3,9 +3,7 @@
 from collections import OrderedDict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
-from functools import partial
 from html import escape
-from types import FunctionType
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -13,9 +11,11 @@ from parsel import Selector
 from scrapy import Request
 from scrapy.http import Response, TextResponse
 
+from ..observe.facts import Payload, payload_of
 from ..observe.walking import INERT, walk
-from ..pages.context import Context
+from ..pages.registry import Pages
 from ..runtime.meta import CARRIED, COMPONENT_KEYS
+from ..settings import Config
 from ..urls.stored import Kind, kind_of
 from ..urls.whatwg import PADDING
 from .fields import LinkFields
@@ -24,17 +24,6 @@ from .fields import LinkFields
 _MAX_VALUES_SENT = 300
 _MAX_VALUES_RECEIVED = 100_000
 _MAX_SHARED_OBJECTS = 1000
-
-
-def cargo(request: Request) -> list[tuple[object, object]]:
-    """Return the name and value of all that the spider has put on *request*."""
-    found: list[tuple[object, object]] = [*request.cb_kwargs.items()]
-    for name, value in request.meta.items():
-        if name not in COMPONENT_KEYS:
-            found.append((name, value))
-    if isinstance(request.callback, (FunctionType, partial)):
-        found.append((None, request.callback))
-    return found
 
 
 @dataclass
@@ -51,19 +40,19 @@ _NOTHING = _Arrival([], {})
 
 
 class Origins:
-    def __init__(self, context: Context) -> None:
-        self._context = context
-        self._fields = LinkFields(context.config.item_fields, context.config.excluded_item_fields)
+    def __init__(self, config: Config, pages: Pages) -> None:
+        self._pages = pages
+        self._fields = LinkFields(config.item_fields, config.excluded_item_fields)
         self._arrivals: WeakKeyDictionary[Response, _Arrival] = WeakKeyDictionary()
         # What callbacks have added to objects that other requests may be carrying too.
         self._added: OrderedDict[int, tuple[object, dict[str, str]]] = OrderedDict()
 
     def receive(self, response: Response) -> None:
-        if response.request is None or not (carried := cargo(response.request)):
+        if response.request is None or not (payload := payload_of(response.request)):
             return
-        holders = [value for _, value in carried if not isinstance(value, (str, *INERT))]
+        holders = [value for _, value in payload if not isinstance(value, (str, *INERT))]
         arrival = self._arrivals[response] = _Arrival(holders, response.meta.get(CARRIED, {}))
-        for _, value in walk(carried, _MAX_VALUES_RECEIVED):
+        for _, value in walk(payload, _MAX_VALUES_RECEIVED):
             if isinstance(value, str):
                 arrival.strings.add(value.strip(PADDING))
             elif isinstance(value, TextResponse | Selector):
@@ -71,7 +60,7 @@ class Origins:
 
     def look_up(self, href: str, response: Response) -> tuple[bool, str | None]:
         """Return whether *href* came from another page, and if so its URL, where that is sure."""
-        page = self._context.page(response)
+        page = self._pages.of(response)
         href = href.strip(PADDING)
         arrival = self._arrivals.get(response, _NOTHING)
         url = arrival.urls.get(href) or self._added_by_another(href, arrival)
@@ -83,9 +72,9 @@ class Origins:
         is_ambiguous = page.has_link(href) and page.resolver.join(href) != url
         return True, None if is_ambiguous else url
 
-    def send(self, request: Request, carried: list[tuple[object, Any]], response: Response) -> None:
+    def send(self, request: Request, payload: Payload, response: Response) -> None:
         """Note on *request* where the relative links that it carries lead."""
-        if urls := self._urls(walk(carried, _MAX_VALUES_SENT), response):
+        if urls := self._urls(walk(payload, _MAX_VALUES_SENT), response):
             request.meta[CARRIED] = urls
 
     def finish(self, response: Response) -> None:
@@ -110,7 +99,7 @@ class Origins:
         return next((entry[1][href] for entry in known if entry and href in entry[1]), None)
 
     def _urls(self, values: Iterable[tuple[object, Any]], response: Response) -> dict[str, str]:
-        page = self._context.page(response)
+        page = self._pages.of(response)
         urls = {}
         for name, value in values:
             if not isinstance(value, str):

@@ -5,10 +5,11 @@ from uuid import uuid4
 from weakref import WeakSet
 
 from scrapy import Request
+from scrapy.crawler import Crawler
 from scrapy.http import Response
 from scrapy.spidermiddlewares.httperror import HttpError, HttpErrorMiddleware
 
-from ..pages.context import Context
+from ..report.reporter import Reporter
 from ..runtime.engine import middleware_of
 from ..runtime.meta import RELOAD_OF
 from ..runtime.versions import call_hook
@@ -18,9 +19,9 @@ _MAX_KEPT = 1000
 
 
 class Reloads:
-    def __init__(self, context: Context) -> None:
-        self._crawler = context.crawler
-        self._reporter = context.reporter
+    def __init__(self, crawler: Crawler, reporter: Reporter) -> None:
+        self._crawler = crawler
+        self._reporter = reporter
         self._pages: OrderedDict[str, Response] = OrderedDict()
         #: The pages that stand in for a failed reload, and are not to be reloaded again.
         self.final: WeakSet[Response] = WeakSet()

@@ -1,42 +1,48 @@
 """What happens to each request that a spider yields."""
 
 from scrapy import Request, signals
+from scrapy.crawler import Crawler
 from scrapy.exceptions import IgnoreRequest
 from scrapy.http import Response
 
-from ..pages.context import Context
+from ..observe.facts import carries_an_item, is_deliberate, payload_of
 from ..pages.page import Page
-from ..request import (
-    PLACEHOLDER,
-    LinkRequest,
-    RawHref,
-    carries_an_item,
-    is_deliberate,
-    is_unresolved,
-)
+from ..pages.registry import Pages
+from ..report.reporter import Reporter
+from ..request import PLACEHOLDER, LinkRequest, RawHref, is_unresolved
 from ..runtime.meta import Exemption, disown, exemption, make_hop, was_scheduled
 from ..runtime.requests import set_url, with_ajax_escaped
+from ..settings import Config
 from ..urls.canonical import canonical_url
 from ..urls.redirects import location_target
 from ..urls.whatwg import WEB_PREFIXES
 from .breakage import Breakage
 from .carried import CarriedItems
-from .origins import Origins, cargo
+from .origins import Origins
 
 
 class Requests:
-    def __init__(self, context: Context) -> None:
-        config = context.config
-        self._context = context
-        self._reporter = context.reporter
-        self._origins = context.shared(Origins)
-        self._breakage = context.shared(Breakage)
-        self._carried_items = CarriedItems(context)
+    def __init__(
+        self,
+        crawler: Crawler,
+        config: Config,
+        reporter: Reporter,
+        pages: Pages,
+        origins: Origins,
+        breakage: Breakage,
+        carried_items: CarriedItems,
+    ) -> None:
+        self._crawler = crawler
+        self._pages = pages
+        self._reporter = reporter
+        self._origins = origins
+        self._breakage = breakage
+        self._carried_items = carried_items
         self._edits_urls = bool(config.domains.in_use & {"force_https", "max_segment_repeats"})
-        handlers = context.crawler.settings.getwithbase("DOWNLOAD_HANDLERS")
+        handlers = crawler.settings.getwithbase("DOWNLOAD_HANDLERS")
         schemes = [*config.schemes, *(name for name, cls in handlers.items() if cls)]
         self._downloadable = tuple(f"{scheme}:" for scheme in schemes)
-        context.crawler.signals.connect(self._before_scheduling, signals.request_scheduled)
+        crawler.signals.connect(self._before_scheduling, signals.request_scheduled)
 
     def process(self, request: Request, response: Response | None) -> Request | None:
         url, meta = request.url, request.meta
@@ -49,10 +55,10 @@ class Requests:
         if is_unresolved(request):
             checked = self._resolved(request, response)
         elif not exempt and (self._edits_urls or not url.startswith(self._downloadable)):
-            checked = self._checked(request, self._context.page(response))
+            checked = self._checked(request, self._pages.of(response))
         if checked is None:
             if carries_an_item(request):
-                self._context.page(response).carrier_dropped(url)
+                self._pages.of(response).carrier_dropped(url)
             return None
         if exempt is Exemption.OPTED_OUT:
             return checked
@@ -62,10 +68,10 @@ class Requests:
             self._reporter.count("linknorm/resolved/requests")
             if 300 <= response.status < 400 and response.request and _follows(checked, response):
                 make_hop(checked.meta, response.meta, response.url, response.status)
-            if (meta or checked.cb_kwargs or checked.callback) and cargo(checked):
-                self._send_cargo(checked, response)
+            if (meta or checked.cb_kwargs or checked.callback) and payload_of(checked):
+                self._send_payload(checked, response)
             if link_log := self._reporter.link_log:
-                hrefs = self._context.page(response).hrefs
+                hrefs = self._pages.of(response).hrefs
                 href = hrefs.use(checked.url) if hrefs else checked.url
                 depth = response.meta.get("depth", 0) if response.request else 0
                 link_log.track(checked, response.url, href, depth + 1)
@@ -74,7 +80,7 @@ class Requests:
     def finish(self, response: Response | None) -> None:
         """Log the links that were resolved but never yielded, such as those a rule denies."""
         link_log = self._reporter.link_log
-        if link_log and response and (page := self._context.existing_page(response)) and page.hrefs:
+        if link_log and response and (page := self._pages.existing(response)) and page.hrefs:
             for url, href in page.hrefs.take_unused():
                 link_log.write(page.url, href, url, "dropped", "not_followed")
             link_log.finish_page(response.url)
@@ -96,15 +102,15 @@ class Requests:
         # engine.crawl() and the errbacks of failed downloads bypass spider middlewares.
         if is_unresolved(request):
             if plain := self._resolved(request, None):
-                assert self._context.crawler.engine
-                self._context.crawler.engine.crawl(plain)
+                assert self._crawler.engine
+                self._crawler.engine.crawl(plain)
             raise IgnoreRequest("An unresolved request is never downloaded itself")
         if request.url == PLACEHOLDER:
             raise IgnoreRequest("This link was dropped")
 
     def _resolved(self, request: Request, response: Response | None) -> Request | None:
         """Return the request that an unresolved one stands for, or None if it is dropped."""
-        page = self._context.page(response)
+        page = self._pages.of(response)
         href = request.href if isinstance(request, LinkRequest) else request.url[:]
         if response is not None and isinstance(href, str):
             href = self._origins.look_up(href, response)[1] or href
@@ -143,17 +149,17 @@ class Requests:
             return None
         return request if url == request.url else request.replace(url=url)
 
-    def _send_cargo(self, request: Request, response: Response) -> None:
+    def _send_payload(self, request: Request, response: Response) -> None:
         self._carried_items.resolve(request, response)
-        carried = cargo(request)
-        for _, value in carried:
+        payload = payload_of(request)
+        for _, value in payload:
             # Requests that the spider keeps for later belong to this page too.
             for waiting in value if isinstance(value, list) else (value,):
                 if not isinstance(waiting, Request):
                     break
                 if type(waiting.url) is RawHref and not self._resolved(waiting, response):
                     set_url(waiting, PLACEHOLDER)
-        self._origins.send(request, carried, response)
+        self._origins.send(request, payload, response)
 
 
 def _follows(request: Request, redirect: Response) -> bool:

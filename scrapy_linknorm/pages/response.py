@@ -13,7 +13,8 @@ from scrapy import Request
 from scrapy.http import Response, TextResponse
 from scrapy.link import Link
 
-from ..request import PLACEHOLDER, RawHref, carries_an_item, is_deliberate
+from ..observe.facts import carries_an_item, is_deliberate
+from ..request import PLACEHOLDER, RawHref
 from ..runtime.meta import Exemption, exemption, is_opted_out
 from ..runtime.requests import request_for_escaped
 from ..settings import Config

@@ -10,9 +10,8 @@ from typing import BinaryIO, NamedTuple
 
 from scrapy import Request, signals
 from scrapy.crawler import Crawler
-from scrapy.downloadermiddlewares.offsite import OffsiteMiddleware
 
-from ..runtime.engine import is_offsite, middleware_of
+from ..observe.queueing import Queueing
 from ..runtime.meta import LINK, TICKET, own_chain
 from ..urls.domains import Domains
 from ..urls.keys import key_of
@@ -37,12 +36,12 @@ class _Link(NamedTuple):
 
 
 class LinkLog:
-    def __init__(self, path: Path, crawler: Crawler, domains: Domains) -> None:
+    def __init__(self, path: Path, crawler: Crawler, domains: Domains, queueing: Queueing) -> None:
         try:
             self._file: BinaryIO | None = _open_for_appending(path)
         except OSError as error:
             raise ValueError(f"LINKNORM_LINK_LOG: cannot write to {path}: {error}") from None
-        self._crawler = crawler
+        self._queueing = queueing
         self._domains = domains
         self._depth_limit = crawler.settings.getint("DEPTH_LIMIT")
         self._length_limit = crawler.settings.getint("URLLENGTH_LIMIT")
@@ -51,18 +50,13 @@ class LinkLog:
         #: The links between the spider and the scheduler.
         self._underway: dict[int, _Link] = {}
         self._over_a_limit: dict[str, list[int]] = {}
-        # Scrapy signals a refused request but not an accepted one, so the last one waits here.
+        #: The link of the request that is in the scheduler, unless that has had its line.
         self._scheduled: _Link | None = None
-        self._in_scheduler: Request | None = None
         self._is_accounted_for = False
-        self._offsite: OffsiteMiddleware | None = None
         self._cached_url_and_key = lru_cache(maxsize=1024)(self._url_and_key)
-        crawler.signals.connect(self._find_offsite_middleware, signals.spider_opened)
-        crawler.signals.connect(self._request_scheduled, signals.request_scheduled)
-        crawler.signals.connect(self._request_dropped, signals.request_dropped)
+        queueing.subscribe(self)
         crawler.signals.connect(self._flush, signals.response_received)
-        crawler.signals.connect(self._catch_up, signals.spider_idle)
-        crawler.signals.connect(self._catch_up, signals.spider_closed)
+        crawler.signals.connect(self.catch_up, signals.spider_closed)
         crawler.signals.connect(self._close, signals.engine_stopped)
 
     def track(self, request: Request, source: str, href: object, depth: int) -> None:
@@ -85,7 +79,7 @@ class LinkLog:
     def settle(self, request: Request, outcome: str, reason: str) -> None:
         """Write the line of *request*, wherever it is: with the spider, the scheduler, or held."""
         link = self._take(request)
-        if request is self._in_scheduler and not self._is_accounted_for:
+        if request is self._queueing.undecided and not self._is_accounted_for:
             link = link or self._scheduled or _Link(None, request.url, request.url)
             self.postpone()
         if link and not own_chain(request.meta):
@@ -135,28 +129,20 @@ class LinkLog:
         source, href = request.meta.pop(LINK, None) or (None, None)
         return None if href is None else _Link(source, href, request.url, was_held=True)
 
-    def _find_offsite_middleware(self) -> None:
-        self._offsite = middleware_of(self._crawler, OffsiteMiddleware)
-
-    def _request_scheduled(self, request: Request) -> None:
-        self._accept()
-        self._in_scheduler, self._is_accounted_for = request, False
-        link = self._take(request)
-        if link and is_offsite(self._offsite, request, self._crawler.spider):
+    def request_scheduled(self, request: Request, is_offsite: bool) -> None:
+        link, self._is_accounted_for = self._take(request), False
+        self._scheduled = None if is_offsite else link
+        if link and is_offsite:
             self.write(link.source, link.href, link.url, "dropped", "offsite")
-        else:
-            self._scheduled = link
 
-    def _request_dropped(self, request: Request) -> None:
-        if not self._is_accounted_for:
-            self.duplicate(request, "scheduler")
-        self._in_scheduler = None
-
-    def _accept(self) -> None:
-        link, self._scheduled, self._in_scheduler = self._scheduled, None, None
-        if link:
+    def request_decided(self, request: Request, is_accepted: bool) -> None:
+        link, self._scheduled = self._scheduled, None
+        if is_accepted and link:
             reason = "released" if link.was_held else None
             self.write(link.source, link.href, link.url, "kept", reason)
+        elif not (is_accepted or self._is_accounted_for or own_chain(request.meta)):
+            link = link or _Link(None, request.url, request.url)
+            self.write(link.source, link.href, link.url, "duplicate", "scheduler")
 
     def _limit_exceeded(self, link: _Link) -> str | None:
         if 0 < self._depth_limit < link.depth:
@@ -169,13 +155,13 @@ class LinkLog:
                 reason = self._limit_exceeded(link) or "spider_middleware"
                 self.write(link.source, link.href, link.url, "dropped", reason)
 
-    def _catch_up(self) -> None:
+    def catch_up(self) -> None:
         self._over_a_limit.clear()
         self._never_scheduled(list(self._underway))
         self._flush()
 
     def _flush(self) -> None:
-        self._accept()
+        self._queueing.flush()
         self._write_lines()
 
     def _write_lines(self) -> None:
@@ -192,7 +178,7 @@ class LinkLog:
             self._file = None
 
     def _close(self) -> None:
-        self._catch_up()
+        self.catch_up()
         if self._file:
             self._file.close()
             self._file = None

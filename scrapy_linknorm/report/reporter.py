@@ -5,7 +5,7 @@ from collections import Counter
 
 from scrapy import Request
 from scrapy.crawler import Crawler
-from scrapy.signals import spider_closed, spider_opened
+from scrapy.signals import spider_closed
 
 from .. import signals
 from ..runtime.listeners import listeners_of
@@ -16,7 +16,6 @@ from ..urls.lookalikes import Lookalike
 from ..urls.masking import quoted
 from ..urls.whatwg import host_of, join
 from .linklog import LinkLog
-from .roles import idle_settings
 from .stats import BatchedStats
 
 logger = logging.getLogger(__name__)
@@ -37,12 +36,9 @@ _REMEDIES = {
 
 
 class Reporter:
-    def __init__(self, crawler: Crawler, config: Config) -> None:
+    def __init__(self, crawler: Crawler, config: Config, link_log: LinkLog | None) -> None:
         assert crawler.stats
-        path = config.link_log
-        self.link_log = LinkLog(path, crawler, config.domains) if path else None
-        #: The roles that the plugin's components have taken in this crawl.
-        self.roles: set[str] = set()
+        self.link_log = link_log
         self._config = config
         self.stats = BatchedStats(crawler.stats)
         self.count = self.stats.count
@@ -50,7 +46,6 @@ class Reporter:
         self._logged: Counter[str] = Counter()
         self._subjects: set[tuple[str, str]] = set()
         self._signals_drops = self._signals_merges = True
-        crawler.signals.connect(self._warn_of_idle_settings, spider_opened)
         crawler.signals.connect(self._summarize, spider_closed)
 
     def begin_page(self) -> None:
@@ -288,10 +283,6 @@ class Reporter:
             if self._config.lenient_requests
             else "Write response.follow(href) or LinkRequest(href) in place of Request(...)",
         )
-
-    def _warn_of_idle_settings(self) -> None:
-        for warning in idle_settings(self.roles, self._config, self._crawler.settings):
-            self.log(logging.WARNING, "%s.", warning)
 
     def _summarize(self) -> None:
         self.stats.flush()

@@ -5,10 +5,8 @@ A crawl stops at start-up without those that :func:`check_engine` names. Without
 """
 
 import asyncio
-import sys
-import threading
+from collections.abc import Container
 from operator import attrgetter
-from traceback import walk_stack
 from typing import Any, TypeVar
 
 from scrapy import Request, version_info
@@ -49,12 +47,16 @@ def is_offsite(offsite: Any, request: Request, spider: object) -> bool:
     return not offsite.should_follow(request, spider)
 
 
-def is_a_tryout() -> bool:
-    """Whether one of Scrapy's commands for trying things out is running, which no setting says."""
-    commands = [f"scrapy.commands.{name}" for name in ("check", "fetch", "parse", "shell")]
-    # The shell crawls in another thread.
-    frame = sys._current_frames().get(threading.main_thread().ident or 0)
-    return any(outer.f_globals.get("__name__") in commands for outer, _ in walk_stack(frame))
+def is_a_tryout(crawler: Crawler) -> bool:
+    """``scrapy check``, ``fetch`` and ``parse`` give the spider a start of their own."""
+    starts = (getattr(crawler.spider, name, None) for name in ("start", "start_requests"))
+    modules = (getattr(start, "__module__", None) or "" for start in starts)
+    return any(module.startswith("scrapy.commands.") for module in modules)
+
+
+def requests_in_progress(crawler: Crawler) -> Container[Request]:
+    """Each is there from its download until its last item has left the pipelines."""
+    return getattr(getattr(crawler.engine, _SLOT, None), "inprogress", ())
 
 
 def spider_middlewares(crawler: Crawler) -> list[object]:

@@ -3,7 +3,7 @@
 The keys below are stored in disk queues and in Redis, so their values are plain JSON types.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from enum import Enum, auto
 from typing import Any
 
@@ -31,7 +31,7 @@ SKIPPABLE = "linknorm_skippable"
 LEARNED = "linknorm_learned"
 #: For the advice: a digest of the headers and cookies that the spider gave the request.
 MANNER = "linknorm_manner"
-#: For pruning: the features of the pages that first linked the way here.
+#: For pruning: the features of the pages that first linked here, in turn.
 LINEAGE = "linknorm_lineage"
 #: For the history: the request's key and URL, its parent's key, and a digest of what it carries.
 HISTORY = "linknorm_history"
@@ -145,7 +145,7 @@ def make_hop(meta: dict[str, Any], earlier: dict[str, Any], url: str, status: in
         meta[AWAITED] = earlier[AWAITED]
 
 
-def own_chain(meta: dict[str, Any]) -> Sequence[str]:
+def own_chain(meta: Mapping[str, Any]) -> Sequence[str]:
     """Return the URLs that redirected to this request, which is empty unless it is a hop."""
     if "redirect_urls" not in meta and _BY_HAND not in meta:
         return ()

@@ -1,6 +1,7 @@
 """A change to one of Scrapy's classes, which several crawls in one process share."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 
@@ -10,18 +11,20 @@ class SharedPatch:
     def __init__(self, apply: Callable[[], Callable[[], None]]) -> None:
         """*apply* makes the change, and returns what undoes it."""
         self._apply = apply
-        self._users: set[object] = set()
+        self._users = 0
         self._undo: Callable[[], None] = lambda: None
 
-    def acquire(self, user: object) -> None:
+    @contextmanager
+    def in_place(self) -> Iterator[None]:
         if not self._users:
             self._undo = self._apply()
-        self._users.add(user)
-
-    def release(self, user: object) -> None:
-        if self._users == {user}:
-            self._undo()
-        self._users.discard(user)
+        self._users += 1
+        try:
+            yield
+        finally:
+            self._users -= 1
+            if not self._users:
+                self._undo()
 
 
 def replace_method(cls: type, name: str, wrapper: object) -> Callable[[], None]:

@@ -5,24 +5,25 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from itertools import islice, takewhile
-from typing import Any
 
 from scrapy import Request, signals
-from scrapy.http import Response
+from scrapy.crawler import Crawler
 
 from ..advice.evidence.site import Site
-from ..advice.evidence.watcher import Watcher
+from ..advice.evidence.watcher import Listener, Watcher
 from ..advice.pages.fetch import End, Fetch
 from ..advice.pages.own_url import OwnUrl
 from ..advice.pages.reading import LINK, read
-from ..dedupe.holding import Cause
-from ..observe.values import carried
-from ..pages.context import Context
+from ..dedupe.holding import Cause, Holding
+from ..observe.facts import RequestFacts
+from ..observe.visit import Reader, Visit
+from ..report.reporter import Reporter
 from ..runtime.meta import LEARNED, PARENT, past_the_dupefilter
 from ..runtime.recent import RecentSet
+from ..settings import Config
 from ..urls.masking import quoted
 from ..urls.spelling import spelling_of
-from .skipper import Asker
+from .skipper import Skipper
 
 ENDLESS = "endless"
 #: A chain ends after this many pages that bring nothing new.
@@ -34,27 +35,32 @@ _MAX_REMEMBERED = 100_000
 _YEAR = re.compile(r"(?<!\d)[12]\d{3}(?!\d)")
 
 
-class EndlessSpaces(Asker):
+class EndlessSpaces(Skipper, Reader, Listener):
     name = "learning"
 
-    def __init__(self, context: Context) -> None:
-        super().__init__(context)
-        self._watcher = context.shared(Watcher)
-        self._watcher.on_answer.append(self._judge_page)
-        self._had = RecentSet(_MAX_REMEMBERED)
+    def __init__(
+        self,
+        crawler: Crawler,
+        config: Config,
+        reporter: Reporter,
+        holding: Holding,
+        watcher: Watcher,
+    ) -> None:
+        super().__init__(crawler, config, reporter, holding)
+        self._watcher = watcher
+        watcher.subscribe(self)
+        self._offered = RecentSet(_MAX_REMEMBERED)
         # The requests that are skipped, by URL, with the page that linked to each.
         self._ended: dict[str, tuple[Cause, bytes, str]] = {}
         # Without learning: a page at the end of a long chain, for each kind of URL.
         self._long_chains: dict[str, str] = {}
-        context.witnesses.append(self)
-        self._crawler.signals.connect(self._spider_idle, signals.spider_idle)
-        self._crawler.signals.connect(self._spider_closed, signals.spider_closed)
+        crawler.signals.connect(self._spider_closed, signals.spider_closed)
 
-    def skips(self, request: Request) -> bool:
-        cause = self._cause(request) if self._config.learns else None
-        if cause is None or not self._holding.skip(request, cause, self._slot(request)):
+    def skips(self, facts: RequestFacts) -> bool:
+        cause = self._cause(facts) if self._config.learns else None
+        if cause is None or not self._holding.skip(facts.request, cause):
             return False
-        self._note_end(request, cause)
+        self._note_end(facts.request, cause)
         return True
 
     def defers(self, request: Request) -> Request | None:
@@ -72,30 +78,27 @@ class EndlessSpaces(Asker):
 
     def review(self, cause: Cause) -> None:
         def judge(request: Request) -> Cause | None:
-            if new_cause := self._cause(request):
+            if new_cause := self._cause(RequestFacts.of(request)):
                 self._note_end(request, new_cause)
             return new_cause
 
         self._holding.review(cause, judge)
 
-    def saw_request(self, response: Response, request: Request, is_duplicate: bool) -> None:
-        """The dupefilter drops this one, although a shorter chain may lead to the page."""
-        entry = self._ended.get(request.url)
-        if entry and not self._is_at_the_end(response.url, request.url):
-            self._ended[request.url] = (*entry[:2], response.url)
+    def visit_ended(self, visit: Visit) -> None:
+        """The dupefilter drops a second link to a page, although its chain may be shorter."""
+        for link in visit.links if self._ended else ():
+            entry, page = self._ended.get(link.request.url), visit.facts.url
+            if entry and not self._is_at_the_end(page, link.request.url):
+                self._ended[link.request.url] = (*entry[:2], page)
 
-    def saw_item(self, response: Response, item: Any) -> None: ...
-
-    def saw_end(self, response: Response) -> None: ...
-
-    def _cause(self, request: Request) -> Cause | None:
-        site = self._watcher.sites.site_of(request.url)
-        if site and self._is_at_the_end(request.meta.get(PARENT), request.url):
-            return None if carried(request) else Cause(self.name, site.name, ENDLESS)
+    def _cause(self, facts: RequestFacts) -> Cause | None:
+        site = None if facts.payload else self._watcher.sites.site_of(facts.url)
+        if site and self._is_at_the_end(facts.request.meta.get(PARENT), facts.url):
+            return Cause(self.name, site.name, ENDLESS)
         return None
 
     def _note_end(self, request: Request, cause: Cause) -> None:
-        self._ended[request.url] = cause, self._slot(request), request.meta[PARENT]
+        self._ended[request.url] = cause, self._holding.slot_of(request), request.meta[PARENT]
 
     def _is_at_the_end(self, parent: str | None, url: str) -> bool:
         steps = self._barren_steps(parent, url)
@@ -108,30 +111,30 @@ class EndlessSpaces(Asker):
         found = self._watcher.sites.find(parent) if parent else None
         if not found or not _continues_a_chain(*found, url):
             return 0
-        chain = _way_back(*found)
+        chain = _chain_back(*found)
         # A link can leave the queue before the callback of its page has ended.
         if found[1].end is End.PENDING:
             next(chain)
         return sum(1 for _ in takewhile(lambda page: page.is_barren, chain))
 
-    def _judge_page(self, site: Site, fetch: Fetch, rules: object) -> None:
+    def fetch_weighed(self, site: Site, fetch: Fetch, rules: object) -> None:
         parent = site.find(fetch.parent) if fetch.parent else None
         if parent is None or fetch.end is not End.PAGE:
             return
-        is_new = self._had.add((site.name, fetch.item_digest))
+        is_new = self._offered.add((site.name, fetch.item_digest))
         # Only such pages are read, which spares most of a crawl.
         if _continues_a_chain(site, parent, fetch.url):
-            is_new |= sum(self._had.add((site.name, offer)) for offer in _offers(fetch)) > 0
+            is_new |= sum(self._offered.add((site.name, offer)) for offer in _offers(fetch)) > 0
             fetch.is_barren = not is_new
         if is_new:
-            for page in list(takewhile(lambda page: page.is_barren, _way_back(site, parent))):
+            for page in list(takewhile(lambda page: page.is_barren, _chain_back(site, parent))):
                 page.is_barren = False
         elif (
             not self._config.learns and self._barren_steps(fetch.url, fetch.url) >= MAX_BARREN_STEPS
         ):
             self._long_chains[site.name + _kind(fetch.url)] = fetch.url
 
-    def _spider_idle(self) -> None:
+    def when_idle(self) -> None:
         for url, (cause, slot, parent) in list(self._ended.items()):
             if self._watcher.sites.find(parent) and not self._is_at_the_end(parent, url):
                 del self._ended[url]
@@ -166,7 +169,7 @@ def _continues(older: str, newer: str) -> bool:
     return spelling_of(older).family == spelling_of(newer).family or _kind(older) == _kind(newer)
 
 
-def _way_back(site: Site, page: Fetch) -> Iterator[Fetch]:
+def _chain_back(site: Site, page: Fetch) -> Iterator[Fetch]:
     """Yield *page*, the page that linked to it, and so on, as far as a chain is judged."""
     for _ in range(MAX_BARREN_STEPS + 1):
         yield page
@@ -177,7 +180,7 @@ def _way_back(site: Site, page: Fetch) -> Iterator[Fetch]:
 
 def _continues_a_chain(site: Site, page: Fetch, url: str) -> bool:
     """A calendar may alternate between two kinds of page."""
-    return any(_continues(older.url, url) for older in islice(_way_back(site, page), 2))
+    return any(_continues(older.url, url) for older in islice(_chain_back(site, page), 2))
 
 
 def _words(url: str) -> list[str]:

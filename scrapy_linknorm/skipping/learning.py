@@ -6,27 +6,29 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 
 from scrapy import Request, signals
+from scrapy.crawler import Crawler
 
 from ..advice.evidence.jobfile import JobFile
 from ..advice.evidence.probes import Prober, second_fetch
 from ..advice.evidence.site import Site
 from ..advice.evidence.tallies import Tally
-from ..advice.evidence.watcher import Watcher
+from ..advice.evidence.watcher import Listener, Watcher
 from ..advice.pages.fetch import End, Fetch
 from ..advice.rules.proposals import Rule
 from ..advice.rules.rulebook import Rulebook
 from ..advice.rules.trust import FOR_LEARNING
-from ..dedupe.holding import Cause
-from ..pages.context import Context
+from ..dedupe.holding import Cause, Holding
+from ..history.session import Session
+from ..observe.facts import RequestFacts
+from ..report.reporter import Reporter
 from ..runtime.engine import is_closing
 from ..runtime.meta import past_the_dupefilter
-from ..runtime.refusals import refusing
 from ..runtime.steps import run_for_a_moment, run_to_the_end
-from ..state.run import Runs
+from ..settings import Config
 from ..urls.masking import quoted
 from ..urls.spelling import spelling_of
 from .endless import ENDLESS
-from .skipper import Asker
+from .skipper import Skipper
 
 _FIRST_GAP, _LONGEST_GAP = 8, 50
 #: A rule is checked in each kind of URL until it has this many pairs there.
@@ -37,20 +39,32 @@ _SECOND_FETCHES = 5
 _AND = " and "
 
 
-class Learning(Asker):
+class Learning(Skipper, Listener):
     name = "learning"
 
-    def __init__(self, context: Context) -> None:
-        super().__init__(context)
-        self._watcher = context.shared(Watcher)
-        self._prober = context.shared(Prober)
+    def __init__(
+        self,
+        crawler: Crawler,
+        config: Config,
+        reporter: Reporter,
+        holding: Holding,
+        watcher: Watcher,
+        prober: Prober,
+        job: JobFile | None,
+        history: Session | None,
+        on_skip: Callable[[Request, str], None] | None,
+    ) -> None:
+        super().__init__(crawler, config, reporter, holding)
+        self._watcher = watcher
+        self._prober = prober
         self._minds_depth = self._crawler.settings.getint("DEPTH_LIMIT") > 0
         self._books: dict[Site, Rulebook] = {}
-        #: Told of each request that is skipped, with the URL of its page.
-        self.on_skip: Callable[[Request, str], None] = lambda request, url: None
+        self._job, self._history = job, history
+        # Told of each request that is skipped, with the URL of its page.
+        self._on_skip = on_skip
         # The rules of earlier crawls, by site, each with some values that it has held for.
         self._learned_before: dict[str, dict[Rule, list[str]]] = defaultdict(dict)
-        self._has_opened = self._is_replaying = False
+        self._is_replaying = False
         # Weighing that is still to be done, a step at a time.
         self._to_consider: dict[Site, set[Rule]] = defaultdict(set)
         self._steps: Iterator[None] | None = None
@@ -60,21 +74,14 @@ class Learning(Asker):
         self._since_check: Counter[Cause] = Counter()
         self._checks: Counter[Cause] = Counter()
         self._last_slot: dict[Cause, bytes] = {}
-        self._had_last_check: set[Cause] = set()
-        with refusing():
-            folder = self._crawler.settings.get("JOBDIR")
-            is_afresh = context.shared(Runs).is_afresh
-            self._job = JobFile(folder, self._crawler.spider, is_afresh) if folder else None
-        if self._config.learns:
-            self._watcher.on_begin = lambda site, fetch: self._book(site).note_start(fetch)
-            self._watcher.on_answer.append(self._weigh)
-            self._watcher.sites.on_forget = self._forget
-            self._crawler.signals.connect(self._spider_idle, signals.spider_idle)
-        self._crawler.signals.connect(self._spider_closed, signals.spider_closed)
+        self._checked_at_the_end: set[Cause] = set()
+        if config.learns:
+            watcher.subscribe(self)
+        crawler.signals.connect(self._spider_closed, signals.spider_closed)
 
-    def skips(self, request: Request) -> bool:
+    def skips(self, facts: RequestFacts) -> bool:
         self._work()
-        if (found := self._cause(request)) is None:
+        if (found := self._cause(facts)) is None:
             return False
         cause, twin, is_covered = found
         self._since_check[cause] += 1
@@ -84,11 +91,11 @@ class Learning(Asker):
             self._checks[cause] += 1
             self._reporter.count("linknorm/learning/spot_checks")
             return False
-        slot = self._slot(request)
-        if not self._holding.skip(request, cause, slot):
+        if not self._holding.skip(facts.request, cause):
             return False
-        self._last_slot[cause] = slot
-        self.on_skip(request, twin.url)
+        slot = self._last_slot[cause] = self._holding.slot_of(facts.request)
+        if self._on_skip:
+            self._on_skip(facts.request, twin.url)
         if twin.end is End.PENDING:
             self._awaiting[twin].append((cause, slot))
         return True
@@ -98,16 +105,15 @@ class Learning(Asker):
 
     def review(self, cause: Cause) -> None:
         def judge(request: Request) -> Cause | None:
-            found = self._cause(request)
+            found = self._cause(RequestFacts.of(request))
             if found is None or found[1].end is not End.PAGE or not found[2]:
                 return None
-            self._last_slot[found[0]] = self._slot(request)
+            self._last_slot[found[0]] = self._holding.slot_of(request)
             return found[0]
 
         self._holding.review(cause, judge)
 
     async def open(self) -> None:
-        self._has_opened = True
         for name, values in self._history.recall(self.name).items() if self._history else ():
             host, *rule = json.loads(name)
             self._learned_before[host][Rule(*rule)] = values
@@ -115,7 +121,7 @@ class Learning(Asker):
             await run_to_the_end(self._replay(self._job.fetches if self._config.learns else []))
             for request in self._job.requests:
                 self._crawler.engine.crawl(past_the_dupefilter(request))
-            self._job.fetches, self._job.requests = [], []
+            self._job.fetches.clear()
 
     def _replay(self, fetches: list[tuple[Fetch, End]]) -> Iterator[None]:
         # No rule is weighed until all pages are in, since a later page may have refuted it.
@@ -123,8 +129,8 @@ class Learning(Asker):
         for fetch, end in fetches:
             for url, _, _ in yields.requests if (yields := fetch.yields) else ():
                 self._watcher.urls_met.add(url)
-            if self._watcher.sites.begin(fetch):
-                self._watcher.answered(fetch, end)
+            if site := self._watcher.sites.begin(fetch):
+                self._watcher.weigh(site, fetch, end)
             yield
         self._is_replaying = False
         while self._steps or self._to_consider:
@@ -145,25 +151,28 @@ class Learning(Asker):
                 self.name, json.dumps([site.name.removeprefix("www."), *rule]), values
             )
 
-    def _cause(self, request: Request) -> tuple[Cause, Fetch, bool] | None:
+    def _cause(self, facts: RequestFacts) -> tuple[Cause, Fetch, bool] | None:
         """Return why to skip it, for which page, and whether the evidence covers such a URL."""
-        site = self._watcher.sites.site_of(request.url)
+        site = self._watcher.sites.site_of(facts.url)
         book = self._books.get(site) if site else None
-        twin = book and book.twin_of(request.url)
+        twin = book and book.twin_of(facts.url)
         if not (site and book and twin) or twin.end not in (End.PAGE, End.PENDING):
             return None
-        own = self._watcher.describe(request)
+        own = self._watcher.describe(facts)
         is_alike = (own.callback, own.variant) == (twin.callback, twin.variant)
         if not (own.is_plain and twin.is_plain and is_alike) or twin.is_probe:
             return None
         if self._minds_depth and own.depth < twin.depth:
             return None
-        if not (rules := book.causes((request.url, twin.url))):
+        if not (rules := book.causes((facts.url, twin.url))):
             return None
         cause = Cause(self.name, site.name, _AND.join(map(str, rules)))
-        return cause, twin, all(self._is_covered(site, rule, request.url) for rule in rules)
+        return cause, twin, all(self._is_covered(site, rule, facts.url) for rule in rules)
 
-    def _weigh(self, site: Site, fetch: Fetch, rules: set[Rule]) -> None:
+    def fetch_started(self, site: Site, fetch: Fetch) -> None:
+        self._book(site).note_start(fetch)
+
+    def fetch_weighed(self, site: Site, fetch: Fetch, rules: set[Rule]) -> None:
         book = self._book(site)
         book.check(fetch)
         self._settle(fetch)
@@ -191,7 +200,7 @@ class Learning(Asker):
             if twin.end is not End.PAGE:
                 self._holding.unskip(cause, slot)
 
-    def _forget(self, site: Site, fetch: Fetch) -> None:
+    def fetch_forgotten(self, site: Site, fetch: Fetch) -> None:
         self._settle(fetch)
         self._book(site).forget(fetch)
         if len(site.fetches) == 1 and not self._book(site).rules:
@@ -224,21 +233,18 @@ class Learning(Asker):
             fetch.is_refetched = True
             self._prober.send(site, iter([(fetch.url, fetch)]))
 
-    def _spider_idle(self) -> None:
+    def when_idle(self) -> bool:
         """Release what waits for a page that never came, and check each rule a last time."""
-        self._watcher.give_up_on_the_spider()
         for twin in list(self._awaiting):
             self._settle(twin)
-        for cause in self._last_slot.keys() - self._had_last_check:
-            self._had_last_check.add(cause)
+        for cause in self._last_slot.keys() - self._checked_at_the_end:
+            self._checked_at_the_end.add(cause)
             if self._holding.counts[cause] > 0:
                 self._reporter.count("linknorm/learning/spot_checks")
                 self._holding.unskip(cause, self._last_slot[cause])
+        return self._prober.is_busy
 
     def _spider_closed(self) -> None:
-        # If another component has refused to start, the file of the last run has to stay.
-        if not self._has_opened:
-            return
         if self._job and self._config.learns:
             self._job.save(self._watcher.sites)
         elif self._job:

@@ -1,4 +1,4 @@
-"""Holding the item pages that an earlier run has had, until they are due.
+"""Holding the item pages that an earlier run has stored, until they are due.
 
 Lists are always read: pages that gave no item, and those of a callback that takes several.
 A page that gave its item lately is held, unless its request now carries something else.
@@ -13,100 +13,96 @@ from functools import partial
 from time import time
 from typing import Any
 
-from scrapy import Request, signals
-from scrapy.exceptions import DontCloseSpider
+from scrapy import Request
+from scrapy.crawler import Crawler
 from scrapy.utils.defer import deferred_from_coro
 
-from ..dedupe.holding import Cause
-from ..history.record import HELD, QUEUED, SKIPPED, Record
+from ..dedupe.holding import Cause, Holding
+from ..history.record import HELD, QUEUED, Record
 from ..history.recorder import Recorder
 from ..history.session import Session
-from ..history.unmet import want_the_way
-from ..observe.values import callback_name
-from ..pages.context import Context
+from ..history.unmet import want_the_parents
+from ..observe.facts import RequestFacts
+from ..report.reporter import Reporter
 from ..runtime.engine import wake_engine
 from ..runtime.meta import HISTORY, RECRAWL_AFTER
 from ..runtime.steps import run_to_the_end
-from ..state.store import Unavailable
+from ..settings import Config
 from ..urls.masking import mask_passwords, quoted
 from ..urls.values import seconds
-from .skipper import Asker
+from .skipper import Skipper
 
 _MAX_ALIASES_IN_A_ROW = 5
 
 
-class Recrawl(Asker):
+class Recrawl(Skipper):
     name = "history"
     takes_hops = True
 
-    def __init__(self, context: Context) -> None:
-        super().__init__(context)
-        self._recorder = context.shared(Recorder)
-        self.session = context.shared(Session)
-        #: Told of each request that is held, with the identity of its item.
-        self.on_hold: Callable[[Request, str], None] = lambda request, identity: None
+    def __init__(
+        self,
+        crawler: Crawler,
+        config: Config,
+        reporter: Reporter,
+        holding: Holding,
+        session: Session,
+        recorder: Recorder,
+        on_hold: Callable[[RequestFacts, str], None] | None,
+    ) -> None:
+        """*on_hold* is told of each request that is held, with the identity of its item."""
+        super().__init__(crawler, config, reporter, holding)
+        self._session, self._recorder, self._on_hold = session, recorder, on_hold
         self._has_looked_for_unmet = self._is_looking = False
-        self._crawler.signals.connect(self._spider_idle, signals.spider_idle)
 
     async def open(self) -> None:
-        self.session.open()
         spider: Any = self._crawler.spider
         if hasattr(spider, "sitemap_filter"):
             spider.sitemap_filter = partial(self._noting_lastmod, spider.sitemap_filter)
 
-    def skips(self, request: Request) -> bool:
+    def skips(self, facts: RequestFacts) -> bool:
         self._recorder.flush()
-        if not (way := self._fresh_way(request)) or way[0][1].outcome != QUEUED:
+        if not (chain := self._fresh_chain(facts)) or chain[0][1].outcome != QUEUED:
             return False
         # In groups, so that those of a paused job need not be in memory at once.
-        cause, slot = Cause(self.name, way[0][0][:2], "not due"), self._slot(request)
-        if not self._holding.skip(request, cause, slot):
+        cause, first = Cause(self.name, chain[0][0][:2], "not due"), chain[0][1]
+        if not self._holding.skip(facts.request, cause):
             return False
-        for key, record in way:
-            if not record.is_met_in(self.session.run) or record is way[0][1]:
-                record.parent = way[0][1].parent
-                record.met_run, record.outcome = self.session.run, HELD
-                record.held_as = f"{cause.group} {slot.hex()}"
-                self.session.put(key, record)
-                self.session.count("held", not record.is_alias)
-        self.on_hold(request, way[-1][1].identity)
+        held_as = f"{cause.group} {self._holding.slot_of(facts.request).hex()}"
+        for key, record in chain:
+            if not record.is_met_in(self._session.run) or record is first:
+                record.held(self._session.run, first.parent, held_as)
+                self._session.put(key, record)
+                self._session.count("held", not record.is_alias)
+        if self._on_hold:
+            self._on_hold(facts, chain[-1][1].identity)
         return True
 
     def review(self, cause: Cause) -> None:
-        self._holding.review(cause, lambda request: cause if self._fresh_way(request) else None)
+        self._holding.review(
+            cause, lambda request: cause if self._fresh_chain(RequestFacts.of(request)) else None
+        )
 
-    def note_same_page(self, request: Request, url: str) -> None:
-        """Learning skips *request* for *url*, which it cannot do in a run that holds that page."""
-        key = request.meta.get(HISTORY, {}).get("key", "")
-        if record := self.session.get(key):
-            record.outcome, record.location = SKIPPED, ""
-            target = self._recorder.key_of(request.replace(url=url))
-            self.session.note_target(key, record, target, is_alias=True)
-
-    def _fresh_way(self, request: Request) -> list[tuple[str, Record]]:
-        """Return the records from *request* to its page, if none of them is due."""
-        note, period = request.meta.get(HISTORY, {}), self._period(request)
-        # Only a request from a callback has its cargo noted.
-        if not period or "cargo" not in note or "key" not in note:
+    def _fresh_chain(self, facts: RequestFacts) -> list[tuple[str, Record]]:
+        """Return the records from a request to its page, if none of them is due."""
+        note, period = facts.request.meta.get(HISTORY, {}), self._period(facts.request)
+        # Only a request from a callback has its payload noted.
+        if not period or "cargo" not in note or note.get("url") != facts.url:
             return []
-        way: list[tuple[str, Record]] = []
-        key, record = note["key"], self._recorder.find(note["key"], request.url)
-        while record and self._is_fresh(record, period) and len(way) <= _MAX_ALIASES_IN_A_ROW:
-            way.append((key, record))
+        chain: list[tuple[str, Record]] = []
+        key, record = note["key"], self._recorder.find(note["key"], facts.url)
+        while record and self._is_fresh(record, period) and len(chain) <= _MAX_ALIASES_IN_A_ROW:
+            chain.append((key, record))
             if not record.is_alias:
-                is_a_list = record.items != 1 or record.callback in self.session.list_callbacks
-                is_alike = (record.callback, record.cargo) == (
-                    callback_name(request),
-                    note["cargo"],
-                )
-                return way if is_alike and not is_a_list else []
-            key, record = record.target, self.session.get(record.target)
+                is_a_list = record.items != 1 or record.callback in self._session.list_callbacks
+                is_alike = (record.callback, record.payload) == (facts.callback, note["cargo"])
+                return chain if is_alike and not is_a_list else []
+            key, record = record.target, self._session.get(record.target)
         return []
 
     def _is_fresh(self, record: Record, period: float) -> bool:
-        is_had = record.had_at > 0 and record.had_by not in self.session.unsaved
-        is_wanted = record.wanted_run == self.session.run
-        return is_had and not is_wanted and 0 <= time() - record.had_at < period
+        is_stored = record.stored_at > 0 and record.stored_by not in self._session.unsaved
+        is_wanted = record.wanted_run == self._session.run
+        return is_stored and not is_wanted and 0 <= time() - record.stored_at < period
 
     def _period(self, request: Request) -> float:
         if request.meta.get(RECRAWL_AFTER) is None:
@@ -123,7 +119,7 @@ class Recrawl(Asker):
             return 0
 
     def _release(self, record: Record) -> None:
-        if record.outcome == HELD and record.is_met_in(self.session.run):
+        if record.outcome == HELD and record.is_met_in(self._session.run):
             group, slot = record.held_as.split()
             self._holding.unskip(Cause(self.name, group, "not due"), bytes.fromhex(slot))
 
@@ -137,44 +133,39 @@ class Recrawl(Asker):
 
     def _note_lastmod(self, request: Request, lastmod: float) -> None:
         self._recorder.flush()
-        session, key = self.session, self._recorder.key_of(request)
+        session, key = self._session, self._session.key_of(request)
         record = self._recorder.find(key, request.url) or Record(mask_passwords(request.url))
         has_risen = 0 < record.lastmod < lastmod
         if record.lastmod != lastmod:
-            record.lastmod = lastmod
+            record.dated(lastmod)
             session.put(key, record)
         with session.guard():
-            way = session.store.with_targets(key) if session.store else []
-            if has_risen or any(0 < step.had_at < lastmod for _, step in way):
-                for step_key, step in way:
+            chain = session.store.with_targets(key) if session.store else []
+            if has_risen or any(0 < step.stored_at < lastmod for _, step in chain):
+                for step_key, step in chain:
                     if step.read_run != session.run:
-                        step.had_at = 0
+                        step.became_due()
                         session.put(step_key, step)
                         self._release(step)
 
-    def _spider_idle(self) -> None:
+    def when_idle(self) -> bool:
         self._recorder.flush()
-        engine, store = self._crawler.engine, self._holding.store
-        if self._is_looking:
-            raise DontCloseSpider
-        if self._has_looked_for_unmet or not (engine and store and engine.spider_is_idle()):
-            return
-        try:
-            causes = list(filter(self.owns, self._holding.causes()))
-            if causes and not store.others_are_busy():
-                self._has_looked_for_unmet = self._is_looking = True
-                deferred_from_coro(self._look_for_unmet(causes))
-        except Unavailable:
-            raise DontCloseSpider from None
-        if causes:
-            raise DontCloseSpider
+        if self._has_looked_for_unmet:
+            return self._is_looking
+        causes = list(filter(self.owns, self._holding.causes()))
+        if causes and not self._holding.store.others_are_busy():
+            self._has_looked_for_unmet = self._is_looking = True
+            deferred_from_coro(self._look_for_unmet(causes))
+        return bool(causes)
 
     async def _look_for_unmet(self, causes: list[Cause]) -> None:
-        session = self.session
+        session = self._session
         try:
             with session.guard():
                 if session.store and not session.has_failed:
-                    await run_to_the_end(want_the_way(session.store, session.run, self._release))
+                    await run_to_the_end(
+                        want_the_parents(session.store, session.run, self._release)
+                    )
             # A history with gaps cannot tell which pages lie behind the held ones.
             for cause in causes if session.has_failed else ():
                 self._holding.unskip(cause)

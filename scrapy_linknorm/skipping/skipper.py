@@ -3,47 +3,42 @@
 from abc import ABC, abstractmethod
 
 from scrapy import Request
+from scrapy.crawler import Crawler
 
 from ..dedupe.holding import Cause, Holding
-from ..history.session import Session
-from ..pages.context import Context
+from ..observe.facts import RequestFacts
+from ..report.reporter import Reporter
+from ..settings import Config
 
 
-class Asker(ABC):
+class Skipper(ABC):
     #: Its stats are under this name.
     name: str
     #: Whether it is asked about redirects too.
     takes_hops = False
 
-    def __init__(self, context: Context) -> None:
-        self._crawler = context.crawler
-        self._config = context.config
-        self._reporter = context.reporter
-        self._holding = context.shared(Holding)
-        #: Keeps what is found from one run to the next.
-        self._history = context.shared(Session) if context.config.history else None
+    def __init__(self, crawler: Crawler, config: Config, reporter: Reporter, holding: Holding):
+        self._crawler, self._config, self._reporter = crawler, config, reporter
+        self._holding = holding
 
     @abstractmethod
-    def skips(self, request: Request) -> bool:
+    def skips(self, facts: RequestFacts) -> bool:
         """Have a GET from a callback held if it is not to be fetched, and say whether it is."""
 
     @abstractmethod
     def review(self, cause: Cause) -> None:
         """Release what an earlier run has skipped for *cause*, unless this one would too."""
 
+    @abstractmethod
+    def when_idle(self) -> bool | None:
+        """Release what has turned out to be needed. Return True if the crawl has to wait."""
+
     def owns(self, cause: Cause) -> bool:
-        return cause.asker == self.name
+        return cause.skipper == self.name
 
     def defers(self, request: Request) -> Request | None:
         """Return a request to queue in place of one that had better wait."""
         return None
 
-    def note_download(self, request: Request) -> None:  # noqa: B027
-        """Called for every request that goes on to the downloader."""
-
     async def open(self) -> None:  # noqa: B027
         """Take up the state of an earlier run."""
-
-    def _slot(self, request: Request) -> bytes:
-        assert self._crawler.request_fingerprinter
-        return self._crawler.request_fingerprinter.fingerprint(request)

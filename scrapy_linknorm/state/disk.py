@@ -5,7 +5,6 @@ A run is one transaction, which is committed after Scrapy has saved its queue.
 
 import logging
 import os
-import shutil
 import sqlite3
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
@@ -15,25 +14,22 @@ from typing import Any
 
 from scrapy import Spider
 
-from ..output.origins import cargo
+from ..observe.facts import payload_of
 from .job_files import pickled, unpickled, warn_of_stale_aliases
+from .jobdir import JobDir
 from .memory import MemoryShelf, table_key
+from .sqlite import check_writable, lock, open_database
 from .store import CannotHold, Hold, is_skipped
 
 logger = logging.getLogger(__name__)
 
-FILE_NAME = "linknorm.seen.sqlite3"
-_VERSION = 1
 _CACHE_KILOBYTES = 48_000
-_SCHEMA = f"""
-BEGIN;
+_SCHEMA = """
 CREATE TABLE state (flags TEXT, run INTEGER, last_finished_run INTEGER, is_running INTEGER);
 CREATE TABLE seen (fingerprint BLOB PRIMARY KEY, run INTEGER) WITHOUT ROWID;
 CREATE TABLE records (key BLOB PRIMARY KEY, text TEXT, run INTEGER) WITHOUT ROWID;
 CREATE TABLE held (key BLOB, slot BLOB, depth INTEGER, request BLOB, UNIQUE (key, slot));
 INSERT INTO state VALUES ('', 0, 0, 0);
-PRAGMA user_version = {_VERSION};
-COMMIT;
 """
 #: For each cause, of the requests that cannot be pickled.
 MAX_SKIPPED_IN_MEMORY = 10_000
@@ -44,26 +40,11 @@ def check_usable(path: Path) -> None:
     """Raise ValueError if the file can neither be used nor made, and change nothing."""
     try:
         TemporaryFile(dir=path.parent).close()
-        if not os.path.lexists(path):
-            return
-        with closing(sqlite3.connect(f"{path.resolve().as_uri()}?mode=rw", 1, uri=True)) as file:
-            file.execute("BEGIN EXCLUSIVE")
-            if not _version(file):
-                raise sqlite3.DatabaseError("it is empty")
-            # SQLite itself notices whole pages that are missing, but not a part of the last one.
-            if path.stat().st_size % file.execute("PRAGMA page_size").fetchone()[0]:
-                raise sqlite3.DatabaseError("it is cut short")
-            # A file that may only be read is opened without a word. This is rolled back.
-            file.execute("UPDATE state SET run = run")
+        if os.path.lexists(path):
+            with closing(open_database(path, None)) as connection:
+                check_writable(connection)
     except (OSError, sqlite3.Error) as error:
         raise _unusable(path, error) from None
-
-
-def _version(connection: sqlite3.Connection) -> int:
-    version: int = connection.execute("PRAGMA user_version").fetchone()[0]
-    if version > _VERSION:
-        raise sqlite3.DatabaseError("it is from a later release")
-    return version
 
 
 def _unusable(name: object, error: Exception) -> ValueError:
@@ -73,34 +54,20 @@ def _unusable(name: object, error: Exception) -> ValueError:
     )
 
 
-def _set_queue_aside(job_dir: Path) -> None:
-    """Scrapy stalls on a queue that a killed run has taken requests from."""
-    queue, aside = job_dir / "requests.queue", job_dir / "requests.queue.killed"
-    if queue.exists():
-        shutil.rmtree(aside, ignore_errors=True)
-        queue.rename(aside)
-    logger.warning(
-        "The last run of this job did not close, so its queue is not whole, and is set aside as "
-        "%s. All that was seen since the job last finished is forgotten, and the crawl begins "
-        "again from its start requests.",
-        aside,
-    )
-
-
 class Database:
     """Once it has failed it knows nothing, so that every request is new and none is lost."""
 
-    def __init__(self, path: Path | None, signature: str, on_failure: Callable[[str], None]):
-        self._name = str(path or "a temporary file")
+    def __init__(self, job: JobDir | None, signature: str, on_failure: Callable[[str], None]):
+        self._job = job
+        self._name = str(job.database if job else "a temporary file")
         self._on_failure = on_failure
         self.has_failed = False
         try:
-            # SQLite removes a file without a name by itself, however the process ends.
-            self._connection = sqlite3.connect(path or "", timeout=1, isolation_level=None)
+            self._connection = open_database(job.database if job else None, _SCHEMA)
             self._cursor = self._connection.cursor()
             self._execute = self._cursor.execute
             self._run = self._begin(signature)
-        except sqlite3.Error as error:
+        except (OSError, sqlite3.Error) as error:
             raise _unusable(self._name, error) from None
 
     def has(self, fingerprint: bytes) -> bool:
@@ -145,22 +112,17 @@ class Database:
         # The file stays locked for as long as a statement that failed is around.
         self._cursor.close()
         self._connection.close()
-        # An older Scrapy may still say that the spider is idle.
-        self.has_failed = True
 
     def _begin(self, signature: str) -> int:
         execute = self._execute
-        execute("PRAGMA locking_mode = EXCLUSIVE")
         execute(f"PRAGMA cache_size = -{_CACHE_KILOBYTES}")
-        if not _version(self._connection):
-            self._connection.executescript(_SCHEMA)
-        execute("BEGIN EXCLUSIVE")
+        lock(self._connection)
         flags, run, finished, was_killed = execute("SELECT * FROM state").fetchone()
-        if was_killed:
+        if was_killed and self._job:
             # The killed run may have taken requests from the queue that earlier runs had saved.
             for table in ("seen", "records"):
                 execute(f"DELETE FROM {table} WHERE run > ?", (finished,))
-            _set_queue_aside(Path(self._name).parent)
+            self._job.set_queue_aside()
         if flags != signature and execute("DELETE FROM records").rowcount:
             warn_of_stale_aliases(self._name)
         execute("UPDATE state SET flags = ?, run = run + 1, is_running = 1", (signature,))
@@ -184,7 +146,7 @@ class DiskShelf:
     def put(self, hold: Hold) -> None:
         # Only under JOBDIR does a spider expect copies of the objects that it sends along.
         may_copy = self._is_lasting or all(
-            isinstance(v, _IMMUTABLE) for _, v in cargo(hold.request)
+            isinstance(v, _IMMUTABLE) for _, v in payload_of(hold.request)
         )
         self.remove(hold)
         if may_copy and (data := pickled(hold.request, self._spider)):

@@ -6,11 +6,11 @@ import re
 from base64 import b64decode, b64encode
 from collections.abc import Callable, Iterable, Iterator
 from itertools import chain
-from pathlib import Path
 
 from scrapy import Request, Spider
 from scrapy.utils.request import request_from_dict
 
+from .jobdir import JobDir
 from .linefile import LineFile
 from .store import Hold, Record
 
@@ -48,11 +48,9 @@ class JobFiles:
     newer would hide pages whose requests were never saved.
     """
 
-    def __init__(self, job_dir: str, flags_signature: str, spider: Spider | None = None) -> None:
-        self._aliases = LineFile(job_dir, "aliases")
-        self._held = LineFile(job_dir, "held")
-        self._seen = Path(job_dir, "requests.seen")
-        self._running = Path(job_dir, "linknorm.running")
+    def __init__(self, job: JobDir, flags_signature: str, spider: Spider | None = None) -> None:
+        self._job = job
+        self._aliases, self._held = job.aliases, job.held
         self._signature = flags_signature
         self._spider = spider
 
@@ -64,16 +62,13 @@ class JobFiles:
         self._load_held(record, hold)
         if self._aliases.path.exists():
             self._load_aliases(record)
-        if self._running.exists() and self._has_fingerprints():
+        if self._job.was_killed and self._job.has_fingerprints():
             logger.warning(
                 "The last run of this job did not close, so its queue is not whole, and pages that "
                 "it had queued count as seen. The crawl may miss them, or stall on errors from "
                 "the queue. To get every page, stop now and delete %s.",
-                self._running.parent,
+                self._job.path,
             )
-
-    def mark_as_running(self) -> None:
-        self._running.touch()
 
     def save(self, entries: Callable[[], Entries], holds: Iterable[Hold]) -> list[Hold]:
         """Return the held requests that could not be stored."""
@@ -91,7 +86,7 @@ class JobFiles:
         self._write(self._held, held_lines())
         aliases = (f"{key.hex()} {text}" for key, text in entries() if " " not in text)
         self._write(self._aliases, aliases)
-        self._running.unlink(missing_ok=True)
+        self._job.mark_as_closed()
         return lost
 
     def _write(self, file: LineFile, lines: Iterator[str]) -> None:
@@ -100,17 +95,13 @@ class JobFiles:
         else:
             file.write(chain([first], lines), self._signature)
 
-    def _has_fingerprints(self) -> bool:
-        # People delete this file to crawl everything again.
-        return self._seen.exists() and self._seen.stat().st_size > 0
-
     def _load_aliases(self, record: Callable[[bytes, str], None]) -> None:
         path = self._aliases.path
         try:
             with self._aliases.read() as (signature, lines):
                 if signature != self._signature:
                     warn_of_stale_aliases(path)
-                elif not self._has_fingerprints():
+                elif not self._job.has_fingerprints():
                     logger.warning("requests.seen is empty, so %s is discarded too", path)
                 else:
                     return _read_aliases(lines, record)
@@ -130,7 +121,7 @@ class JobFiles:
             return
         with self._held.refusing_damage(), self._held.read() as (signature, lines):
             # Without its record, a request is simply judged anew.
-            takes_records = signature == self._signature and self._has_fingerprints()
+            takes_records = signature == self._signature and self._job.has_fingerprints()
             for line in lines:
                 kind, key, rest = line.split(" ", 2)
                 if kind != "record":

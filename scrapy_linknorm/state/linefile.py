@@ -11,8 +11,8 @@ _END = "end\n"
 
 
 class LineFile:
-    def __init__(self, job_dir: str, name: str) -> None:
-        self.path = Path(job_dir, f"linknorm.{name}")
+    def __init__(self, job_dir: Path, name: str) -> None:
+        self.path = job_dir / f"linknorm.{name}"
         self._title = ["scrapy-linknorm", name]
 
     def write(self, lines: Iterable[str], note: str = "") -> None:

@@ -1,22 +1,19 @@
-"""With a history, a job that was paused resumes, and any other starts afresh."""
+"""How a run stands: which one it is, whether it has work left, and whether it is complete."""
 
-import json
-import logging
-import shutil
-from contextlib import suppress
-from pathlib import Path
+from collections.abc import Callable, Sequence
 from time import time
 from typing import Protocol
 
-from ..pages.context import Context
-from ..runtime.files import replacing
+from scrapy import signals
+from scrapy.crawler import Crawler
+from scrapy.exceptions import DontCloseSpider
 
-_FILE = "linknorm.run"
-_RUNNING, _CLOSED, _PAUSED = "running", "closed", "paused"
-_STATE_OF_A_RUN = (
-    "requests.seen linknorm.aliases linknorm.held linknorm.learned linknorm.pruning "
-    "linknorm.running linknorm.seen.sqlite3 linknorm.seen.sqlite3-journal"
-).split()
+from ..runtime.engine import is_closing
+from .jobdir import JobDir
+from .store import Unavailable
+
+#: Does what is due in an idle crawl. It returns True if the crawl has to wait for it.
+IdleStep = Callable[[], bool | None]
 
 
 class SharedRun(Protocol):
@@ -29,66 +26,46 @@ class SharedRun(Protocol):
         """Return whether this worker was the last, and none was killed."""
 
 
-class Runs:
-    def __init__(self, context: Context) -> None:
-        self._reporter = context.reporter
-        self._is_on = bool(context.config.history)
-        job_dir = context.crawler.settings.get("JOBDIR")
-        self._folder = Path(job_dir) if job_dir and self._is_on else None
-        self.shared: SharedRun | None = None
-        self._run, self._state = self._last_run()
-        #: Whether what a job directory has from earlier runs is void.
-        self.is_afresh = self._folder is not None and self._state != _PAUSED
-        if job_dir and not self._is_on and context.crawler.crawling:
-            self._outdated: Path | None = Path(job_dir, _FILE)
-        else:
-            self._outdated = None
+class Run:
+    """With a history, a run has a number, which it keeps over a pause and shares with workers."""
 
-    def clear_job(self) -> None:
-        """To be called before the dupefilter and the queue open their files."""
-        if self._outdated:
-            self._outdated.unlink(missing_ok=True)
-        if not (self._folder and self.is_afresh):
-            return
-        for name in _STATE_OF_A_RUN:
-            (self._folder / name).unlink(missing_ok=True)
-        shutil.rmtree(self._folder / "requests.queue", ignore_errors=True)
-        (self._folder / "requests.queue").mkdir(parents=True, exist_ok=True)
-        if self._state == _RUNNING:
-            message = "The last run of this job did not close, so this one starts afresh"
-            self._reporter.log(logging.WARNING, message)
+    def __init__(
+        self, crawler: Crawler, job: JobDir | None = None, shared: SharedRun | None = None
+    ) -> None:
+        self._crawler = crawler
+        self._job = job
+        self._shared = shared
+        self._idle_steps: Sequence[IdleStep] = ()
+        self.number = 0
 
-    def begin(self, after: int) -> int:
-        """Return the run's number. That of a new one is the time, or else the next *after*."""
-        new = max(int(time() * 1_000_000), after + 1)
-        if self.shared:
-            self._run = self.shared.begin(new)
-        elif self.is_afresh or not self._run:
-            self._run = new
-        self._write(_RUNNING)
-        return self._run
+    def begin(self, after: int) -> None:
+        """The number of a new run is the time, or else the next *after*."""
+        self.number = max(int(time() * 1_000_000), after + 1)
+        if self._shared:
+            self.number = self._shared.begin(self.number)
+        elif self._job and not self._job.is_void:
+            self.number = self._job.last_run or self.number
+        if self._job:
+            self._job.note_run(self.number, is_running=True)
 
     def end(self, reason: str) -> bool:
         """Return whether the run is complete."""
-        self._write(_CLOSED)
-        is_last = self.shared.end() if self.shared else True
+        if self._job:
+            self._job.note_run(self.number, is_running=False)
+        is_last = self._shared.end() if self._shared else True
         return is_last and reason == "finished"
 
-    def _last_run(self) -> tuple[int, str]:
-        """A job whose queue is empty has nothing to resume, whatever has closed it."""
-        if self._folder is None:
-            return 0, _CLOSED
-        run, state = 0, _RUNNING if (self._folder / "linknorm.running").exists() else _CLOSED
-        with suppress(OSError, ValueError):
-            stored_state, number = (self._folder / _FILE).read_text().split()
-            run, state = int(number), stored_state
-        with suppress(OSError, ValueError):
-            queues = json.loads((self._folder / "requests.queue/active.json").read_bytes())
-            if queues and state == _CLOSED:
-                return run, _PAUSED
-        return run, state
+    def when_idle(self, steps: Sequence[IdleStep]) -> None:
+        """Each step is taken only if those before it have left the crawl idle."""
+        self._idle_steps = steps
+        self._crawler.signals.connect(self._spider_idle, signals.spider_idle)
 
-    def _write(self, state: str) -> None:
-        if self._folder:
-            with replacing(self._folder / _FILE) as file:
-                file.write(f"{state} {self._run}\n")
+    def _spider_idle(self) -> None:
+        # An older Scrapy may still say that the spider is idle while it closes.
+        for step in () if is_closing(self._crawler) else self._idle_steps:
+            try:
+                has_to_wait = step()
+            except Unavailable:
+                raise DontCloseSpider from None
+            if has_to_wait or not (self._crawler.engine and self._crawler.engine.spider_is_idle()):
+                raise DontCloseSpider

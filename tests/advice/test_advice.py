@@ -198,7 +198,7 @@ def test_memory_is_bounded_on_a_broad_crawl(monkeypatch):
     monkeypatch.setattr(sites, "MAX_SITES", 50)
     monkeypatch.setattr(sites, "MAX_FETCHES", 200)
     monkeypatch.setattr(sites, "MAX_FETCHES_PER_SITE", 40)
-    watched, names = sites.Sites(NO_DOMAINS), count()
+    watched, names = sites.Sites(NO_DOMAINS, lambda site, fetch: None), count()
     for number in range(3000):
         host = f"h{number if number % 2 else 0}.example"
         for url in (f"http://{host}/{number}", f"http://{host}/{number}?p{next(names)}=1"):

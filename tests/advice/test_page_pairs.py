@@ -20,8 +20,7 @@ SAME = None
 
 def fetch(url, body="", values=(), requests=(), cls=HtmlResponse, **more):
     head = "<title>Shop</title><h1>Boots</h1>" * (cls is HtmlResponse)
-    snapshot = Snapshot.of(cls(url, body=head + body, encoding="utf-8"))
-    snapshot.time = NOW
+    snapshot = Snapshot.of(cls(url, body=head + body, encoding="utf-8"), NOW)
     yields = Yields(list(values), list(requests)).packed()
     more = {"end": End.PAGE, "callback": "parse"} | more
     return Fetch(url, snapshot=snapshot, packed_yields=yields, **more)

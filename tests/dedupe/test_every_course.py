@@ -16,9 +16,11 @@ from scrapy.exceptions import DontCloseSpider
 
 from scrapy_linknorm import LinkNormFingerprinter
 from scrapy_linknorm.dedupe import waiting
+from scrapy_linknorm.dedupe.candidates import Candidates
 from scrapy_linknorm.dedupe.deduplicator import Deduplicator
 from scrapy_linknorm.dedupe.holding import Holding
 from scrapy_linknorm.state.memory import LocalStore, MemoryShelf, PackedTable
+from scrapy_linknorm.state.run import Run
 from scrapy_linknorm.urls.domains import Domains
 
 from ..support.crawling import EX
@@ -47,15 +49,13 @@ class Crawl:
             seen.add(FINGERPRINTER.fingerprint(request))
 
         connect = SimpleNamespace(connect=lambda hook, signal: self.hooks.update({signal: hook}))
-        context = SimpleNamespace(
-            crawler=SimpleNamespace(engine=self, signals=connect, settings=Silent()),
-            config=SimpleNamespace(domains=DOMAINS),
-            reporter=Silent(),
-            shared=lambda part: holding if part is Holding else Silent(),
-        )
-        holding = Holding(context)
+        crawler = SimpleNamespace(engine=self, signals=connect)
         store = LocalStore(seen.__contains__, add, PackedTable(), MemoryShelf())
-        self.deduplicator = Deduplicator(context, FINGERPRINTER, store)
+        holding = Holding(crawler, Silent(), store)
+        candidates = Candidates(FINGERPRINTER, DOMAINS, False, Silent())
+        self.deduplicator = Deduplicator(crawler, Silent(), holding, candidates, Silent())
+        self.run = Run(crawler)
+        self.run.when_idle([lambda: not holding.catch_up(), self.deduplicator.waiting.when_idle])
 
     def crawl(self, request):
         if not self.deduplicator.is_duplicate(request):
@@ -134,7 +134,7 @@ def test_no_page_is_lost_among_four_urls():
     assert counts["lost"] == 0 and counts["reached"] > 50_000
 
 
-@pytest.mark.parametrize("broken", [(Holding, "release"), (waiting.WaitingRoom, "_spider_idle")])
+@pytest.mark.parametrize("broken", [(Holding, "release"), (waiting.WaitingRoom, "when_idle")])
 def test_that_check_catches_a_rule_that_does_not_release(monkeypatch, broken):
     monkeypatch.setattr(*broken, lambda *args: None)
     assert outcomes(FOUR[:2], [FAILS, VANISHES])["lost"] > 0

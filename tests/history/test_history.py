@@ -267,6 +267,12 @@ def test_flags_from_an_advice_file(advise, crawl, tmp_path):
         assert len(crawl(Follower, site_with(with_refs()), {"LINKNORM_DOMAINS": path}).asked) == 7
 
 
+def locked(path):
+    store = stores.open_store(str(path), "test", create=True)
+    store.lock()
+    return store
+
+
 def change(path, statement):
     with closing(sqlite3.connect(path)) as file, file:
         file.execute(statement)
@@ -283,11 +289,11 @@ def change(path, statement):
             "damaged|malformed",
         ),
         (lambda path: change(path, "PRAGMA user_version = 2"), "later release"),
-        (lambda path: change(path, "PRAGMA application_id = 0"), "no history"),
+        (lambda path: change(path, "PRAGMA application_id = 0"), "of another kind"),
         (lambda path: change(path, "UPDATE notes SET value = '{'"), "damaged"),
         (lambda path: change(path, "UPDATE notes SET value = '{}'"), "damaged"),
         (lambda path: change(path, "UPDATE pages SET value = '{'"), "damaged"),
-        (lambda path: stores.open_store(str(path), "test", create=True), "locked"),
+        (locked, "locked"),
     ],
 )
 def test_history_that_cannot_be_used_stops_the_crawl_and_stays(day, history, tmp_path, harm, cause):

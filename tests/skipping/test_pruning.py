@@ -9,7 +9,7 @@ from parsel import Selector
 from scrapy import Request
 from scrapy.http import Response
 
-from scrapy_linknorm.observe.values import identity_of
+from scrapy_linknorm.observe.values import ItemFacts
 from scrapy_linknorm.skipping.pruning import policy
 from scrapy_linknorm.skipping.pruning.simulation import Page, Simulation
 
@@ -364,8 +364,9 @@ def test_view_with_a_callback_of_its_own_is_fetched(crawl):
 
 def test_key_tells_kinds_of_item_apart_and_is_missed_aloud(crawl):
     page = Response(EX)
-    assert identity_of({"id": 1, "name": "a"}, page, ["id"]) != identity_of(
-        {"id": 1, "text": "a"}, page, ["id"]
+    product, review = ({"id": 1, name: "a"} for name in ("name", "text"))
+    assert (
+        ItemFacts.of(product, page, ["id"]).identity != ItemFacts.of(review, page, ["id"]).identity
     )
     result = crawl(Scraper, shop([]), PRUNE | {"LINKNORM_ITEM_KEY": "typo"})
     assert "LINKNORM_ITEM_KEY" in result.logged("WARNING")[0]

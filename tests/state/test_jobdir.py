@@ -7,6 +7,7 @@ from scrapy import Request
 from scrapy.exceptions import CloseSpider
 
 from scrapy_linknorm.state.job_files import JobFiles
+from scrapy_linknorm.state.jobdir import JobDir
 
 from ..support.crawling import EX, PLAIN, Follower, flags
 from ..support.server import NOT_FOUND, links
@@ -88,7 +89,7 @@ def test_interrupted_write_leaves_the_old_file(aliases):
             raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):
-        JobFiles(aliases.parent, "other").save(entries, [])
+        JobFiles(JobDir(aliases.parent), "other").save(entries, [])
     assert aliases.read_text() == FORMAT_2
 
 

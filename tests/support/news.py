@@ -42,9 +42,10 @@ class SitemapReader(SitemapSpider):
 def let_pass(days, history, spider="test"):
     """Move all that a history has had into the past."""
     with closing(stores.open_store(str(history), spider, create=True)) as store:
+        store.lock()
         for key, record in store.pages():
-            if record.had_at:
-                record.had_at -= days * DAY
+            if record.stored_at:
+                record.stored_at -= days * DAY
                 store.put(key, record)
         store.commit()
 

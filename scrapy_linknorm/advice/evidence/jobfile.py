@@ -10,7 +10,7 @@ from typing import Any
 from scrapy import Request, Spider
 
 from ...state.job_files import unpickled
-from ...state.linefile import LineFile
+from ...state.jobdir import JobDir
 from ..pages.fetch import End, Fetch
 from ..pages.reading import Snapshot
 from .sites import Sites
@@ -20,12 +20,12 @@ _FIELDS_OF_A_BODY = ("is_html", "encoding", "size", "digest", "time")
 
 
 class JobFile:
-    def __init__(self, job_dir: str, spider: Spider | None, is_void: bool) -> None:
-        self._file = LineFile(job_dir, "learned")
+    def __init__(self, job: JobDir, spider: Spider | None) -> None:
+        self._file = job.learned
         self.fetches: list[tuple[Fetch, End]] = []
         #: Release 0.2 kept the skipped requests here.
         self.requests: list[Request] = []
-        if is_void or not self._file.path.exists():
+        if job.is_void or not self._file.path.exists():
             return
         with self._file.refusing_damage(), self._file.read() as (_, lines):
             for entry in map(json.loads, lines):

@@ -7,12 +7,12 @@ from collections.abc import Iterable, Iterator
 from itertools import chain, islice, zip_longest
 from typing import Any, TypeVar
 
-from scrapy import Request, signals
-from scrapy.exceptions import DontCloseSpider
+from scrapy import Request
+from scrapy.crawler import Crawler
 from scrapy.http.request import NO_CALLBACK
 from scrapy.utils.defer import deferred_from_coro
 
-from ...pages.context import Context
+from ...report.reporter import Reporter
 from ...runtime.engine import download, is_closing, wake_engine
 from ...runtime.meta import COMPONENT_KEYS, PROBE
 from ...urls.masking import quoted
@@ -114,15 +114,14 @@ def _interleaved(lists: Iterable[list[_T]]) -> list[_T]:
 
 
 class Prober:
-    """Sends the probes of each site one after another, and keeps the crawl open meanwhile."""
+    """Sends the probes of each site one after another."""
 
-    def __init__(self, context: Context) -> None:
-        self._crawler = context.crawler
-        self._reporter = context.reporter
+    def __init__(self, crawler: Crawler, reporter: Reporter) -> None:
+        self._crawler = crawler
+        self._reporter = reporter
         self._plans: deque[tuple[Site, Iterator[Probe]]] = deque()
         self.busy_sites: set[Site] = set()
         self._tasks = 0
-        self._crawler.signals.connect(self.keep_open, signals.spider_idle)
 
     def send(self, site: Site, probes: Iterator[Probe]) -> None:
         self._plans.append((site, probes))
@@ -131,9 +130,9 @@ class Prober:
             self._tasks += 1
             deferred_from_coro(self._work())
 
-    def keep_open(self) -> None:
-        if self._tasks:
-            raise DontCloseSpider
+    @property
+    def is_busy(self) -> bool:
+        return self._tasks > 0
 
     async def _work(self) -> None:
         try:

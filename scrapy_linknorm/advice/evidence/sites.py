@@ -18,11 +18,10 @@ MAX_BYTES = 64_000_000
 
 
 class Sites:
-    def __init__(self, domains: Domains) -> None:
+    def __init__(self, domains: Domains, on_forget: Callable[[Site, Fetch], None]) -> None:
         self.by_name: OrderedDict[str, Site] = OrderedDict()
         self.pages_not_watched = 0
-        #: Told of each fetch that is about to be forgotten.
-        self.on_forget: Callable[[Site, Fetch], None] = lambda site, fetch: None
+        self._on_forget = on_forget
         self._domains = domains
         self._fetches: OrderedDict[Fetch, Site] = OrderedDict()
         self._sizes: dict[Fetch, int] = {}
@@ -71,7 +70,7 @@ class Sites:
     def _forget(self, fetch: Fetch) -> None:
         site = self._fetches.pop(fetch)
         self._bytes -= self._sizes.pop(fetch, 0)
-        self.on_forget(site, fetch)
+        self._on_forget(site, fetch)
         site.forget(fetch)
 
     def _new_site(self, url: str) -> Site | None:

@@ -7,7 +7,6 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import lru_cache
-from time import time
 from typing import Any, NamedTuple
 
 from lxml import etree
@@ -57,13 +56,13 @@ class Snapshot:
     time: float
 
     @classmethod
-    def of(cls, response: Response) -> "Snapshot":
+    def of(cls, response: Response, time: float) -> "Snapshot":
         body, encoding, packed = response.body, "", b""
         is_small = len(body) <= _MAX_BYTES and body.count(b"<") <= 2 * _MAX_BLOCKS
         if isinstance(response, TextResponse) and is_small:
             encoding, packed = response.encoding, zlib.compress(body, 1)
         is_html = isinstance(response, HtmlResponse)
-        return cls(response.url, is_html, encoding, packed, len(body), zlib.crc32(body), time())
+        return cls(response.url, is_html, encoding, packed, len(body), zlib.crc32(body), time)
 
 
 @lru_cache(maxsize=24)

@@ -123,7 +123,7 @@ class Rulebook:
                 twin = _index(by_key, key_of(fetch.url, flags), fetch)
                 if twin and not self.merges((fetch.url, twin.url)):
                     merged += 1
-                    saved += not (fetch.is_probe or twin.is_probe) and not self._had(fetch)
+                    saved += not (fetch.is_probe or twin.is_probe) and not self._is_saved(fetch)
                     if not self._holds_for(rule, pair_of(fetch, twin), flags):
                         return
                 yield
@@ -142,7 +142,7 @@ class Rulebook:
                 return Pair(Fetch(url), Fetch(other), Comparison([found]))
         return None
 
-    def _had(self, fetch: Fetch) -> bool:
+    def _is_saved(self, fetch: Fetch) -> bool:
         """Whether the rules in force save this fetch already."""
         return self.twin_of(fetch.url) not in (None, fetch)
 

@@ -3,7 +3,6 @@
 import logging
 import re
 from datetime import datetime, time
-from functools import partial
 from hashlib import sha1
 from itertools import chain, count
 from pathlib import Path
@@ -17,12 +16,11 @@ from scrapy.crawler import Crawler
 from scrapy.http import HtmlResponse, Response
 from scrapy.http.request import NO_CALLBACK
 
-from ...observe.values import identity_of
-from ...output.breakage import Breakage
-from ...pages.context import Context
+from ...observe.values import ItemFacts
 from ...runtime.meta import CHANGED
 from ...settings import Config
 from ...urls.keys import key_of
+from ...wiring.parts import Parts
 from .records import DROPPED, JOB, PLAIN, Item, Job, Page
 from .replay import SAFE_METHODS, Answers, Asked, describe
 
@@ -42,10 +40,8 @@ class Recorder:
         self._asked: WeakKeyDictionary[Request, Asked] = WeakKeyDictionary()
         #: The keys that the meta of each request had when it left for the site.
         self._underway: WeakKeyDictionary[Request, set[str]] = WeakKeyDictionary()
-        if context := Context.existing(crawler):
-            breakage = context.shared(Breakage)
-            breakage.on_changes = partial(self._job.write, "changes")
-            breakage.on_warning = partial(self._job.write, "suspects")
+        if parts := Parts.existing(crawler):
+            parts.breakage.subscribe(self._job.write)
         logging.root.addHandler(_Errors(self._job))
         crawler.signals.connect(self._response_received, signals.response_received)
         crawler.signals.connect(self._item_scraped, signals.item_scraped)
@@ -112,7 +108,9 @@ class Recorder:
         url = request.url if request else ""
         record = Item(_plain(item), url, self._answer(request), failure, is_handled)
         if self._config.prunes and isinstance(response, Response):
-            record = record._replace(identity=identity_of(item, response, self._config.item_key))
+            record = record._replace(
+                identity=ItemFacts.of(item, response, self._config.item_key).identity
+            )
         self._job.write("item", record)
 
     def _spider_error(self, failure: Any, response: object) -> None:

@@ -8,16 +8,13 @@ import logging
 from collections.abc import Iterator
 from contextlib import suppress
 from tempfile import TemporaryFile
-from typing import Any
 from uuid import uuid4
 
-from ...state.linefile import LineFile
+from ...state.jobdir import JobDir
 from ...state.store import Store, Unavailable
+from .policy import Event
 
 logger = logging.getLogger(__name__)
-
-#: A kind, and the arguments of the policy's method for that kind.
-Event = list[Any]
 
 
 class Journal:
@@ -35,9 +32,9 @@ class Journal:
 class JobJournal(Journal):
     """Its file is away while a run goes on, so that a run after a kill begins afresh."""
 
-    def __init__(self, job_dir: str) -> None:
-        self._file = LineFile(job_dir, "pruning")
-        self._draft = TemporaryFile("w+", encoding="ascii", dir=job_dir)  # noqa: SIM115
+    def __init__(self, job: JobDir) -> None:
+        self._file = job.pruning
+        self._draft = TemporaryFile("w+", encoding="ascii", dir=job.path)  # noqa: SIM115
         self._has_read = False
 
     def write(self, event: Event) -> None:
@@ -90,3 +87,9 @@ class SharedJournal(Journal):
                 yield from (json.loads(line.partition(" ")[2]) for line in others)
                 if not others:
                     return
+
+
+def journal_for(store: Store, job: JobDir | None) -> Journal:
+    if not store.is_private:
+        return SharedJournal(store)
+    return JobJournal(job) if job else Journal()

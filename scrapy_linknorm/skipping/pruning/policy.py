@@ -10,8 +10,9 @@ A *callback* here is the name of one that the spider has chosen, and is empty fo
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from typing import Any, NamedTuple
 
 from ...runtime.recent import RecentSet
 from .views import View, view_of
@@ -30,6 +31,22 @@ _SHORTEST_CUT_OFF = 10
 _FIRST_SPOT_CHECK_GAP = 20
 #: After this many the gap doubles, or the links of spot checks could keep a crawl going for ever.
 _SPOT_CHECKS_AT_ONE_GAP = 10
+_MAX_LINEAGE = 100
+RANKS = 16
+
+#: What a crawl has found: a kind, and its facts. Journals store these.
+Event = list[Any]
+
+
+class Read(NamedTuple):
+    """A page that the spider has read."""
+
+    url: str
+    lineage: list[str]
+    linked_from: str | None
+    #: Their identities.
+    items: Iterable[str]
+    links: Iterable[str]
 
 
 @dataclass
@@ -44,11 +61,11 @@ class Record:
 
 
 class Policy:
-    def __init__(self) -> None:
+    def __init__(self, pruned_before: Iterable[str] = ()) -> None:
+        """An earlier crawl may have pruned some features."""
         self.records: dict[str, Record] = {}
         self.has_items = False
-        #: The features that an earlier crawl has pruned.
-        self.pruned_before: set[str] = set()
+        self.pruned_before = frozenset(pruned_before)
         self._items = RecentSet(_MAX_REMEMBERED)
         self._fetched = RecentSet(_MAX_REMEMBERED)
         # How many next pages in a row have led to each.
@@ -57,7 +74,48 @@ class Policy:
         self._list_lengths: Counter[str] = Counter()
         self._longest: Counter[str] = Counter()
 
-    def note_fetch(self, url: str, callback: str = "") -> None:
+    def judge(self, url: str, callback: str) -> tuple[str | None, bool]:
+        """Return the feature for which to hold *url*, if any, and whether it is a spot check."""
+        feature = self._pruned_feature(url, callback)
+        return (None, True) if feature and self._takes_spot_check(feature) else (feature, False)
+
+    def judge_again(self, url: str, callback: str) -> str | None:
+        """Return the feature for which a view that is held stays held."""
+        feature = self._pruned_feature(url, callback)
+        if feature is None:
+            # At once, so that a view which is released as a try does not release all its like.
+            self._note_fetch(url, callback)
+        return feature
+
+    def lineage(self, inherited: Iterable[str], urls: Iterable[str]) -> list[str]:
+        """Return the features that are yet to be fruitful, of a page and of the path to it."""
+        own = (feature for url in urls for feature in view_of(url).features)
+        return self._barren([*inherited, *own])[-_MAX_LINEAGE:]
+
+    def events_of(self, page: Read) -> Iterator[Event]:
+        """Each event has to be applied before the next is taken."""
+        for item in page.items:
+            if item not in self._items:
+                yield ["item", item, page.lineage, page.linked_from]
+        path, question_mark, _ = page.url.partition("?")
+        if question_mark:
+            links = dict.fromkeys(url for url in page.links if url.startswith(f"{path}?"))
+            yield from (["next", page.url, url] for url in self._next_links(page.url, links))
+
+    def apply(self, event: Event) -> list[str]:
+        """Return the pruned features under which requests may now have to be released."""
+        match event:
+            case ["fetch", url, callback]:
+                self._note_fetch(url, callback)
+            case ["item", item, lineage, linked_from]:
+                pruned = [f for f in lineage if self._is_pruned(f) or f in self.pruned_before]
+                return [f for f in self._note_item(item, lineage, linked_from) if f in pruned]
+            case ["next", page_url, url, *_]:
+                self._note_next_page(page_url, url)
+                return list(filter(self._is_pruned, view_of(url).features))
+        return []
+
+    def _note_fetch(self, url: str, callback: str = "") -> None:
         view = view_of(url)
         for name in {callback, ""}:
             self._fetched.add((view, name))
@@ -71,30 +129,27 @@ class Policy:
             if self._needs_a_try_on_this_list(view, record):
                 record.long_lists[hash(view.path)] += 1
 
-    def is_new(self, item: str) -> bool:
-        return item not in self._items
-
-    def note_item(self, item: str, lineage: Iterable[str], linked_from: str | None) -> list[str]:
+    def _note_item(self, item: str, lineage: Iterable[str], linked_from: str | None) -> list[str]:
         """Take in a new item, and return the features that it has made fruitful.
 
-        *lineage* has those of the item's page, and of each page that first linked the way there.
+        *lineage* has those of the item's page, and of each page that first linked to it in turn.
         """
         self._items.add(item)
         self.has_items = True
         if linked_from:
             self._note_list(view_of(linked_from))
-        features = self.barren(lineage)
+        features = self._barren(lineage)
         for feature in features:
             if record := self._record(feature):
                 record.is_fruitful = True
         return features
 
-    def barren(self, features: Iterable[str]) -> list[str]:
+    def _barren(self, features: Iterable[str]) -> list[str]:
         """Return those that have not been fruitful, each once."""
         records = ((feature, self.records.get(feature)) for feature in dict.fromkeys(features))
         return [feature for feature, record in records if not (record and record.is_fruitful)]
 
-    def next_pages(self, page_url: str, links: Iterable[str]) -> list[str]:
+    def _next_links(self, page_url: str, links: Iterable[str]) -> list[str]:
         """Return the links that go on along a counter or a cursor, and could be pruned."""
         page = view_of(page_url)
         if self._next_pages.get(page, 0) >= MAX_NEXT_PAGES:
@@ -111,32 +166,32 @@ class Policy:
                 by_name[name][link] = url
                 if old.isdecimal() and len(old) < _MANY_VALUES and new == str(int(old) + 1):
                     found.append(url)
-        # A page that leads on in only one or two ways is a step of a chain, whatever it counts.
+        # A page that leads on by only one or two links is a step of a chain, whatever it counts.
         found += [url for urls in by_name.values() if len(urls) <= 2 for url in urls.values()]
         unnoted = (url for url in dict.fromkeys(found) if view_of(url) not in self._next_pages)
-        return [url for url in unnoted if self.barren(view_of(url).features)]
+        return [url for url in unnoted if self._barren(view_of(url).features)]
 
-    def note_next_page(self, page_url: str, url: str) -> None:
+    def _note_next_page(self, page_url: str, url: str) -> None:
         self._next_pages[view_of(url)] = self._next_pages.get(view_of(page_url), 0) + 1
         if len(self._next_pages) > MAX_ENTRIES:
             del self._next_pages[next(iter(self._next_pages))]
 
-    def pruned_feature(self, url: str, callback: str = "") -> str | None:
+    def _pruned_feature(self, url: str, callback: str = "") -> str | None:
         """Return the feature for which to hold *url*, if any."""
         if not self.has_items or "?" not in url or (view := view_of(url)) in self._next_pages:
             return None
-        pruned = next(filter(self.is_pruned, view.features), None)
+        pruned = next(filter(self._is_pruned, view.features), None)
         if pruned is None or self._needs_a_try(view):
             return None
         is_a_view = any((plainer, callback) in self._fetched for plainer in view.plainer_ones())
         return pruned if is_a_view else None
 
-    def is_pruned(self, feature: str) -> bool:
+    def _is_pruned(self, feature: str) -> bool:
         record = self.records.get(feature)
         needed = FETCHES_TO_CONFIRM if feature in self.pruned_before else FETCHES_BEFORE_PRUNING
         return bool(record and not record.is_fruitful and record.fetches >= needed)
 
-    def takes_spot_check(self, feature: str) -> bool:
+    def _takes_spot_check(self, feature: str) -> bool:
         """Count a view that is about to be held, and say whether to fetch it all the same."""
         record = self.records[feature]
         record.since_spot_check += 1
@@ -173,3 +228,8 @@ class Policy:
         if feature not in self.records and len(self.records) < MAX_ENTRIES:
             self.records[feature] = Record()
         return self.records.get(feature)
+
+
+def rank(url: str) -> int:
+    """URLs with fewer parameters go first, so that a plain list finds an item before a view."""
+    return min(len(view_of(url).params), RANKS - 1) if "?" in url else 0

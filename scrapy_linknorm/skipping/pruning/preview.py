@@ -3,23 +3,17 @@
 from collections import Counter
 from collections.abc import Iterator
 from functools import lru_cache
-from itertools import pairwise
 from sys import intern
 from typing import Any
 
-from scrapy import Request, signals
-from scrapy.http import Response
-from scrapy.http.request import NO_CALLBACK
-
 from ...dedupe.holding import Holding
-from ...observe.values import identity_of
-from ...pages.context import Context
-from ...request import is_deliberate
-from ...runtime.meta import PARENT, own_chain
+from ...observe.visit import Reader, Visit
+from ...runtime.meta import PARENT
+from ...settings import Config
 from ...urls.canonical import canonical_url
 from ...urls.masking import as_text
 from ...urls.whatwg import WEB_PREFIXES
-from .pruning import Pruning, chosen_callback, may_be_pruned
+from .pruning import Pruning, callback_of, may_be_pruned
 from .simulation import Page, Simulation
 from .views import view_of
 
@@ -29,62 +23,37 @@ _MAX_ENTRIES = 2_000_000
 _MAX_ROWS = 50
 
 
-class PruningPreview:
+class PruningPreview(Reader):
     """Records the link graph of a crawl, to run the policy over it at the end."""
 
-    def __init__(self, context: Context) -> None:
-        self._crawler = context.crawler
-        self._config = context.config
-        self._holding = context.shared(Holding)
+    def __init__(self, config: Config, holding: Holding) -> None:
+        self._config, self._holding = config, holding
         self._graph: dict[str, Page] = {}
         self._entries = 0
         self._name = lru_cache(maxsize=_MAX_PAGES)(lambda url: intern(canonical_url(url)))
         self._starts: list[str] = []
-        self._last: tuple[Request | None, Page | None] = None, None
-        context.witnesses.append(self)
-        context.advice_parts.append(self._add_to)
-        self._crawler.signals.connect(self._response_received, signals.response_received)
 
-    def saw_item(self, response: Response, item: Any) -> None:
-        if page := self._page_with_room(response):
-            page.items.append(identity_of(item, response, self._config.item_key))
-
-    def saw_request(self, response: Response, request: Request, is_duplicate: bool) -> None:
-        if request.url.startswith(WEB_PREFIXES) and (page := self._page_with_room(response)):
-            page.links.append(self._name(request.url))
-
-    def saw_end(self, response: Response) -> None: ...
-
-    def _page_with_room(self, response: Response) -> Page | None:
-        self._entries += 1
-        if response.request is None or self._entries > _MAX_ENTRIES:
-            return None
-        if self._last[0] is not response.request:
-            self._last = response.request, self._graph.get(self._name(response.request.url))
-        return self._last[1]
-
-    def _response_received(self, request: Request) -> None:
-        way = [*own_chain(request.meta), request.url]
-        is_a_page = request.callback is not NO_CALLBACK and all(
-            u.startswith(WEB_PREFIXES) for u in way
-        )
-        if not is_a_page or len(self._graph) >= _MAX_PAGES:
+    def visit_ended(self, visit: Visit) -> None:
+        facts = visit.facts
+        if (
+            not (facts.is_for_a_page and (visit.response or visit.hop))
+            or len(self._graph) >= _MAX_PAGES
+        ):
             return
-        way = list(map(self._name, way))
-        if PARENT not in request.meta:
-            self._starts.append(way[0])
-        is_ordinary = not is_deliberate(request.method, request.body, request.dont_filter)
-        for number, url in enumerate(way):
-            page = self._graph.setdefault(
-                url, Page(callback=chosen_callback(request, self._crawler.spider))
-            )
-            page.may_be_pruned &= (
-                is_ordinary and not number and may_be_pruned(request, self._config)
-            )
-        for url, target in pairwise(way):
-            self._graph[url].links.append(target)
+        name = self._name(facts.url)
+        if PARENT not in visit.meta and not facts.is_hop:
+            self._starts.append(name)
+        page = self._graph.setdefault(name, Page(callback=callback_of(facts)))
+        page.may_be_pruned &= (
+            facts.may_be_skipped and not facts.is_hop and may_be_pruned(facts, self._config)
+        )
+        requests = [visit.hop] if visit.hop else [link.request for link in visit.links]
+        self._entries += len(requests) + len(visit.items)
+        if self._entries <= _MAX_ENTRIES:
+            page.items += (item.identity for item in visit.items)
+            page.links += (self._name(r.url) for r in requests if r.url.startswith(WEB_PREFIXES))
 
-    def _add_to(self, advice: dict[str, Any]) -> Iterator[None]:
+    def add_to(self, advice: dict[str, Any]) -> Iterator[None]:
         fetches: Counter[str] = Counter()
         new_items: Counter[str] = Counter()
         items: set[str] = set()
@@ -102,7 +71,7 @@ class PruningPreview:
         if self._config.prunes:
             counts = self._holding.counts.items()
             skipped = +Counter(
-                {cause.group: n for cause, n in counts if cause.asker == Pruning.name}
+                {cause.group: n for cause, n in counts if cause.skipper == Pruning.name}
             )
             saved, at_risk = skipped.total(), 0
         else:

@@ -2,192 +2,153 @@
 
 import logging
 from collections import Counter
-from contextlib import suppress
+from collections.abc import Mapping
 from typing import Any
-from weakref import WeakKeyDictionary
 
 from scrapy import Request, signals
-from scrapy.http import Response
-from scrapy.http.request import NO_CALLBACK
+from scrapy.crawler import Crawler
 
-from ...dedupe.holding import Cause
-from ...observe.values import carried, identity_of, key_fields
-from ...pages.context import Context
+from ...dedupe.holding import Cause, Holding
+from ...history.session import Session
+from ...observe.facts import RequestFacts
+from ...observe.visit import Reader, Visit
+from ...report.reporter import Reporter
 from ...runtime.meta import LINEAGE, PARENT, PRIORITY, own_chain
 from ...runtime.steps import run_to_the_end
 from ...settings import Config
-from ...state.store import Unavailable
 from ...urls.masking import as_text, quoted
 from ...urls.patterns import name_matcher
 from ...urls.whatwg import WEB_PREFIXES
-from ..skipper import Asker
-from .journal import Event, JobJournal, Journal, SharedJournal
-from .policy import Policy
+from ..skipper import Skipper
+from .journal import Journal
+from .policy import RANKS, Event, Policy, Read, rank
 from .views import view_of
 
-#: One step of the spider's priority outweighs this many parameters.
-_PRIORITY_STEP = 16
-_MAX_LINEAGE = 100
 _MAX_LINES = 30
 
 
-def chosen_callback(request: Request, spider: Any) -> str:
-    """Return the name of the callback, unless that is the default or only follows links."""
-    callback = request.callback
-    with suppress(AttributeError, LookupError, TypeError):
-        # The rules of a CrawlSpider share one callback.
-        callback = spider.rules[request.meta["rule"]].callback
-    name = callback if isinstance(callback, str) else getattr(callback, "__name__", "")
-    return "" if name == "parse" else name
+def callback_of(facts: RequestFacts) -> str:
+    return facts.callback if facts.has_own_callback else ""
 
 
-def may_be_pruned(request: Request, config: Config) -> bool:
-    spared = config.domains.for_url(request.url).never_prune
-    names = (name for name, _ in view_of(request.url).params)
-    return not carried(request) and not (spared and any(map(name_matcher(spared), names)))
+def may_be_pruned(facts: RequestFacts, config: Config) -> bool:
+    spared = config.domains.for_url(facts.url).never_prune
+    names = (name for name, _ in view_of(facts.url).params) if spared else ()
+    return not facts.payload and not (spared and any(map(name_matcher(spared), names)))
 
 
-class Pruning(Asker):
+class Pruning(Skipper, Reader):
     name = "pruning"
 
-    def __init__(self, context: Context) -> None:
-        super().__init__(context)
-        self.policy = Policy()
-        self._journal = Journal()
-        self._has_opened = False
+    def __init__(
+        self,
+        crawler: Crawler,
+        config: Config,
+        reporter: Reporter,
+        holding: Holding,
+        journal: Journal,
+        history: Session | None,
+    ) -> None:
+        super().__init__(crawler, config, reporter, holding)
+        self._journal, self._history = journal, history
+        self._policy = Policy(history.recall(self.name) if history else ())
         self._has_news = False
-        self._items_with_key = self._items_without_key = 0
-        # For each page in hand, its links to its own path.
-        self._own_links: WeakKeyDictionary[Response, dict[str, Request]] = WeakKeyDictionary()
+        self._items_by_key: Counter[bool] = Counter()
         # For each feature, the last view that was held.
         self._examples: dict[str, str] = {}
-        self._last_lineage: tuple[Request | None, list[str]] = None, []
-        context.witnesses.append(self)
-        self._crawler.signals.connect(self._put_in_order, signals.request_scheduled)
-        self._crawler.signals.connect(self._spider_idle, signals.spider_idle)
-        self._crawler.signals.connect(self._spider_closed, signals.spider_closed)
+        crawler.signals.connect(self._put_in_order, signals.request_scheduled)
+        crawler.signals.connect(self._spider_closed, signals.spider_closed)
 
     async def open(self) -> None:
-        self._has_opened = True
-        store, job_dir = self._holding.store, self._crawler.settings.get("JOBDIR")
-        if store and not store.is_private:
-            self._journal = SharedJournal(store)
-        elif job_dir:
-            self._journal = JobJournal(job_dir)
-        if self._history:
-            self.policy.pruned_before = set(self._history.recall(self.name))
         await run_to_the_end(map(self._apply, self._journal.read()))
 
-    def skips(self, request: Request) -> bool:
-        cause = self._cause(request)
-        if cause is None:
+    def skips(self, facts: RequestFacts) -> bool:
+        if not may_be_pruned(facts, self._config):
             return False
-        if self.policy.takes_spot_check(cause.group):
+        feature, is_spot_check = self._policy.judge(facts.url, callback_of(facts))
+        if is_spot_check:
             self._reporter.count("linknorm/pruning/spot_checks")
+        if feature is None or not self._holding.skip(facts.request, self._cause_for(feature)):
             return False
-        if not self._holding.skip(request, cause, self._slot(request)):
-            return False
-        self._note_skipped(cause.group, request.url)
+        self._note_skipped(feature, facts.url)
         return True
 
     def review(self, cause: Cause) -> None:
         def judge(request: Request) -> Cause | None:
-            if new_cause := self._cause(request):
-                self._note_skipped(new_cause.group, request.url)
-            else:
-                # At once, so that a view which is released as a try does not release all its like.
-                self.policy.note_fetch(request.url, self._callback(request))
-            return new_cause
+            facts = RequestFacts.of(request)
+            if not may_be_pruned(facts, self._config):
+                return None
+            if feature := self._policy.judge_again(facts.url, callback_of(facts)):
+                self._note_skipped(feature, facts.url)
+            return self._cause_for(feature) if feature else None
 
         self._holding.review(cause, judge)
 
-    def note_download(self, request: Request) -> None:
-        is_a_page = request.callback is not NO_CALLBACK and request.url.startswith(WEB_PREFIXES)
-        if is_a_page and request.method == "GET" and "retry_times" not in request.meta:
-            self._publish(["fetch", request.url, self._callback(request)])
-
-    def note_known_item(self, request: Request, identity: str) -> None:
-        """A page that the history holds counts as if it had been fetched."""
-        self.note_download(request)
-        self._note_item(identity, request)
-
-    def saw_item(self, response: Response, item: Any) -> None:
-        if key_fields(item, self._config.item_key):
-            self._items_with_key += 1
-        else:
-            self._items_without_key += 1
-        self._note_item(identity_of(item, response, self._config.item_key), response.request)
-
-    def saw_request(self, response: Response, request: Request, is_duplicate: bool) -> None:
-        if not is_duplicate and (lineage := self._lineage(response.request)):
-            request.meta[LINEAGE] = lineage
-        page, question_mark, _ = response.url.partition("?")
-        if question_mark and request.url.startswith(f"{page}?") and page.startswith(WEB_PREFIXES):
-            self._own_links.setdefault(response, {})[request.url] = request
-
-    def saw_end(self, response: Response) -> None:
-        links = self._own_links.pop(response, {})
-        for url in self.policy.next_pages(response.url, links) if links else ():
-            self._publish(["next", response.url, url, self._slot(links[url]).hex()])
+    def when_idle(self) -> None:
+        """Later items may have shown a list to be long, or have come from another worker."""
         self._catch_up()
+        for cause in filter(self.owns, self._holding.causes() if self._has_news else ()):
+            self.review(cause)
+        self._has_news = False
+
+    def fetch_began(self, facts: RequestFacts) -> None:
+        request = facts.request
+        if facts.is_for_a_page and request.method == "GET" and "retry_times" not in request.meta:
+            self._publish(["fetch", facts.url, callback_of(facts)])
+
+    def link_found(self, link: RequestFacts, page: Visit) -> None:
+        if lineage := self._lineage(page.facts.url, page.meta):
+            link.request.meta[LINEAGE] = lineage
+
+    def visit_ended(self, visit: Visit) -> None:
+        if visit.response:
+            self._items_by_key.update(item.has_key for item in visit.items)
+            links = {link.request.url: link.request for link in visit.links}
+            self._note_page(visit.facts.url, visit.meta, [i.identity for i in visit.items], links)
+            self._catch_up()
+
+    def note_known_item(self, facts: RequestFacts, identity: str) -> None:
+        """A page that the history holds counts as if it had been fetched."""
+        self.fetch_began(facts)
+        self._note_page(facts.url, facts.request.meta, [identity], {})
+
+    def _note_page(
+        self, url: str, meta: Mapping[str, Any], items: list[str], links: dict[str, Request]
+    ) -> None:
+        parent = meta.get(PARENT, "")
+        linked_from = parent if parent.startswith(WEB_PREFIXES) else None
+        lineage = self._lineage(url, meta) if items else []
+        page = Read(url if url.startswith(WEB_PREFIXES) else "", lineage, linked_from, items, links)
+        for event in self._policy.events_of(page):
+            if event[0] == "next":
+                event.append(self._holding.slot_of(links[event[2]]).hex())
+            self._publish(event)
+
+    def _lineage(self, url: str, meta: Mapping[str, Any]) -> list[str]:
+        urls = (one for one in (*own_chain(meta), url) if one.startswith(WEB_PREFIXES))
+        return self._policy.lineage(meta.get(LINEAGE, ()), urls)
 
     def _catch_up(self) -> None:
         for event in self._journal.read():
             self._apply(event)
 
-    def _note_item(self, identity: str, request: Request | None) -> None:
-        if self.policy.is_new(identity):
-            parent = request.meta.get(PARENT, "") if request else ""
-            linked_from = parent if parent.startswith(WEB_PREFIXES) else None
-            self._publish(["item", identity, self._lineage(request), linked_from])
-
-    def _callback(self, request: Request) -> str:
-        return chosen_callback(request, self._crawler.spider)
-
-    def _cause(self, request: Request) -> Cause | None:
-        if not request.url.startswith(WEB_PREFIXES):
-            return None
-        feature = self.policy.pruned_feature(request.url, self._callback(request))
-        return (
-            self._cause_for(feature) if feature and may_be_pruned(request, self._config) else None
-        )
-
     def _cause_for(self, feature: str) -> Cause:
         return Cause(self.name, feature, f"pruned {as_text(feature)}")
-
-    def _lineage(self, request: Request | None) -> list[str]:
-        """Return the features that are yet to be fruitful, of this page and of the way to it."""
-        if request is not self._last_lineage[0]:
-            features = []
-            if request is not None:
-                features += request.meta.get(LINEAGE, ())
-                for url in (*own_chain(request.meta), request.url):
-                    features += view_of(url).features if url.startswith(WEB_PREFIXES) else ()
-            self._last_lineage = request, self.policy.barren(features)[-_MAX_LINEAGE:]
-        return self._last_lineage[1]
 
     def _publish(self, event: Event) -> None:
         self._journal.write(event)
         self._apply(event)
 
     def _apply(self, event: Event) -> None:
-        match event:
-            case ["fetch", url, callback]:
-                self.policy.note_fetch(url, callback)
-            case ["item", identity, lineage, linked_from]:
-                self._has_news = True
-                pruned = list(filter(self.policy.is_pruned, lineage))
-                for feature in self.policy.note_item(identity, lineage, linked_from):
-                    if self._history and (
-                        feature in pruned or feature in self.policy.pruned_before
-                    ):
-                        self._history.remember(self.name, feature, None)
-                for feature in filter(self._examples.__contains__, pruned):
-                    self._release(feature)
-            case ["next", page_url, url, slot]:
-                self.policy.note_next_page(page_url, url)
-                for feature in filter(self.policy.is_pruned, view_of(url).features):
-                    self._holding.unskip(self._cause_for(feature), bytes.fromhex(slot))
+        self._has_news |= event[0] == "item"
+        for feature in self._policy.apply(event):
+            if event[0] == "next":
+                self._holding.unskip(self._cause_for(feature), bytes.fromhex(event[3]))
+                continue
+            if self._history:
+                self._history.remember(self.name, feature, None)
+            if feature in self._examples:
+                self._release(feature)
 
     def _note_skipped(self, feature: str, url: str) -> None:
         if feature not in self._examples:
@@ -198,7 +159,7 @@ class Pruning(Asker):
                 logging.INFO,
                 "Pruning the views with %s, since %d fetches of them have led to no new item",
                 quoted(feature),
-                self.policy.records[feature].fetches,
+                self._policy.records[feature].fetches,
             )
         self._examples[feature] = url
 
@@ -210,30 +171,19 @@ class Pruning(Asker):
         self.review(self._cause_for(feature))
 
     def _put_in_order(self, request: Request) -> None:
-        """URLs with fewer parameters go first, so that a plain list finds an item before a view."""
-        params = 0
-        if "?" in request.url and request.url.startswith(WEB_PREFIXES):
-            params = min(len(view_of(request.url).params), _PRIORITY_STEP - 1)
-        if params or request.priority:
-            own = request.meta.setdefault(PRIORITY, request.priority)
-            request.priority = own * _PRIORITY_STEP - params
-
-    def _spider_idle(self) -> None:
-        """Later items may have shown a list to be long, or have come from another worker."""
-        self._catch_up()
-        with suppress(Unavailable):
-            for cause in filter(self.owns, self._holding.causes() if self._has_news else ()):
-                self.review(cause)
-            self._has_news = False
+        """One step of the spider's own priority outweighs any rank."""
+        own_rank = rank(request.url) if request.url.startswith(WEB_PREFIXES) else 0
+        if own_rank or request.priority:
+            request.priority = (
+                request.meta.setdefault(PRIORITY, request.priority) * RANKS - own_rank
+            )
 
     def _spider_closed(self) -> None:
-        if not self._has_opened:
-            return
         self._journal.close()
-        if self._config.item_key and self._items_without_key and not self._items_with_key:
+        if self._config.item_key and self._items_by_key[False] and not self._items_by_key[True]:
             message = "No item of this run had the fields of LINKNORM_ITEM_KEY, which are %s"
             self._reporter.log(logging.WARNING, message, list(self._config.item_key))
-        if not self.policy.has_items:
+        if not self._policy.has_items:
             message = "Pruning skipped nothing, since it goes by items and the spider yielded none."
             self._reporter.log(logging.INFO, message)
             return

@@ -1,14 +1,13 @@
-"""Running the policy over a link graph, as a crawl with pruning would."""
+"""Running the policy over a link graph. Like pruning.py, this only moves links as it is told."""
 
 import heapq
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import count
 from typing import NamedTuple
 
-from .policy import Policy
-from .views import view_of
+from .policy import Policy, Read, rank
 
 
 @dataclass
@@ -24,6 +23,7 @@ class _Link(NamedTuple):
     url: str
     source: str | None
     lineage: list[str]
+    is_released: bool = False
 
 
 class Simulation:
@@ -35,47 +35,55 @@ class Simulation:
         self._queue: list[tuple[int, int, _Link]] = []
         self._numbers = count()
         self._seen = set(starts)
-        self._held: dict[str, dict[str, _Link]] = defaultdict(dict)
+        # The feature for which each is held, by URL.
+        self._held: dict[str, tuple[str, _Link]] = {}
         for url in starts:
             self._schedule(_Link(url, None, []))
 
     @property
     def skipped(self) -> Counter[str]:
-        return +Counter({feature: len(links) for feature, links in self._held.items()})
+        return Counter(feature for feature, _ in self._held.values())
 
     def run(self) -> Iterator[None]:
         """A generator, so that the reactor can run between its steps."""
         while self._queue:
             link = heapq.heappop(self._queue)[2]
             page = self._graph[link.url]
-            feature = page.may_be_pruned and self._policy.pruned_feature(link.url, page.callback)
-            if feature and not self._policy.takes_spot_check(feature):
-                self._held[feature][link.url] = link
+            is_judged = page.may_be_pruned and not link.is_released
+            if feature := is_judged and self._policy.judge(link.url, page.callback)[0]:
+                self._held[link.url] = feature, link
             else:
-                self._fetch(link, page)
+                yield from self._fetch(link, page)
+            if not self._queue:
+                yield from self._review(list(self._held))
             yield
 
     def _schedule(self, link: _Link) -> None:
-        # Fewer parameters first, and otherwise depth-first.
-        heapq.heappush(self._queue, (len(view_of(link.url).params), -next(self._numbers), link))
+        # Depth-first within a rank, as Scrapy goes by default.
+        heapq.heappush(self._queue, (rank(link.url), -next(self._numbers), link))
 
-    def _fetch(self, link: _Link, page: Page) -> None:
-        policy = self._policy
+    def _fetch(self, link: _Link, page: Page) -> Iterator[None]:
         self.fetches += 1
-        policy.note_fetch(link.url, page.callback)
-        lineage = policy.barren([*link.lineage, *view_of(link.url).features])
-        for item in filter(policy.is_new, page.items):
-            self.items.add(item)
-            for feature in policy.note_item(item, lineage, link.source):
-                for held in self._held.pop(feature, {}).values():
-                    self._schedule(held)
+        self.items.update(page.items)
+        self._policy.apply(["fetch", link.url, page.callback])
+        lineage = self._policy.lineage(link.lineage, [link.url])
         links = [url for url in page.links if url in self._graph]
-        for url in policy.next_pages(link.url, links) if "?" in link.url else ():
-            policy.note_next_page(link.url, url)
-            for feature in view_of(url).features:
-                if url in self._held.get(feature, ()):
-                    self._schedule(self._held[feature].pop(url))
+        for event in self._policy.events_of(
+            Read(link.url, lineage, link.source, page.items, links)
+        ):
+            if features := self._policy.apply(event):
+                urls = event[2:] if event[0] == "next" else self._held
+                yield from self._review([u for u in urls if self._held.get(u, [""])[0] in features])
         for url in links:
             if url not in self._seen:
                 self._seen.add(url)
                 self._schedule(_Link(url, link.url, lineage))
+
+    def _review(self, urls: list[str]) -> Iterator[None]:
+        for url in urls:
+            link = self._held.pop(url)[1]
+            if feature := self._policy.judge_again(url, self._graph[url].callback):
+                self._held[url] = feature, link
+            else:
+                self._schedule(link._replace(is_released=True))
+            yield

@@ -29,8 +29,7 @@ class Outage:
         assert crawler.stats
         self._count = crawler.stats.inc_value
         self._try_a_write = try_a_write
-        #: Those to reconnect, since after a failover a connection leads to the old primary.
-        self.clients: list[Any] = []
+        self._clients: list[Any] = []
         self.has_lost_requests = False
         self._next_try: float | None = None
         self._warned_at: float | None = None
@@ -41,6 +40,10 @@ class Outage:
     @property
     def is_on(self) -> bool:
         return self._next_try is not None or bool(self._waiting)
+
+    def reconnect_too(self, *clients: object) -> None:
+        """After a failover, a connection leads to the old primary."""
+        self._clients += clients
 
     @contextmanager
     def guard(self) -> Iterator[None]:
@@ -92,7 +95,7 @@ class Outage:
         if self._warned_at is None or now > self._warned_at + _SECONDS_BETWEEN_WARNINGS:
             self._warned_at = now
             logger.warning("Redis failed, and requests will wait until it is back: %s", error)
-        for client in self.clients:
+        for client in self._clients:
             if pool := getattr(client, "connection_pool", None):
                 pool.disconnect(inuse_connections=False)
 
@@ -106,12 +109,16 @@ class PatientQueue:
     """Stands around the queue of scrapy-redis's scheduler, which gives up at the first error."""
 
     def __init__(
-        self, queue: Any, outage: Outage, writes: WriteCounter, note_work: Callable[[bool], None]
+        self,
+        queue: Any,
+        outage: Outage,
+        writes: WriteCounter,
+        note_work: Callable[[bool], None],
+        is_still_needed: Callable[[], bool],
     ) -> None:
         self._writes = writes
         self._has_uncounted_writes = False
-        #: Set if other workers still need it, when the scheduler is about to clear it.
-        self.is_still_needed = False
+        self._is_still_needed = is_still_needed
         self._queue = queue
         self._outage = outage
         self._note_work = note_work
@@ -126,7 +133,7 @@ class PatientQueue:
         return 1
 
     def clear(self) -> None:
-        if not self.is_still_needed:
+        if not self._is_still_needed():
             self._queue.clear()
 
     def push(self, request: Request) -> None:

@@ -1,18 +1,12 @@
 """The request fingerprinter: another one, applied to the WHATWG form of the URL."""
 
 from hashlib import sha1
-from typing import Self
 
 from scrapy import Request
-from scrapy.crawler import Crawler
-from scrapy.utils.misc import load_object
-from scrapy.utils.request import RequestFingerprinter, RequestFingerprinterProtocol
+from scrapy.utils.request import RequestFingerprinterProtocol
 
-from ..pages.context import Context
 from ..runtime.fingerprints import default_fingerprinter
 from ..runtime.meta import Exemption, exemption, own_chain
-from ..runtime.versions import build_component
-from ..settings import WRAPPED_FINGERPRINTER, is_enabled
 from ..urls.domains import NO_DOMAINS, Domains
 from ..urls.flags import Flags
 from ..urls.keys import Step
@@ -23,7 +17,7 @@ from .hashing import ScrapyHash, at_url, hash_for
 _MAX_VISITS = 100
 
 
-class LinkNormFingerprinter:
+class Fingerprinter:
     """Gives one fingerprint to URLs that the standards call equal, and to any query order.
 
     Flags that merge URLs are not applied here: the HTTP cache and the media pipelines use
@@ -39,15 +33,13 @@ class LinkNormFingerprinter:
     ) -> None:
         self._wrapped = wrapped or default_fingerprinter()
         self._enabled = enabled
+        self._domains = domains
         self._hash = hash_for(self._wrapped, domains)
         #: Whether fingerprints depend on method, URL and body alone.
-        self.hashes_like_scrapy = isinstance(self._hash, ScrapyHash)
-
-    @classmethod
-    def from_crawler(cls, crawler: Crawler) -> Self:
-        if not is_enabled(crawler.settings):
-            return cls(_build_wrapped(crawler), enabled=False)
-        return cls(_build_wrapped(crawler), Context.of(crawler, "fingerprinter").config.domains)
+        self.hashes_like_scrapy = (
+            isinstance(self._hash, ScrapyHash)
+            and type(self).fingerprint is Fingerprinter.fingerprint
+        )
 
     def fingerprint(self, request: Request) -> bytes:
         meta = request.meta
@@ -66,6 +58,12 @@ class LinkNormFingerprinter:
         """Return the fingerprint that *request* shares with its other spellings under *flags*."""
         return self._hash.alias(request, flags)
 
+    def page_key(self, request: Request) -> str:
+        """Return the key under which a history knows the page."""
+        if exemption(request.meta):
+            return self.fingerprint(request).hex()
+        return self.alias(request, self._domains.for_url(request.url))[0].hex()
+
     def _at(self, url: str, request: Request, exempt: Exemption | None) -> bytes:
         """Return the fingerprint that *request* would have at *url*."""
         if exempt or not url.startswith(WEB_PREFIXES):
@@ -73,14 +71,8 @@ class LinkNormFingerprinter:
         return self._hash.fingerprint(url, request)
 
 
-def _build_wrapped(crawler: Crawler) -> RequestFingerprinterProtocol:
-    # The wrapped one may in turn name this class as its fallback, which must end there.
-    path = crawler.settings.get(WRAPPED_FINGERPRINTER)
-    if not path or vars(crawler).get("_linknorm_is_wrapping"):
-        return RequestFingerprinter(crawler)
-    vars(crawler)["_linknorm_is_wrapping"] = True
-    try:
-        wrapped: RequestFingerprinterProtocol = build_component(load_object(path), crawler)
-    finally:
-        del vars(crawler)["_linknorm_is_wrapping"]
-    return wrapped
+def with_aliases(fingerprinter: RequestFingerprinterProtocol, domains: Domains) -> Fingerprinter:
+    """A project may have the plugin's other components without its fingerprinter."""
+    if isinstance(fingerprinter, Fingerprinter):
+        return fingerprinter
+    return Fingerprinter(fingerprinter, domains)

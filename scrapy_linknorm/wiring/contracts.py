@@ -7,8 +7,7 @@ from scrapy import Request
 from scrapy.contracts import ContractsManager
 from scrapy.http import Response
 
-from ..pages.context import Context
-from .requests import Requests
+from .parts import Parts
 
 
 class _WithoutDroppedLinks:
@@ -25,13 +24,12 @@ class _WithoutDroppedLinks:
 
     def post_process(self, output: list[Any]) -> None:
         # Spiders with and without the plugin are checked in one process.
-        if context := Context.existing(self._crawler):
-            requests = context.shared(Requests)
+        if parts := Parts.existing(self._crawler):
             # In place, so that a second contract does not count the same drops again.
             output[:] = [
                 entry
                 for entry in output
-                if not isinstance(entry, Request) or requests.process(entry, self._response)
+                if not isinstance(entry, Request) or parts.requests.process(entry, self._response)
             ]
         super().post_process(output)  # type: ignore[misc]
 

@@ -1,0 +1,71 @@
+"""What one fetch gave, and who is told of it."""
+
+from collections.abc import Mapping
+from enum import Enum, auto
+from typing import Any, NamedTuple
+
+from scrapy import Request
+from scrapy.http import Response
+
+from .facts import RequestFacts
+from .values import ItemFacts
+
+
+class Ending(Enum):
+    #: A response came, of any status.
+    ANSWERED = auto()
+    #: Scrapy is following a redirect or a refresh.
+    REDIRECTED = auto()
+    #: The download failed, and is not tried again.
+    FAILED = auto()
+    #: A middleware refused it, as for robots.txt.
+    IGNORED = auto()
+    #: The plugin held it back.
+    SKIPPED = auto()
+
+
+class Link(NamedTuple):
+    """A request that the callback yielded."""
+
+    request: Request
+    #: One that is not known to be a duplicate may still turn out to be one.
+    is_duplicate: bool
+    #: Its callback, and a digest of whatever keeps it from being a plain GET.
+    purpose: tuple[str, str]
+
+
+class Visit(NamedTuple):
+    facts: RequestFacts
+    ending: Ending
+    #: The request's, before the callback could change it.
+    meta: Mapping[str, Any]
+    ended_at: float
+    response: Response | None = None
+    #: A digest of what the request carried, less the page's own URL.
+    payload: str = ""
+    #: The request that follows the redirect.
+    hop: Request | None = None
+    #: Whether the callback has run to its end.
+    is_read: bool = False
+    #: The name of the first error in the download, the callback or a pipeline.
+    error: str = ""
+    links: tuple[Link, ...] = ()
+    items: tuple[ItemFacts, ...] = ()
+    #: How many items have passed the pipelines, and how many those have dropped.
+    passed: int = 0
+    dropped: int = 0
+
+
+class Reader:
+    """Subscribes to :class:`Visits`. Only :meth:`visit_ended` says what a fetch gave."""
+
+    #: Whether it needs the purpose of each link, which takes time.
+    compares_links = False
+
+    def fetch_began(self, facts: RequestFacts) -> None:
+        """A request goes on to the downloader. Each retry does so again."""
+
+    def link_found(self, link: RequestFacts, page: Visit) -> None:
+        """A new link is on its way to the queue, and may be given a note in its meta."""
+
+    def visit_ended(self, visit: Visit) -> None: ...

@@ -1,0 +1,1 @@
+"""Building the parts of a crawl, and connecting them with Scrapy's components."""

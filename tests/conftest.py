@@ -81,12 +81,6 @@ def no_pauses(monkeypatch):
 
 
 @pytest.fixture(autouse=True)
-def no_pause_after_a_skip(monkeypatch):
-    """Scrapy 2.16 waits a tenth of a second after each request that is ignored."""
-    monkeypatch.setattr("scrapy.utils.defer._DEFER_DELAY", 0.001, raising=False)
-
-
-@pytest.fixture(autouse=True)
 def no_pause_between_tries(monkeypatch):
     monkeypatch.setattr(outage, "_SECONDS_BETWEEN_TRIES", 0.05)
 

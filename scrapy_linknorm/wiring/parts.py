@@ -212,7 +212,7 @@ class Parts:
         if not holding:
             return None
         gate = Gate(self.reporter, holding, self.visits, skippers)
-        self.gate = gate if self.visits.readers else None
+        self.gate = gate if skippers or self.visits.readers else None
         # A crawl without skippers does not wait for a coroutine as it opens.
         if skippers:
             return gate.open()

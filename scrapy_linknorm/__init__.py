@@ -10,6 +10,7 @@ from .extractors.assets import AssetExtractor
 from .extractors.links import LinkExtractor
 from .extractors.sitemap import SitemapSpider
 from .fingerprinter import LinkNormFingerprinter
+from .httpcache import HistoryPolicy
 from .middlewares import LinkNormDownloaderMiddleware, LinkNormSpiderMiddleware
 from .request import LinkRequest
 from .testing import callback_output
@@ -29,6 +30,7 @@ vars(advice)["AdviceMiddleware"] = middlewares.AdviceMiddleware
 __all__ = [
     "Addon",
     "AssetExtractor",
+    "HistoryPolicy",
     "LinkExtractor",
     "LinkNormDownloaderMiddleware",
     "LinkNormDupeFilter",

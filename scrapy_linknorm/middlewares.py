@@ -26,7 +26,7 @@ def _parts_for(crawler: Crawler, role: str) -> Parts:
 
 
 class _Watching:
-    """Shows each request to the gate as it leaves the queue, and each answer to the visits."""
+    """Shows each request to the gate as it leaves the queue, and each failure to the visits."""
 
     _role: str
 
@@ -48,8 +48,6 @@ class _Watching:
     def process_response(
         self, request: Request, response: Response, spider: Spider | None = None
     ) -> Response:
-        if self._gate:
-            self._parts.visits.answered(request, response)
         return response
 
     def process_exception(
@@ -77,7 +75,7 @@ class LinkNormDownloaderMiddleware(_Watching):
         self._parts.pages.equip(response, request)
         if not 200 <= response.status < 300:
             self._parts.leniency.cover_errback(request)
-        return super().process_response(request, response)
+        return response
 
     def process_exception(
         self, request: Request, exception: Exception, spider: Spider | None = None
@@ -149,7 +147,10 @@ class LinkNormSpiderMiddleware(BaseSpiderMiddleware):
             self._reporter.aborted_callback(response.url)
 
     def get_processed_request(self, request: Request, response: Response | None) -> Request | None:
-        return self._requests.process(request, response)
+        processed = self._requests.process(request, response)
+        if processed and response is None and self._visits.readers:
+            self._visits.saw_start(processed)
+        return processed
 
     def get_processed_item(self, item: Any, response: Response | None) -> Any:
         return self._items.process(item, response)

@@ -220,9 +220,11 @@ def _has_scheduler(crawler: Crawler, cls: type) -> bool:
 def _check(crawler: Crawler, server: Any, key: str) -> None:
     with refusing_on_errors():
         check_commands(server, key, crawler.settings.getbool("LINKNORM_PRUNE"))
-        if crawler.settings.get("LINKNORM_HISTORY"):
+        if has_history := bool(crawler.settings.get("LINKNORM_HISTORY")):
             RedisRun(server, key, list, bool).check_permissions()
         if _has_scheduler(crawler, Scheduler):
-            OwnQueueMark(server, key).check(crawler.settings.getbool("SCHEDULER_PERSIST"))
+            # With a history, a run that was killed starts afresh.
+            persists = crawler.settings.getbool("SCHEDULER_PERSIST") and not has_history
+            OwnQueueMark(server, key).check(persists)
         elif _has_scheduler(crawler, RedisScheduler) and crawler.spider:
             check_queue(server, key, crawler.settings, crawler.spider)

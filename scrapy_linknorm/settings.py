@@ -35,6 +35,7 @@ _NAMES = (
     "LINKNORM_ITEM_CANONICAL",
     "LINKNORM_ITEM_FIELDS",
     "LINKNORM_ITEM_FIELDS_EXCLUDE",
+    "LINKNORM_ITEM_IGNORE",
     "LINKNORM_ITEM_KEEP_JUNK",
     "LINKNORM_ITEM_KEEP_POSITIONS",
     "LINKNORM_ITEM_KEY",
@@ -68,6 +69,7 @@ class Config:
     learns: bool = False
     prunes: bool = False
     item_key: tuple[str, ...] = ()
+    ignored_fields: frozenset[str] = frozenset()
     history: str | None = None
     recrawl_after: float = 0
     seen_on_disk: bool = False
@@ -103,6 +105,7 @@ class Config:
             learns=_boolean(settings, "LINKNORM_LEARN", default=False),
             prunes=_boolean(settings, "LINKNORM_PRUNE", default=False),
             item_key=_names(settings, "LINKNORM_ITEM_KEY", ()),
+            ignored_fields=frozenset(_names(settings, "LINKNORM_ITEM_IGNORE", ())),
             history=_history(settings),
             recrawl_after=_seconds(settings, "LINKNORM_RECRAWL_AFTER"),
             seen_on_disk=_seen_store(settings) == "disk",

@@ -9,19 +9,19 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import TextIO
 
-from ..history.changes import Change, changes_in, runs_of
+from ..history.changes import Change, changes_in
 from ..history.page import history_page
-from ..history.stores import REDIS_PREFIXES, Store, open_store
+from ..history.runs import last_delivered, runs_of
+from ..history.stores import REDIS_PREFIXES, SQLITE_HEADER, Store, open_store
 from ..runtime.files import replacing
 from ..settings import Config
 from ..urls.canonical import canonical_url
 from ..urls.keys import key_of
-from ..urls.masking import mask_passwords, quoted
+from ..urls.masking import mask_keys, quoted
 from ..urls.whatwg import WEB_PREFIXES, join
 from .formats.json_rows import JsonLines
 from .options import check_extension
 
-_SQLITE_HEADER = b"SQLite format 3"
 # A spreadsheet that is set to another separator begins a cell after each, in spite of quotes.
 _START_OF_A_FORMULA = re.compile(r"""(?:\A|(?<=[;\t\r\n]))(?=[\s"]*+[=+@-])""")
 
@@ -32,7 +32,7 @@ def is_a_history(name: str) -> bool:
     if not Path(name).is_file():
         return False
     with Path(name).open("rb") as file:
-        return file.read(len(_SQLITE_HEADER)) == _SQLITE_HEADER
+        return file.read(len(SQLITE_HEADER)) == SQLITE_HEADER
 
 
 def report(place: str, spider: str | None, output: str | None) -> int:
@@ -41,7 +41,8 @@ def report(place: str, spider: str | None, output: str | None) -> int:
             raise ValueError(f"name one of its spiders with --spider: {', '.join(spiders)}")
         store = store.of(spiders[0])
         runs = runs_of(store)
-        changes = changes_in(store, runs[-1].number)
+        before = last_delivered(runs, runs[-1].number)
+        changes = changes_in(store, runs[-1].number, before.number if before else 0)
         if output == "-":
             sys.stdout.buffer.write(history_page(store.spider, runs, changes).encode())
             return 0
@@ -55,7 +56,7 @@ def report(place: str, spider: str | None, output: str | None) -> int:
             if suffix == ".csv":
                 _write_csv(file, changes)
             elif suffix in JsonLines.extensions:
-                file.writelines(json.dumps(change._asdict()) + "\n" for change in changes)
+                file.writelines(json.dumps(change.as_json()) + "\n" for change in changes)
             else:
                 file.write(history_page(store.spider, runs, changes))
     print(f"Wrote {target}", file=sys.stderr)
@@ -101,7 +102,7 @@ def _opened(place: str, spider: str | None) -> Iterator[tuple[Store, list[str]]]
 
 def _is_meant(known: str, given: str, config: Config) -> bool:
     flags = config.domains.for_url(known)
-    prefix = mask_passwords(join(given.rstrip("*")) or given).partition("#")[0]
+    prefix = mask_keys(join(given.rstrip("*")) or given).partition("#")[0]
     if key_of(known, flags) == key_of(prefix, flags):
         return True
     known, prefix = (canonical_url(url, keep_query_order=True) for url in (known, prefix))
@@ -114,4 +115,5 @@ def _write_csv(file: TextIO, changes: Iterable[Change]) -> None:
     writer = csv.writer(file)
     writer.writerow(Change._fields)
     for change in changes:
-        writer.writerow(_START_OF_A_FORMULA.sub("'", str(cell)) for cell in change)
+        cells = [*change[:-1], " | ".join(change.lines())]
+        writer.writerow(_START_OF_A_FORMULA.sub("'", str(cell)) for cell in cells)

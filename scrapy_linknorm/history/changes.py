@@ -1,26 +1,16 @@
-"""The last run of a history against the one before."""
+"""The last run of a history against the last one before it that delivered."""
 
-from collections import Counter
+import re
 from collections.abc import Iterator
-from datetime import UTC, datetime
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from .record import FAILED, HELD, REDIRECT, Record
-from .session import COUNTS, sessions_in
+from .record import HELD, REDIRECT, Record
+from .result import difference
 from .stores import Store
+from .verdict import CHANGED, FAILED, GONE, NEW
 
-NEW, CHANGED, GONE, BROKEN, MOVED = "new", "changed", "gone", "broken", "redirect"
-
-
-class Run(NamedTuple):
-    number: int
-    #: Why its last process closed, or None if any did not close.
-    reason: str | None
-    counts: Counter[str]
-
-    @property
-    def began(self) -> str:
-        return f"{datetime.fromtimestamp(self.number / 1_000_000, UTC):%Y-%m-%d %H:%M} UTC"
+BROKEN, MOVED, DOUBTFUL = "broken", "redirect", "doubtful"
+_END_OF_A_LONG_TEXT = re.compile(r"\.\.\. ([0-9a-f]{8})[0-9a-f]{32}\Z")
 
 
 class Change(NamedTuple):
@@ -29,37 +19,65 @@ class Change(NamedTuple):
     status: int | str
     linked_from: str
     redirects_to: str
+    #: More keys for JSON: "fields" or "items" for a page that changed, "reason" for a doubtful one.
+    details: dict[str, Any]
+
+    def as_json(self) -> dict[str, Any]:
+        row = self._asdict()
+        del row["details"]
+        return row | self.details
+
+    def lines(self) -> list[str]:
+        """Return the details for a person to read."""
+        if items := self.details.get("items"):
+            return [f"Items: {items['came']} came, {items['went']} went"]
+        lines = [self.details["reason"]] if "reason" in self.details else []
+        for name, texts in self.details.get("fields", {}).items():
+            lines.append(f"{name}: {texts['before'] or '(none)'} -> {texts['after'] or '(none)'}")
+        return lines
 
 
-def runs_of(store: Store) -> list[Run]:
-    """Return them oldest first. A run may have had several workers, or have been paused."""
-    runs: dict[int, Run] = {}
-    for session in sorted(sessions_in(store).values(), key=lambda session: session["at"]):
-        so_far = runs.get(session["run"], Run(session["run"], "finished", Counter()))
-        so_far.counts.update({name: session[name] for name in COUNTS})
-        runs[so_far.number] = so_far._replace(reason=so_far.reason and session["reason"])
-    return sorted(runs.values())
-
-
-def changes_in(store: Store, run: int) -> Iterator[Change]:
+def changes_in(store: Store, run: int, since: int) -> Iterator[Change]:
+    """What the runs after *since* have found is still news."""
     for _, record in store.pages():
-        for kind in _kinds(record, run):
+        for kind in _kinds(record, run, since):
             parent = store.get(record.parent)
             status = record.status if not record.is_unlinked else ""
-            yield Change(kind, record.url, status, parent.url if parent else "", record.location)
+            details = _differences(record) if kind == CHANGED else {}
+            details |= {"reason": record.doubt_in(run)} if kind == DOUBTFUL else {}
+            source = parent.url if parent else ""
+            yield Change(kind, record.url, status, source, record.location, details)
 
 
-def _kinds(record: Record, run: int) -> Iterator[str]:
-    for kind, in_run in (
-        (NEW, record.new_run),
-        (CHANGED, record.changed_run),
-        (GONE, record.gone_run),
-    ):
-        if in_run == run:
-            yield kind
+def _kinds(record: Record, run: int, since: int) -> Iterator[str]:
+    if not record.is_present:
+        yield from [GONE] if record.gone_run > since else []
+    elif record.new_run > since:
+        yield NEW
+    elif record.changed_run > since:
+        yield CHANGED
+    if record.doubt_in(run):
+        yield DOUBTFUL
     # A link on a page that was not read is taken to be still there.
     is_linked = record.is_met_in(run) or record.unreached_run == run
     if is_linked and record.outcome == FAILED:
         yield BROKEN
     if is_linked and record.location and record.outcome in (REDIRECT, HELD):
         yield MOVED
+
+
+def _differences(record: Record) -> dict[str, Any]:
+    before = record.result_before
+    if not (before and (found := difference(before, record.result))):
+        return {"fields": {}}
+    if found.came_and_went:
+        came, went = found.came_and_went
+        return {"fields": {}, "items": {"came": came, "went": went}}
+    fields = found.fields if before.items == record.items == 1 else {}
+    return {
+        "fields": {n: {"before": _shown(a), "after": _shown(b)} for n, (a, b) in fields.items()}
+    }
+
+
+def _shown(text: str | None) -> str | None:
+    return text and _END_OF_A_LONG_TEXT.sub(r"... (\1)", text)

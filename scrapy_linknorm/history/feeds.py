@@ -1,32 +1,46 @@
-"""Noticing that items have not reached their feed."""
+"""Whether every item has reached its feeds, by what Scrapy's signals and stats say."""
 
-import logging
+from collections import Counter
+from typing import Any
 
+from scrapy import signals
 from scrapy.crawler import Crawler
-from scrapy.extensions.feedexport import FeedExporter
-
-_SIGNAL_LOG = logging.getLogger("scrapy.utils.signal")
+from scrapy.extensions.feedexport import FeedExporter, ItemFilter
 
 
-class FeedErrors:
-    """Scrapy counts a feed that it cannot store. Any other error it only logs, as a listener's."""
+class Feeds:
+    """Scrapy only logs an item that it cannot export, so the items are counted."""
 
     def __init__(self, crawler: Crawler) -> None:
         self._crawler = crawler
-        self._has_logged_one = False
-        if crawler.settings.getdict("FEEDS"):
-            _SIGNAL_LOG.addFilter(self._look_at)
+        self.are_wanted = bool(crawler.settings["FEEDS"] or crawler.settings["FEED_URI"])
+        # One unknown format or scheme turns the whole exporter off.
+        extensions = crawler.extensions.middlewares if crawler.extensions else ()
+        exporters = (one for one in extensions if isinstance(one, FeedExporter))
+        # A filter of the user's may have a memory, and must not be asked twice.
+        self._filters = {
+            uri: one
+            for exporter in exporters
+            for uri, one in exporter.filters.items()
+            if type(one) is ItemFilter
+        }
+        self._missing: Counter[str] = Counter()
+        self._are_closed = False
+        if self.are_wanted:
+            crawler.signals.connect(self._item_scraped, signals.item_scraped)
+            crawler.signals.connect(self._slot_closed, signals.feed_slot_closed)
+            crawler.signals.connect(self._exporter_closed, signals.feed_exporter_closed)
 
-    def close(self) -> bool:
-        """Return whether there was an error."""
-        _SIGNAL_LOG.removeFilter(self._look_at)
+    def are_written(self) -> bool:
         assert self._crawler.stats
-        stats = self._crawler.stats.get_stats()
-        return self._has_logged_one or any(name.startswith("feedexport/failed") for name in stats)
+        has_failed = any(n.startswith("feedexport/failed") for n in self._crawler.stats.get_stats())
+        return not self.are_wanted or (self._are_closed and not has_failed and not +self._missing)
 
-    def _look_at(self, record: logging.LogRecord) -> bool:
-        receiver = record.args.get("receiver") if isinstance(record.args, dict) else None
-        owner = getattr(receiver, "__self__", None)
-        if isinstance(owner, FeedExporter) and owner.crawler is self._crawler:
-            self._has_logged_one = True
-        return True
+    def _item_scraped(self, item: object) -> None:
+        self._missing.update(uri for uri, one in self._filters.items() if one.accepts(item))
+
+    def _slot_closed(self, slot: Any) -> None:
+        self._missing[slot.uri_template] -= slot.itemcount
+
+    def _exporter_closed(self) -> None:
+        self._are_closed = True

@@ -1,10 +1,9 @@
-"""One process's use of the history, from the opening of the spider to the closing summary."""
+"""One process's use of the history, from the opening of the spider to the end of its feeds."""
 
 import logging
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from functools import partial
 from time import monotonic, time
 from typing import Any
 from uuid import uuid4
@@ -12,29 +11,18 @@ from uuid import uuid4
 from scrapy import Request, signals
 from scrapy.crawler import Crawler
 
+from ..observe.values import digest_of, values_of
 from ..report.reporter import Reporter
 from ..runtime.engine import close_spider
-from ..runtime.steps import run_to_the_end
 from ..state.run import Run
-from ..urls.masking import quoted
-from .feeds import FeedErrors
+from .feeds import Feeds
 from .record import Record
-from .stores import VERSION, HistoryError, Store, open_store
-from .unmet import DAYS_KEPT, mark_the_gone
+from .runs import COUNTS, OTHER_COUNTS, SESSIONS, last_delivered, runs_of, sessions_in
+from .stores import HistoryError, Store, open_store
 
-#: The topics of a history's notes.
-SESSIONS, LISTS = "session", "list"
-COUNTS = ("new", "changed", "unchanged", "held", "failed", "gone")
+DAYS_KEPT = 90
 _MAX_SESSIONS = 1000
 _SECONDS_BETWEEN_TRIES = 5
-
-
-def sessions_in(store: Store) -> dict[str, Any]:
-    sessions = store.notes(SESSIONS)
-    fields = {"run", "at", "reason", "is_unsaved", *COUNTS}
-    if not all(isinstance(one, dict) and fields <= one.keys() for one in sessions.values()):
-        raise HistoryError(f"cannot use the history {store.place}: it is damaged")
-    return sessions
 
 
 def open_for_a_crawl(place: str, spider: str) -> Store:
@@ -57,45 +45,32 @@ class Session:
         store: Store,
         run: Run,
         key_of: Callable[[Request], str],
+        scope: str,
     ) -> None:
         self._crawler, self._reporter, self._run = crawler, reporter, run
         self.key_of = key_of
         self.name = uuid4().hex[:8]
+        self.scope = scope
         self.store: Store | None = None
         self.has_failed = False
-        #: The callbacks that take several items from one page.
-        self.list_callbacks: set[str] = set()
-        #: The processes whose items may not have reached their feeds.
-        self.unsaved: set[str] = set()
-        self._counts: Counter[str] = Counter()
+        #: The processes whose items are known to have arrived.
+        self.saved: set[str] = set()
+        #: The numbers of the run before this one, and of the last that delivered.
+        self.last_run = self.delivered_run = 0
+        self.counts: Counter[str] = Counter()
+        self._feeds = Feeds(crawler)
         self._reason: str | None = None
         self._next_try = 0.0
-        self._feed_errors = FeedErrors(crawler)
-        crawler.signals.connect(self._spider_closed, signals.spider_closed)
         crawler.signals.connect(self._engine_stopped, signals.engine_stopped)
-        self._begin(store)
+        try:
+            self._begin(store)
+        except HistoryError as error:
+            reporter.log(logging.ERROR, "The crawl cannot start: %s", error)
+            close_spider(crawler, "linknorm_history_failed")
 
     @property
     def run(self) -> int:
         return self._run.number
-
-    def _begin(self, store: Store) -> None:
-        try:
-            store.lock()
-            store.note("format", "version", VERSION)
-            sessions = sessions_in(store)
-            self._run.begin(after=max((s["run"] for s in sessions.values()), default=0))
-            self.store = store
-        except HistoryError as error:
-            self._reporter.log(logging.ERROR, "The crawl cannot start: %s", error)
-            close_spider(self._crawler, "linknorm_history_failed")
-            return
-        self.unsaved = {name for name, session in sessions.items() if session["is_unsaved"]}
-        self.list_callbacks = set(self.recall(LISTS))
-        saved = sorted(sessions.keys() - self.unsaved, key=lambda name: sessions[name]["run"])
-        for name in saved[:-_MAX_SESSIONS]:
-            self._note(SESSIONS, name, None)
-        self._write_down(is_unsaved=bool(self._crawler.settings.getdict("FEEDS")))
 
     def get(self, key: str) -> Record | None:
         with self.guard():
@@ -106,6 +81,12 @@ class Session:
         with self.guard():
             if self._is_up() and self.store:
                 self.store.put(key, record)
+
+    def with_targets(self, key: str, record: Record) -> list[tuple[str, Record]]:
+        with self.guard():
+            if record.target and self._is_up() and self.store:
+                return [(key, record), *self.store.with_targets(record.target)]
+        return [(key, record)]
 
     def recall(self, topic: str) -> dict[str, Any]:
         """Return what earlier runs have found, and remove what none has confirmed for long."""
@@ -122,22 +103,19 @@ class Session:
         """None forgets it."""
         self._note(topic, name, None if value is None else [time(), value])
 
-    def note_list_callback(self, callback: str, url: str) -> None:
-        self.list_callbacks.add(callback)
-        if self._reporter.is_new("list callback", callback):
-            self._reporter.log(
-                logging.INFO,
-                "The callback %s has taken several items from %s, so the history takes all its "
-                "pages for lists, and holds none of them",
-                quoted(callback),
-                quoted(url),
-            )
-            self.remember(LISTS, callback, True)
-
     def count(self, name: str, number: int = 1) -> None:
-        if number:
-            self._counts[name] += number
+        if number and name:
+            self.counts[name] += number
             self._reporter.count(f"linknorm/history/{name}", int(number))
+
+    def end(self, reason: str) -> bool:
+        """Return whether this is the last process of its run, with all its findings on record."""
+        self._reason = reason
+        is_last = self._run.end()
+        with self.guard():
+            if self.store and self.name not in sessions_in(self.store):
+                raise HistoryError(f"the history {self.store.place} has lost what this run stored")
+        return is_last and not self.has_failed
 
     @contextmanager
     def guard(self) -> Iterator[None]:
@@ -149,6 +127,20 @@ class Session:
                 self._reporter.log(logging.ERROR, message, error)
             self.has_failed, self._next_try = True, monotonic() + _SECONDS_BETWEEN_TRIES
 
+    def _begin(self, store: Store) -> None:
+        store.lock()
+        store.upgrade()
+        runs, sessions = runs_of(store), sessions_in(store)
+        was_paused = bool(runs) and runs[-1].reason not in (None, "finished")
+        self._run.begin(runs[-1].number if runs else 0, was_paused)
+        self.store = store
+        self.last_run = max((run.number for run in runs if run.number < self.run), default=0)
+        self.delivered_run = run.number if (run := last_delivered(runs, self.run)) else 0
+        self.saved = {name for name, session in sessions.items() if not session["is_unsaved"]}
+        for name in sorted(sessions, key=lambda name: sessions[name]["run"])[:-_MAX_SESSIONS]:
+            self._note(SESSIONS, name, None)
+        self._write_down(is_unsaved=self._feeds.are_wanted)
+
     def _is_up(self) -> bool:
         return not self.has_failed or monotonic() > self._next_try
 
@@ -159,30 +151,32 @@ class Session:
 
     def _write_down(self, is_unsaved: bool) -> None:
         entry = {"run": self.run, "at": time(), "reason": self._reason, "is_unsaved": is_unsaved}
-        self._note(SESSIONS, self.name, entry | {name: self._counts[name] for name in COUNTS})
+        counts = {name: self.counts[name] for name in (*COUNTS, *OTHER_COUNTS)}
+        self._note(SESSIONS, self.name, entry | counts)
         with self.guard():
             if self.store:
                 self.store.commit()
 
-    async def _spider_closed(self, reason: str) -> None:
-        if self.store is None:
-            return
-        self._reason = reason
-        if self._run.end(reason) and not self.has_failed:
-            with self.guard():
-                count = partial(self.count, "gone")
-                await run_to_the_end(mark_the_gone(self.store, self.run, self.key_of, count))
-        counts = ", ".join(f"{self._counts[name]} {name}" for name in COUNTS)
-        self._reporter.log(logging.INFO, "Pages against the history: %s", counts)
-
     def _engine_stopped(self) -> None:
         """Only now are the feeds stored."""
-        has_lost_items = self._feed_errors.close()
         if self.store:
-            self._write_down(is_unsaved=has_lost_items)
-            if has_lost_items:
+            are_written = self._feeds.are_written()
+            self._write_down(is_unsaved=not are_written)
+            if not are_written:
                 message = "A feed has failed, so the next run fetches this run's pages again"
                 self._reporter.log(logging.WARNING, message)
             with suppress(HistoryError):
                 self.store.close()
             self.store = None
+
+
+def scope_of(spider: object) -> str:
+    """Sum up the spider's arguments, which Scrapy keeps only as attributes among others."""
+    arguments = {
+        name: value
+        for name, value in vars(spider).items()
+        if isinstance(value, str | int | list | tuple) and name not in ("name", "start_urls")
+        if not name.startswith("_")
+    }
+    texts = [value for value in values_of(arguments) if not value[1].startswith("<")]
+    return digest_of(texts)[:8] if texts else ""

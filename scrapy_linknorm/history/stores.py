@@ -14,13 +14,16 @@ from ..state.sqlite import check_writable, lock, open_database
 from ..urls.masking import mask_passwords
 from .record import Record
 
-VERSION = 1
+VERSION = 2
 REDIS_PREFIXES = ("redis://", "rediss://")
 _APPLICATION_ID = int.from_bytes(b"lnkh")
 _SCHEMA = """
 CREATE TABLE pages (spider TEXT, key TEXT, value TEXT, PRIMARY KEY (spider, key));
 CREATE TABLE notes (spider TEXT, key TEXT, value TEXT, PRIMARY KEY (spider, key));
 """
+SQLITE_HEADER = b"SQLite format 3"
+#: It has nothing but the names of the tables.
+_FIRST_PAGE = 4096
 _PAGES, _NOTES = "pages", "notes"
 _ROWS_AT_ONCE = 1000
 _SECONDS_BETWEEN_COMMITS = 1
@@ -75,6 +78,10 @@ class Store(ABC):
     def lock(self) -> None:  # noqa: B027
         """Keep other processes out of a file for as long as it is open."""
 
+    def upgrade(self) -> None:
+        """Version 2 has more fields than version 1, so only the mark has to change."""
+        self.note("format", "version", VERSION)
+
     def commit(self) -> None: ...  # noqa: B027
 
     def of(self, spider: str) -> Self:
@@ -114,7 +121,7 @@ def open_store(place: str, spider: str, *, create: bool) -> Store:
     """Opening changes nothing, except that *create* makes a file that is missing."""
     place = place.replace("%(name)s", spider)
     if place.startswith(REDIS_PREFIXES):
-        return _RedisStore(place, spider)
+        return _RedisStore(place, spider, create)
     return _FileStore(place, spider, create)
 
 
@@ -128,6 +135,8 @@ class _FileStore(Store):
             path = Path(place).resolve()
             if create:
                 path.parent.mkdir(parents=True, exist_ok=True)
+                if _is_half_made(path):
+                    path.write_bytes(b"")
             self._file = open_database(path, _SCHEMA if create else None, VERSION, _APPLICATION_ID)
             try:
                 self._check()
@@ -146,6 +155,11 @@ class _FileStore(Store):
     def lock(self) -> None:
         with self._naming_the_cause():
             lock(self._file)
+
+    def upgrade(self) -> None:
+        with self._naming_the_cause():
+            self._file.execute(f"PRAGMA user_version = {VERSION}")
+        super().upgrade()
 
     def spiders(self) -> list[str]:
         with self._naming_the_cause():
@@ -188,8 +202,20 @@ class _FileStore(Store):
             yield from (row[1:] for row in rows)
 
 
+def _is_half_made(path: Path) -> bool:
+    """Whether a full disk or a crash has left a file with no room for a single record."""
+    if not path.is_file() or not 0 < path.stat().st_size <= _FIRST_PAGE:
+        return False
+    data = path.read_bytes()
+    # https://www.sqlite.org/fileformat.html#the_database_header
+    is_ours = int.from_bytes(data[68:72]) == _APPLICATION_ID or len(data) < 72
+    is_a_start = is_ours and SQLITE_HEADER.startswith(data[: len(SQLITE_HEADER)])
+    # Another crawl may be making it right now.
+    return (is_a_start or not any(data)) and not path.with_name(f"{path.name}-journal").exists()
+
+
 class _RedisStore(Store):
-    def __init__(self, place: str, spider: str) -> None:
+    def __init__(self, place: str, spider: str, create: bool) -> None:
         super().__init__(place, spider)
         try:
             import redis
@@ -204,13 +230,13 @@ class _RedisStore(Store):
             )
             self._server: Any = redis.Redis.from_url(place, decode_responses=True, **timeouts)
             version = self._get(_NOTES, "format version")
-            if version not in (None, str(VERSION)):
+            if version not in (None, "1", str(VERSION)):
                 raise ValueError("it is from a later release")
-            page = next(self._scan(_PAGES), None)
-            if page and version is None:
-                raise ValueError("it is damaged, as it has pages but no notes")
-            if page:
+            if page := next(self._scan(_PAGES), None):
                 Record.decode(page[1])
+            # A replica, a full Redis or a user without the permission would record nothing.
+            for text in ("1", None) if create else ():
+                self._put(_NOTES, "check writable", text)
 
     def spiders(self) -> list[str]:
         end = self._name(_NOTES).removeprefix(self.spider)

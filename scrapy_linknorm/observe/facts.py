@@ -77,7 +77,8 @@ def payload_of(request: Request) -> Payload:
 
 
 def callback_name(request: Request) -> str:
-    name = getattr(request.callback, "__name__", "parse")
+    function = getattr(request.callback, "func", request.callback)  # of a partial
+    name = getattr(function, "__name__", "parse")
     # The rules of a CrawlSpider share one callback.
     return f"{name} of rule {request.meta['rule']}" if "rule" in request.meta else name
 

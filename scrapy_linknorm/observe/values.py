@@ -5,7 +5,7 @@ import pickle
 from collections.abc import Container, Iterable, Mapping
 from contextlib import suppress
 from datetime import date
-from functools import lru_cache
+from functools import lru_cache, partial
 from hashlib import sha1
 from time import time
 from typing import Any, NamedTuple, Self
@@ -25,6 +25,7 @@ from .walking import walk
 Value = tuple[str, str]
 
 OWN_URL = "<own URL>"
+IN_BULK = "<entries: "
 _MAX_TEXT = 200
 _MAX_DEPTH = 50
 #: A longer text is not searched for the time of the crawl.
@@ -44,8 +45,10 @@ class ItemFacts(NamedTuple):
     has_key: bool
 
     @classmethod
-    def of(cls, item: Any, response: Response, key: Iterable[str] = ()) -> Self:
-        values = tuple(values_of(item, own_urls(response, response.request)))
+    def of(
+        cls, item: Any, response: Response, key: Iterable[str] = (), ignored: Container[str] = ()
+    ) -> Self:
+        values = tuple(values_of(item, own_urls(response, response.request), ignored))
         fields = dict(_parts(item) or ()) if key and is_item(item) else {}
         named = {name: fields.get(name) for name in key}
         if named and not any(map(_is_blank, named.values())):
@@ -60,8 +63,8 @@ class ItemFacts(NamedTuple):
 class PayloadDigests:
     """For the requests of one page. If the page's *own* URL is given, it does not count."""
 
-    def __init__(self, own: tuple[str, ...] = ()) -> None:
-        self._own = own
+    def __init__(self, own: tuple[str, ...] = (), ignored: Container[str] = ()) -> None:
+        self._own, self._ignored = own, ignored
         # By id. Holds the objects as well, so that their ids cannot be used again.
         self._large: dict[int, tuple[object, str]] = {}
 
@@ -79,7 +82,7 @@ class PayloadDigests:
     def _digest(self, value: object) -> str:
         if id(value) in self._large:
             return self._large[id(value)][1]
-        digest = digest_of(values_of(value, self._own))
+        digest = digest_of(values_of(value, self._own, self._ignored))
         if isinstance(value, Mapping | list | tuple | set) and len(value) > _MAX_SMALL:
             self._large[id(value)] = value, digest
         return digest
@@ -100,8 +103,8 @@ def _forms_of(urls: tuple[str, ...]) -> tuple[str, ...]:
     return tuple(filter(None, forms))
 
 
-def values_of(thing: object, own: Container[str] = ()) -> list[Value]:
-    """Return all that *thing* holds, less the page's *own* URL and the time. It never raises.
+def values_of(thing: object, own: Container[str] = (), ignored: Container[str] = ()) -> list[Value]:
+    """Return all that *thing* holds, less the page's *own* URL, the time and *ignored* fields.
 
     >>> values_of({"url": "/a", "tags": ["x", 1], "at": time()}, own=["/a"])
     [('at', '<now>'), ('tags.0', 'x'), ('tags.1', '1'), ('url', '<own URL>')]
@@ -119,11 +122,12 @@ def values_of(thing: object, own: Container[str] = ()) -> list[Value]:
                 text = without_now(text, now)
         elif id(value) in met:
             text = f"<the same as {met[id(value)][1]}>"
-        elif not (text := _in_bulk(value, _MAX_VALUES - len(values))):
+        elif ignored or not (text := _in_bulk(value, _MAX_VALUES - len(values))):
             if depth < _MAX_DEPTH and (parts := _parts(value)) is not None:
                 met[id(value)] = value, path
                 for name, part in parts:
-                    add(f"{path}.{name}" if path else str(name), part, depth + 1)
+                    if name not in ignored:
+                        add(f"{path}.{name}" if path else str(name), part, depth + 1)
                 return
             text = _opaque(value)
         values.append((path, shortened(text)))
@@ -160,7 +164,7 @@ def _in_bulk(value: object, room: int) -> str:
     if isinstance(value, list | tuple | dict) and len(value) > room:
         with suppress(ValueError):
             # Version 2 writes equal values alike, whether or not they are one object.
-            return f"<{len(value)} entries {sha1(marshal.dumps(value, 2)).hexdigest()}>"
+            return f"{IN_BULK}{len(value)} {sha1(marshal.dumps(value, 2)).hexdigest()}>"
     return ""
 
 
@@ -171,7 +175,9 @@ def _is_blank(value: object) -> bool:
 def _held_by(callback: object) -> object:
     # The walk begins with the callback itself. One that holds too much is equal to nothing.
     _, *held = walk([(None, callback)], _MAX_SMALL, with_inert=True)
-    return [value for _, value in held] if len(held) < _MAX_SMALL - 1 else uuid4()
+    if len(held) >= _MAX_SMALL - 1:
+        return uuid4()
+    return held if isinstance(callback, partial) else [value for _, value in held]
 
 
 def _parts(value: Any) -> list[tuple[object, Any]] | None:

@@ -41,8 +41,11 @@ class Visit(NamedTuple):
     meta: Mapping[str, Any]
     ended_at: float
     response: Response | None = None
-    #: A digest of what the request carried, less the page's own URL.
+    #: The status from the site, which is not that of a cached response. 0 if it was not asked.
+    site_status: int = 0
+    #: A digest of what the request carried, less the page's own URL, and the texts in that.
     payload: str = ""
+    carried: frozenset[str] = frozenset()
     #: The request that follows the redirect.
     hop: Request | None = None
     #: Whether the callback has run to its end.
@@ -54,6 +57,8 @@ class Visit(NamedTuple):
     #: How many items have passed the pipelines, and how many those have dropped.
     passed: int = 0
     dropped: int = 0
+    #: Whether a media pipeline has passed an item on without all of its files.
+    lacks_files: bool = False
 
 
 class Reader:
@@ -61,11 +66,13 @@ class Reader:
 
     #: Whether it needs the purpose of each link, which takes time.
     compares_links = False
+    #: Otherwise it gets a page's visit as the callback ends, without what the pipelines make of it.
+    waits_for_pipelines = False
 
     def fetch_began(self, facts: RequestFacts) -> None:
         """A request goes on to the downloader. Each retry does so again."""
 
-    def link_found(self, link: RequestFacts, page: Visit) -> None:
-        """A new link is on its way to the queue, and may be given a note in its meta."""
+    def link_found(self, link: RequestFacts, page: Visit | None) -> None:
+        """A request that may be skipped is on its way to the queue, and can be given a note."""
 
     def visit_ended(self, visit: Visit) -> None: ...

@@ -3,6 +3,7 @@
 import logging
 from dataclasses import dataclass, field
 from hashlib import sha1
+from itertools import count
 from time import time
 from types import MappingProxyType
 from typing import Any
@@ -15,9 +16,19 @@ from scrapy.http import Response
 from scrapy.http.request import NO_CALLBACK
 
 from ..runtime.engine import requests_in_progress
-from ..runtime.meta import PARENT, SKIPPABLE, own_chain
+from ..runtime.meta import (
+    AS_A_START,
+    HISTORY,
+    PARENT,
+    RECRAWL_AFTER,
+    REPLAY,
+    SKIPPABLE,
+    VISIT,
+    own_chain,
+)
 from .facts import RequestFacts, callback_name, is_deliberate, payload_of
-from .values import ItemFacts, PayloadDigests, digest_of, own_urls
+from .media import Media
+from .values import ItemFacts, PayloadDigests, digest_of, own_urls, values_of
 from .visit import Ending, Link, Reader, Visit
 
 logger = logging.getLogger(__name__)
@@ -29,7 +40,10 @@ _NO_PURPOSE = ("", "")
 
 @dataclass
 class _Draft:
+    """A visit that is still being put together."""
+
     facts: RequestFacts
+    number: int = -1
     #: Without what the callback gives. None while the download goes on.
     visit: Visit | None = None
     digests: PayloadDigests = field(default_factory=PayloadDigests)
@@ -40,17 +54,21 @@ class _Draft:
     dropped: int = 0
     is_read: bool = False
     error: str = ""
+    site_status: int = 0
+    lacks_files: bool = False
 
 
 class Visits:
-    """The middlewares call it only if it has readers, so that other crawls pay nothing."""
+    """It listens and is called only if it has readers, so that other crawls pay nothing."""
 
-    def __init__(self, crawler: Crawler, item_key: tuple[str, ...]) -> None:
+    def __init__(self, crawler: Crawler, item_key: tuple[str, ...], ignored: frozenset[str]):
         self._crawler = crawler
-        self._item_key = item_key
+        self._item_key, self._ignored = item_key, ignored
+        self._media = Media(crawler)
         self.readers: list[Reader] = []
         self._compares_links = False
         self._drafts: dict[Request, _Draft] = {}
+        self._numbers = count()
         # A middleware may tie a response to another request than the engine's.
         self._stands_for: WeakKeyDictionary[Request, Request] = WeakKeyDictionary()
         # Before the readers' own handlers.
@@ -60,6 +78,8 @@ class Visits:
         if not self.readers:
             for receiver, signal in (
                 (self._request_scheduled, signals.request_scheduled),
+                (self._response_downloaded, signals.response_downloaded),
+                (self._response_received, signals.response_received),
                 (self._item_scraped, signals.item_scraped),
                 (self._item_dropped, signals.item_dropped),
                 (self._error, signals.item_error),
@@ -75,38 +95,34 @@ class Visits:
         for request in [request for request in self._drafts if request not in in_progress]:
             self._finish(request)
 
+    def unanswered(self) -> list[Request]:
+        """Return the requests that have passed the gate, and have no answer yet."""
+        return [request for request, draft in self._drafts.items() if draft.visit is None]
+
     # The downloader middleware calls these.
 
     def began(self, facts: RequestFacts) -> None:
         self._finish(facts.request)
-        self._drafts[facts.request] = _Draft(facts)
+        number = facts.request.meta[VISIT] = next(self._numbers)
+        self._drafts[facts.request] = _Draft(facts, number)
         self._tell("fetch_began", facts)
 
     def skipped(self, facts: RequestFacts) -> None:
         self._tell("visit_ended", _visit(facts, Ending.SKIPPED))
 
-    def answered(self, request: Request, response: Response) -> None:
-        draft = self._draft_for(request)
-        if response.request not in (None, request):
-            self._stands_for[response.request] = request
-        draft.digests = PayloadDigests(own_urls(response, request))
-        payload = draft.digests.of(draft.facts)
-        draft.visit = _visit(draft.facts, Ending.ANSWERED, response=response, payload=payload)
-        if request.callback is NO_CALLBACK:
-            self._finish(request)
-
     def failed(self, request: Request, exception: Exception) -> None:
-        draft = self._draft_for(request)
+        draft = self._take_draft(request)
         is_ignored = isinstance(exception, IgnoreRequest)
         draft.visit = _visit(draft.facts, Ending.IGNORED if is_ignored else Ending.FAILED)
         draft.error = type(exception).__name__
+        request.meta.pop(HISTORY, None)
         self._finish(request)
 
     # The spider middleware calls these, with the links of the output resolved.
 
     def saw_item(self, response: Response, item: Any) -> None:
         if draft := self._draft_of(response):
-            facts = ItemFacts.of(item, response, self._item_key)
+            facts = ItemFacts.of(item, response, self._item_key, self._ignored)
             if draft.values > _MAX_VALUES:
                 facts = facts._replace(values=(("", digest_of(facts.values)),))
             draft.values += len(facts.values)
@@ -121,18 +137,31 @@ class Visits:
             request.meta.update({PARENT: response.url, SKIPPABLE: True})
             self._tell("link_found", RequestFacts.of(request), draft.visit)
 
-    def saw_end(self, response: Response) -> None:
-        if draft := self._draft_of(response):
-            draft.is_read = True
-            # No pipeline is to be waited for, and its links are about to leave the queue.
-            if not draft.items:
-                self._finish(draft.facts.request)
+    def saw_start(self, request: Request) -> None:
+        """A start request may be skipped only if its own meta says for how long."""
+        if request.meta.get(RECRAWL_AFTER) is not None:
+            request.meta[SKIPPABLE] = AS_A_START
+            self._tell("link_found", RequestFacts.of(request), None)
 
-    def _draft_for(self, request: Request) -> _Draft:
-        """An earlier middleware may have answered before the plugin's saw the request."""
-        if request not in self._drafts:
-            self._drafts[request] = _Draft(RequestFacts.of(request))
-        return self._drafts[request]
+    def saw_end(self, response: Response) -> None:
+        if (draft := self._draft_of(response)) and draft.visit and not draft.is_read:
+            draft.is_read = True
+            visit = self._visit_so_far(draft)
+            self._tell(
+                "visit_ended", visit, to=[r for r in self.readers if not r.waits_for_pipelines]
+            )
+
+    def _take_draft(self, request: Request) -> _Draft:
+        """For a request that has its answer. An earlier middleware may have given that."""
+        draft = self._underway(request) or self._drafts.get(request)
+        return draft or self._drafts.setdefault(request, _Draft(RequestFacts.of(request)))
+
+    def _underway(self, request: Request) -> _Draft | None:
+        """Return the unanswered draft that *request* is for, or is a copy of the request of."""
+        if (number := request.meta.pop(VISIT, None)) is None:
+            return None
+        drafts = [own] if (own := self._drafts.get(request)) else self._drafts.values()
+        return next((d for d in drafts if d.number == number and d.visit is None), None)
 
     def _draft_of(self, response: object) -> _Draft | None:
         if not isinstance(response, Response) or (request := response.request) is None:
@@ -141,15 +170,41 @@ class Visits:
 
     def _request_scheduled(self, request: Request) -> None:
         """A redirect never reaches the plugin's middleware as a response."""
-        if chain := own_chain(request.meta):
-            for draft in self._drafts.values():
-                if draft.visit is None and draft.facts.url == chain[-1]:
-                    draft.visit = _visit(draft.facts, Ending.REDIRECTED, hop=request)
-                    return
+        if not (draft := self._underway(request)):
+            return
+        if len(own_chain(request.meta)) > len(own_chain(draft.facts.request.meta)):
+            draft.visit = _visit(draft.facts, Ending.REDIRECTED, hop=request)
 
-    def _item_scraped(self, response: object) -> None:
+    def _response_received(self, request: Request, response: Response) -> None:
+        draft = self._take_draft(request)
+        if request is not draft.facts.request:
+            self._stands_for[request] = draft.facts.request
+        draft.digests = PayloadDigests(own_urls(response, request), self._ignored)
+        draft.visit = _visit(draft.facts, Ending.ANSWERED, response=response)
+        if payload := draft.facts.payload:
+            texts = frozenset(text for _, text in values_of([value for _, value in payload]))
+            draft.visit = draft.visit._replace(payload=draft.digests.of(draft.facts), carried=texts)
+        # An inline download with a copy of this meta must not be taken for the page.
+        for key in (HISTORY, REPLAY):
+            request.meta.pop(key, None)
+        if request.callback is NO_CALLBACK:
+            self._finish(draft.facts.request)
+
+    def _response_downloaded(self, request: Request, response: Response) -> None:
+        if draft := self._drafts.get(request):
+            draft.site_status = response.status
+
+    def _item_scraped(self, item: object, response: object) -> None:
         if draft := self._draft_of(response):
             draft.passed += 1
+            draft.lacks_files |= self._media.lacks_results(item)
+
+    def _file_failed(self) -> None:
+        """A pipeline may build the URL itself. Then any item in the pipelines may lack it."""
+        waiting = [d for d in self._drafts.values() if len(d.items) > d.passed + d.dropped]
+        if not any(self._media.names_a_failure(draft.items) for draft in waiting):
+            for draft in waiting:
+                draft.lacks_files = True
 
     def _item_dropped(self, response: object) -> None:
         if draft := self._draft_of(response):
@@ -162,18 +217,27 @@ class Visits:
     def _finish(self, request: Request) -> None:
         # A request that another has taken the place of, such as its retry, has no visit.
         if (draft := self._drafts.pop(request, None)) and draft.visit:
-            visit = draft.visit._replace(
-                is_read=draft.is_read,
-                error=draft.error,
-                links=tuple(draft.links),
-                items=tuple(draft.items),
-                passed=draft.passed,
-                dropped=draft.dropped,
-            )
-            self._tell("visit_ended", visit)
+            visit = self._visit_so_far(draft)
+            if request.callback is NO_CALLBACK and self._media.note(visit):
+                self._file_failed()
+            waiting = [r for r in self.readers if r.waits_for_pipelines or not draft.is_read]
+            self._tell("visit_ended", visit, to=waiting)
 
-    def _tell(self, event: str, *arguments: object) -> None:
-        for reader in self.readers:
+    def _visit_so_far(self, draft: _Draft) -> Visit:
+        assert draft.visit
+        return draft.visit._replace(
+            is_read=draft.is_read,
+            error=draft.error,
+            links=tuple(draft.links),
+            items=tuple(draft.items),
+            passed=draft.passed,
+            dropped=draft.dropped,
+            site_status=draft.site_status,
+            lacks_files=draft.lacks_files or self._media.names_a_failure(draft.items),
+        )
+
+    def _tell(self, event: str, *arguments: object, to: list[Reader] | None = None) -> None:
+        for reader in self.readers if to is None else to:
             try:
                 getattr(reader, event)(*arguments)
             except Exception:  # The crawl must get its page all the same.

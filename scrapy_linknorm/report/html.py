@@ -25,7 +25,10 @@ article.advised { border-left-color: #2e8b57; } article.ruled-out { border-left-
 .stack { display: flex; height: 1rem; margin-top: .25rem; } .stack > div { min-width: 2px; }
 .key { display: inline-block; width: .8rem; height: .8rem; margin-left: .6rem; }
 .new { background: #2e8b57; } .changed { background: #d9a400; } .unchanged { background: #2b7bba; }
-.held { background: #999; } .failed { background: #c0392b; }
+.held { background: #999; } .replayed { background: #7fb8c9; } .doubtful { background: #a05fb4; }
+.failed { background: #c0392b; } td { overflow-wrap: anywhere; }
+del, ins { text-decoration: none; padding: 0 .2rem; border-radius: 3px; }
+del { background: #c0392b30; } ins { background: #2e8b5740; }
 table { border-collapse: collapse; width: 100%; }
 th, td { text-align: left; vertical-align: top; padding: .2rem 1rem .2rem 0; min-width: 3rem;
   border-bottom: 1px solid var(--line); }

@@ -66,6 +66,13 @@ def spider_middlewares(crawler: Crawler) -> list[object]:
         return []
 
 
+def pipelines_of(crawler: Crawler) -> list[object]:
+    try:
+        return list(attrgetter("scraper.itemproc.middlewares")(crawler.engine))
+    except AttributeError:
+        return []
+
+
 def scheduler_of(crawler: Crawler) -> object:
     if hasattr(crawler.engine, "scheduler"):  # public in newer versions
         return crawler.engine.scheduler

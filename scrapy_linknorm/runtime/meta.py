@@ -25,15 +25,20 @@ SEND_AS = "linknorm_send_as"
 RELOAD_OF = "linknorm_reload_of"
 #: Where anything watches the spider: the URL of the page that the request came from.
 PARENT = "linknorm_parent"
-#: Says that a callback has yielded the request, and ends when the download begins.
+#: Says that a callback has yielded the request, or AS_A_START. It ends when the download begins.
 SKIPPABLE = "linknorm_skippable"
+AS_A_START = "start"
+#: The number of the visit, while the request is being downloaded.
+VISIT = "linknorm_visit"
+#: For HistoryPolicy: which copy in the cache is the right one, and whether it is to be replayed.
+REPLAY = "linknorm_replay"
 #: Says that learning has sent the request to the back of the queue.
 LEARNED = "linknorm_learned"
 #: For the advice: a digest of the headers and cookies that the spider gave the request.
 MANNER = "linknorm_manner"
 #: For pruning: the features of the pages that first linked here, in turn.
 LINEAGE = "linknorm_lineage"
-#: For the history: the request's key and URL, its parent's key, and a digest of what it carries.
+#: For the history: the request's key and URL, its parent's key, and digests of what it sends.
 HISTORY = "linknorm_history"
 #: Set by the spider: for how many seconds the history holds this request's page.
 RECRAWL_AFTER = "linknorm_recrawl_after"
@@ -63,6 +68,8 @@ _OF_ONE_REQUEST = frozenset(
         MANNER,
         HISTORY,
         LINEAGE,
+        REPLAY,
+        VISIT,
         _INHERITED,
         _BY_HAND,
     }

@@ -11,7 +11,7 @@ from ..observe.facts import RequestFacts
 from ..observe.visits import Visits
 from ..report.reporter import Reporter
 from ..request import PLACEHOLDER
-from ..runtime.meta import SKIPPABLE
+from ..runtime.meta import AS_A_START, SKIPPABLE
 from ..state.store import Unavailable
 from .skipper import Skipper
 
@@ -27,12 +27,9 @@ class Gate:
         """Return None if *request* is to be downloaded, or else what takes its place."""
         self._visits.finish_ended()
         # Taken off here, so that it is gone from a retry, a hop, or a request that is released.
-        is_from_a_callback = request.meta.pop(SKIPPABLE, False)
+        origin = request.meta.pop(SKIPPABLE, False)
         facts = RequestFacts.of(request)
-        may_be_skipped = facts.may_be_skipped and (is_from_a_callback or facts.is_hop)
-        for skipper in self._skippers if may_be_skipped else ():
-            if facts.is_hop and not skipper.takes_hops:
-                continue
+        for skipper in self._who_may_skip(facts, origin):
             if skipper.skips(facts):
                 self._visits.skipped(facts)
                 # It is dropped on its way to the queue. An exception would pass for a failure.
@@ -42,6 +39,13 @@ class Gate:
                 return later
         self._visits.began(facts)
         return None
+
+    def _who_may_skip(self, facts: RequestFacts, origin: object) -> Sequence[Skipper]:
+        # Start requests usually have dont_filter, so there it does not speak against skipping.
+        is_a_start = origin == AS_A_START and facts.is_for_a_page and facts.is_ordinary
+        if is_a_start or (facts.is_hop and facts.may_be_skipped):
+            return [skipper for skipper in self._skippers if skipper.takes_hops_and_starts]
+        return self._skippers if origin and facts.may_be_skipped else ()
 
     async def open(self) -> None:
         for skipper in self._skippers:

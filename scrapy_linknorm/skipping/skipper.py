@@ -14,8 +14,8 @@ from ..settings import Config
 class Skipper(ABC):
     #: Its stats are under this name.
     name: str
-    #: Whether it is asked about redirects too.
-    takes_hops = False
+    #: Whether it is asked about redirects too, and about start requests that allow it.
+    takes_hops_and_starts = False
 
     def __init__(self, crawler: Crawler, config: Config, reporter: Reporter, holding: Holding):
         self._crawler, self._config, self._reporter = crawler, config, reporter

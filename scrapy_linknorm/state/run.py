@@ -19,8 +19,8 @@ IdleStep = Callable[[], bool | None]
 class SharedRun(Protocol):
     """The run of several workers."""
 
-    def begin(self, proposed: int) -> int:
-        """Return the run that this worker is in, which is *proposed* if it has begun a new one."""
+    def begin(self, proposed: int, paused: int) -> int:
+        """Return the run that this worker is in: one that is going on, *paused* or *proposed*."""
 
     def end(self) -> bool:
         """Return whether this worker was the last, and none was killed."""
@@ -38,22 +38,21 @@ class Run:
         self._idle_steps: Sequence[IdleStep] = ()
         self.number = 0
 
-    def begin(self, after: int) -> None:
-        """The number of a new run is the time, or else the next *after*."""
-        self.number = max(int(time() * 1_000_000), after + 1)
+    def begin(self, last: int, was_paused: bool) -> None:
+        """The number of a new run is the time, or else the next after the history's *last*."""
+        self.number = max(int(time() * 1_000_000), last + 1)
         if self._shared:
-            self.number = self._shared.begin(self.number)
+            self.number = self._shared.begin(self.number, last if was_paused else 0)
         elif self._job and not self._job.is_void:
             self.number = self._job.last_run or self.number
         if self._job:
             self._job.note_run(self.number, is_running=True)
 
-    def end(self, reason: str) -> bool:
-        """Return whether the run is complete."""
+    def end(self) -> bool:
+        """Return whether no other process is left that could add to the run."""
         if self._job:
             self._job.note_run(self.number, is_running=False)
-        is_last = self._shared.end() if self._shared else True
-        return is_last and reason == "finished"
+        return self._shared.end() if self._shared else True
 
     def when_idle(self, steps: Sequence[IdleStep]) -> None:
         """Each step is taken only if those before it have left the crawl idle."""

@@ -16,6 +16,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 from scrapy import signals
 from scrapy.crawler import Crawler
+from scrapy.downloadermiddlewares.httpcache import HttpCacheMiddleware
+from scrapy.http import Headers
 from scrapy.linkextractors.lxmlhtml import LxmlLinkExtractor
 from scrapy.utils.misc import load_object
 from scrapy.utils.request import RequestFingerprinterProtocol
@@ -28,8 +30,13 @@ from ..dedupe.holding import Holding
 from ..dedupe.payloads import Payloads
 from ..dedupe.usage import RuleUsage
 from ..extractors.scrapys_own import EXTRACTOR_PATCH
+from ..history.callbacks import Callbacks
+from ..history.closing import Closing
+from ..history.parts import History
 from ..history.recorder import Recorder
-from ..history.session import Session
+from ..history.replay import Replay, make_cache_harmless, wants_replay
+from ..history.session import Session, scope_of
+from ..history.stores import Store as HistoryStore
 from ..observe.queueing import Queueing
 from ..observe.visits import Visits
 from ..output.breakage import Breakage
@@ -43,7 +50,7 @@ from ..output.requests import Requests
 from ..pages.registry import Pages
 from ..report.linklog import LinkLog
 from ..report.reporter import Reporter
-from ..runtime.engine import check_engine, close_spider
+from ..runtime.engine import check_engine, close_spider, middleware_of
 from ..runtime.extractors import check_extractor
 from ..runtime.files import check_replaceable
 from ..runtime.refusals import refusing
@@ -81,7 +88,7 @@ class Parts:
         self.config = config = Config.read(crawler.settings, crawler.spider or crawler.spidercls)
         #: Those that the plugin's components have taken in this crawl.
         self.roles: set[str] = set()
-        self.visits = Visits(crawler, config.item_key)
+        self.visits = Visits(crawler, config.item_key, config.ignored_fields)
         self._queueing = Queueing(crawler)
         path = config.link_log
         link_log = LinkLog(path, crawler, config.domains, self._queueing) if path else None
@@ -96,6 +103,8 @@ class Parts:
         self.reloads = Reloads(crawler, reporter)
         #: None where nothing watches the crawl or skips its requests.
         self.gate: Gate | None = None
+        # Before the spider has begun to use its attributes.
+        self._scope = scope_of(crawler.spider) if config.history and crawler.spider else ""
         self._payloads = Payloads(crawler, reporter)
         self._is_checked = False
         self._learned: JobFile | None = None
@@ -194,7 +203,6 @@ class Parts:
             self._payloads.watch_signals()
             self._holding = self._stand_in_for_the_store()
         holding, link_log = self._holding, self.reporter.link_log
-        self._run = Run(self.crawler, self.stores.job, self._shared.run)
         skippers = self._skippers(holding) if holding else []
         advisor = self._advisor(holding) if holding and self.config.advice else None
         # What releases requests comes before what judges the whole crawl.
@@ -231,27 +239,23 @@ class Parts:
     def _skippers(self, holding: Holding) -> list[Skipper]:
         """Return them in the order in which the gate asks them."""
         crawler, config, reporter = self.crawler, self.config, self.reporter
-        session = recorder = pruning = recrawl = None
-        if self.stores.history:
-            assert crawler.request_fingerprinter
-            key_of = with_aliases(crawler.request_fingerprinter, config.domains).page_key
-            session = Session(crawler, reporter, self.stores.history, self._run, key_of)
-            recorder = Recorder(config, session, self._queueing)
-            self.visits.subscribe(recorder)
+        history = self._history(self.stores.history) if self.stores.history else None
+        session = history.session if history else None
+        pruning = recrawl = None
         if config.prunes:
             journal = journal_for(holding.store, self.stores.job)
             pruning = Pruning(crawler, config, reporter, holding, journal, session)
             self.visits.subscribe(pruning)
-        if session and recorder:
+        if history:
             on_hold = pruning.note_known_item if pruning else None
-            recrawl = Recrawl(crawler, config, reporter, holding, session, recorder, on_hold)
+            recrawl = Recrawl(crawler, config, reporter, holding, history, on_hold)
         skippers: list[Skipper] = [one for one in (recrawl, pruning) if one]
         if self._learned or ("advisor" in self.roles and (config.learns or config.advice)):
             from ..skipping.endless import EndlessSpaces
             from ..skipping.learning import Learning
 
             watcher, prober = self._evidence
-            on_skip = recorder.note_same_page if recorder else None
+            on_skip = history.recorder.note_same_page if history else None
             endless = EndlessSpaces(crawler, config, reporter, holding, watcher)
             self.visits.subscribe(endless)
             skippers += [
@@ -270,6 +274,34 @@ class Parts:
             ]
         return skippers
 
+    def _history(self, store: HistoryStore) -> History:
+        crawler, config, reporter = self.crawler, self.config, self.reporter
+        assert crawler.request_fingerprinter
+        key_of = with_aliases(crawler.request_fingerprinter, config.domains).page_key
+        session = Session(crawler, reporter, store, self._run, key_of, self._scope)
+        callbacks = Callbacks(session, reporter)
+        headers = Headers(crawler.settings.getdict("DEFAULT_REQUEST_HEADERS"))
+        recorder = Recorder(config, session, callbacks, self._queueing, self.visits, headers)
+        self.visits.subscribe(recorder)
+        closing = Closing(crawler, reporter, session, recorder, callbacks)
+        return History(
+            session, recorder, callbacks, closing, self._set_up_replay(recorder, callbacks)
+        )
+
+    def _set_up_replay(self, recorder: Recorder, callbacks: Callbacks) -> bool:
+        """With the policy set, no page is held: whoever chose it counts on a whole feed."""
+        if not wants_replay(self.crawler.settings):
+            return False
+        if cache := middleware_of(self.crawler, HttpCacheMiddleware):
+            make_cache_harmless(cache, self.reporter)
+            self.visits.subscribe(Replay(recorder, callbacks))
+        else:
+            message = (
+                "HistoryPolicy has no effect without HTTPCACHE_ENABLED, so every page is fetched"
+            )
+            self.reporter.log(logging.WARNING, message)
+        return True
+
     def _advisor(self, holding: Holding) -> IdleStep | None:
         from ..advice.advisor import Advisor
 
@@ -279,6 +311,10 @@ class Parts:
         self.visits.subscribe(preview)
         advisor = Advisor(self.crawler, self.config, self.reporter, *self._evidence, preview.add_to)
         return advisor.when_idle
+
+    @cached_property
+    def _run(self) -> Run:
+        return Run(self.crawler, self.stores.job, self._shared.run)
 
     @cached_property
     def _evidence(self) -> "tuple[Watcher, Prober]":

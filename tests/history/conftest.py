@@ -1,5 +1,6 @@
 import pytest
 
+from ..support.daily import Buyer, Shop
 from ..support.news import DAY, Reader
 
 
@@ -15,3 +16,13 @@ def day(crawl, history):
         return crawl(spider, pages, settings, **arguments)
 
     return run
+
+
+@pytest.fixture
+def shop():
+    return Shop()
+
+
+@pytest.fixture
+def run(day, shop):
+    return lambda more=None, spider=Buyer, **arguments: day(shop, more, spider, **arguments)

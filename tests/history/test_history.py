@@ -10,7 +10,7 @@ from scrapy.exceptions import CloseSpider, DropItem
 from scrapy.spiders import SitemapSpider
 
 import scrapy_linknorm
-from scrapy_linknorm.history import stores, unmet
+from scrapy_linknorm.history import callbacks, stores, unmet
 
 from ..support.cases import needs_start_up_errors
 from ..support.commands import scrapy
@@ -30,6 +30,12 @@ def site(**pages):
 
 
 A, B = "<h1>A</h1>", "<h1>B</h1>"
+
+
+@pytest.fixture(autouse=True)
+def small_sites(monkeypatch):
+    """test_bad_days.py has the sites on which it takes ten pages to trust a callback."""
+    monkeypatch.setattr(callbacks, "PAGES_TO_TRUST", 1)
 
 
 def test_lists_are_read_and_item_pages_held_until_they_are_due(day, history, tmp_path):
@@ -174,8 +180,8 @@ def test_newer_lastmod_makes_a_page_due(day, base):
         xml = f'<urlset xmlns="http://www.sitemaps.org/schemas/sitemap/0.9">{entries}</urlset>'
         return lambda url: Reply(xml, content_type="application/xml") if "xml" in url else A
 
-    day(pages(a="2020-01-01", b="2020-01-01", c="never"), spider=Spider)
-    later = pages(a="2020-01-01", b="2020-01-02T10:00:00Z", c="never")
+    day(pages(a="2020-01-01", b="2020-01-01", c=""), spider=Spider)
+    later = pages(a="2020-01-01", b="2020-01-02T10:00:00Z", c="")
     assert day(later, spider=Spider).paths == ["/b", "/sitemap.xml"]
     assert day(later, spider=Spider).paths == ["/sitemap.xml"]
 
@@ -288,7 +294,7 @@ def change(path, statement):
             lambda path: path.write_bytes(path.read_bytes()[:4096].ljust(20480, b"x")),
             "damaged|malformed",
         ),
-        (lambda path: change(path, "PRAGMA user_version = 2"), "later release"),
+        (lambda path: change(path, "PRAGMA user_version = 3"), "later release"),
         (lambda path: change(path, "PRAGMA application_id = 0"), "of another kind"),
         (lambda path: change(path, "UPDATE notes SET value = '{'"), "damaged"),
         (lambda path: change(path, "UPDATE notes SET value = '{}'"), "damaged"),
@@ -325,7 +331,7 @@ def test_bad_settings(day, bad):
 
 @needs_start_up_errors
 def test_redis_history_of_a_later_release_is_refused(day, store):
-    store.client.hset("test:linknorm:history:notes", "format version", 2)
+    store.client.hset("test:linknorm:history:notes", "format version", 3)
     with pytest.raises(ValueError, match="later release"):
         day({}, {"LINKNORM_HISTORY": store.settings["REDIS_URL"]})
 
@@ -403,11 +409,11 @@ def test_report_in_each_format(day, tmp_path):
         assert scrapy("linknorm", "report", "history.db", "-o", name, cwd=tmp_path).returncode == 0
     header, *rows = csv.reader((tmp_path / "r.csv").read_text().replace(EX, "").splitlines())
     assert (
-        header == ["change", "url", "status", "linked_from", "redirects_to"]
-        and sorted(rows) == CHANGES
+        header == ["change", "url", "status", "linked_from", "redirects_to", "details"]
+        and sorted(row[:5] for row in rows) == CHANGES
     )
     lines = map(json.loads, (tmp_path / "r.jsonl").read_text().replace(EX, "").splitlines())
-    assert sorted([str(value) for value in line.values()] for line in lines) == CHANGES
+    assert sorted([str(value) for value in line.values()][:5] for line in lines) == CHANGES
     scrapy("linknorm", "report", "history.db", cwd=tmp_path)
     page = Selector((tmp_path / "history.html").read_text())
     assert not page.css("script, [src], [href]") and len(page.css(".stack")) == 2

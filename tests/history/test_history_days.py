@@ -1,32 +1,10 @@
 """Sites that change over many days, with runs that are paused and killed."""
 
-import json
-import os
-import subprocess
-
 import pytest
 
-from ..support.cases import ROOT
-from ..support.news import DAY, News, Reader, let_pass
-from ..support.warm_python import warm_python
+from ..support.news import DAY, News, Reader, killed_run, let_pass
 
 DAYS_HELD = 3
-
-
-def killed_run(crawl, site, settings, tmp_path, at):
-    """Return the items that it had stored."""
-    items = tmp_path / "items.jsonl"
-    items.write_text("")
-    crawl.server.serve(site)
-    # Downloads wait for the spider, so that the kill comes amid the pages.
-    settings = crawl.settings(settings | {"SCRAPER_SLOT_MAX_ACTIVE_SIZE": 1})
-    del settings["DOWNLOADER_MIDDLEWARES"]
-    command = [warm_python(), "-m", "tests.support.news", json.dumps(settings), str(at)]
-    done = subprocess.run(
-        command, cwd=ROOT, env=os.environ | {"ITEMS": str(items)}, capture_output=True
-    )
-    assert done.returncode == 9, done.stderr
-    return [json.loads(line) for line in items.read_text().splitlines()]
 
 
 def check_days(crawl, tmp_path, seed, settings, workers, days):

@@ -18,6 +18,8 @@ from ..support.settings import PRUNE
 
 
 class Notebook(Reader, dict):
+    waits_for_pipelines = True
+
     def visit_ended(self, visit):
         assert self.setdefault(visit.facts.url.removeprefix(EX), visit) is visit
 

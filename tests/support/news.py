@@ -6,27 +6,27 @@ Run as a module, it crawls in a process of its own, which dies at a given page.
 import json
 import os
 import random
+import subprocess
 import sys
 from contextlib import closing
 
+from scrapy import signals
 from scrapy.crawler import CrawlerProcess
 from scrapy.spiders import SitemapSpider
 
 from scrapy_linknorm.history import stores
 
+from .cases import ROOT
 from .crawling import EX, Start
+from .daily import Buyer
 from .server import NOT_FOUND, Reply, links, redirect
+from .warm_python import warm_python
 
 DAY = 24 * 60 * 60
 
 
 class Reader(Start):
-    dies_at = None
-
     def parse(self, response):
-        self.crawler.stats.inc_value("parsed")
-        if self.crawler.stats.get_value("parsed") == self.dies_at:
-            os._exit(9)
         if text := response.css("h1::text").get():
             yield {"page": response.url, "text": text}
         yield from response.follow_all(css="a")
@@ -36,7 +36,6 @@ class SitemapReader(SitemapSpider):
     name = "test"
     sitemap_urls = [f"{EX}/sitemap.xml"]
     parse = Reader.parse
-    dies_at = None
 
 
 def let_pass(days, history, spider="test"):
@@ -100,6 +99,22 @@ class News:
         return links(*(self.paths[n] if n % 2 else f"/a/{n}" for n in children))
 
 
+def killed_run(crawl, site, settings, tmp_path, at, spider="Reader"):
+    """Return the items that it had stored."""
+    items = tmp_path / "items.jsonl"
+    items.write_text("")
+    crawl.server.serve(site)
+    # Downloads wait for the spider, so that the kill comes amid the pages.
+    settings = crawl.settings(settings | {"SCRAPER_SLOT_MAX_ACTIVE_SIZE": 1})
+    del settings["DOWNLOADER_MIDDLEWARES"]
+    command = [warm_python(), "-m", "tests.support.news", json.dumps(settings), str(at), spider]
+    done = subprocess.run(
+        command, cwd=ROOT, env=os.environ | {"ITEMS": str(items)}, capture_output=True
+    )
+    assert done.returncode == 9, done.stderr
+    return [json.loads(line) for line in items.read_text().splitlines()]
+
+
 class Store:
     def process_item(self, item, spider=None):
         with open(os.environ["ITEMS"], "a") as file:  # noqa: PTH123
@@ -112,5 +127,12 @@ if __name__ == "__main__":
     settings = json.loads(sys.argv[1]) | {"ITEM_PIPELINES": {Store: 1}}
     settings["DOWNLOADER_MIDDLEWARES"] = {"tests.support.crawling.ToTestServer": 999}
     process = CrawlerProcess(settings)
-    process.crawl(Reader, dies_at=int(sys.argv[2]))
+    crawler = process.create_crawler({"Reader": Reader, "Buyer": Buyer}[sys.argv[3]])
+
+    def die_in_time():
+        if crawler.stats.get_value("response_received_count", 0) >= int(sys.argv[2]):
+            os._exit(9)
+
+    crawler.signals.connect(die_in_time, signals.response_received)
+    process.crawl(crawler)
     process.start()

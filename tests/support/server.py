@@ -46,9 +46,12 @@ class Server(ThreadingHTTPServer):
         threading.Thread(target=self.serve_forever, daemon=True).start()
 
     def serve(self, site):
-        """*site* maps a URL to HTML or a Reply. URLs that a dict lacks are plain pages."""
+        """*site* maps a URL to HTML, a Reply, or a function that makes one for the headers.
+
+        URLs that a dict lacks are plain pages.
+        """
         self.site = site if callable(site) else lambda url: site.get(url, "<p>page")
-        self.asked = []
+        self.asked, self.headers = [], []
 
     def handle_error(self, request, client_address):
         # A crawl that ends just drops its connections.
@@ -74,7 +77,10 @@ class _Handler(BaseHTTPRequestHandler):
         if url.startswith("/"):
             url = f"{self.scheme}://{self.headers['Host']}{url}"
         self.server.asked.append(url)
+        self.server.headers.append(self.headers)
         reply = self.server.site(url)
+        if callable(reply):
+            reply = reply(self.headers)
         reply = reply if isinstance(reply, Reply) else Reply(reply)
         if reply is HANG_UP:
             self.close_connection = True

@@ -96,8 +96,8 @@ class Pruning(Skipper, Reader):
         if facts.is_for_a_page and request.method == "GET" and "retry_times" not in request.meta:
             self._publish(["fetch", facts.url, callback_of(facts)])
 
-    def link_found(self, link: RequestFacts, page: Visit) -> None:
-        if lineage := self._lineage(page.facts.url, page.meta):
+    def link_found(self, link: RequestFacts, page: Visit | None) -> None:
+        if page and (lineage := self._lineage(page.facts.url, page.meta)):
             link.request.meta[LINEAGE] = lineage
 
     def visit_ended(self, visit: Visit) -> None:

@@ -1,11 +1,12 @@
 -- Joins the run that is going on or was paused, or else clears the state for a new one.
+-- The history has to vouch for a pause, since Redis may have gone back to an older snapshot.
 local workers, run = KEYS[1], KEYS[2]
-local channel, proposed, has_queue = unpack(ARGV)
+local channel, proposed, paused = unpack(ARGV)
 local is_running, was_killed = false, false
 for _, worker in ipairs(redis.call('SMEMBERS', workers)) do
     if redis.call('PUBSUB', 'NUMSUB', worker)[2] > 0 then is_running = true else was_killed = true end
 end
-if not is_running and (was_killed or has_queue == '0') then
+if not is_running and (was_killed or redis.call('GET', run) ~= paused) then
     for _, key in ipairs(KEYS) do redis.call('DEL', key) end
 end
 redis.call('SADD', workers, channel)

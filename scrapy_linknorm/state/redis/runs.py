@@ -51,10 +51,10 @@ class RedisRun(Presence):
         self._state = state
         self._has_queue = has_queue
 
-    def begin(self, proposed: int) -> int:
+    def begin(self, proposed: int, paused: int) -> int:
         self.subscribe()
         keys = [self._members, self._run, *self._state()]
-        arguments = [self._channel, proposed, int(self._has_queue())]
+        arguments = [self._channel, proposed, paused if self._has_queue() else 0]
         return int(self._server.register_script(_BEGIN)(keys=keys, args=arguments))
 
     def end(self) -> bool:

@@ -1,0 +1,17 @@
+"""The parts through which a crawl uses its history."""
+
+from typing import NamedTuple
+
+from ..history.session import Session
+from .callbacks import Callbacks
+from .closing import Closing
+from .recorder import Recorder
+
+
+class History(NamedTuple):
+    session: Session
+    recorder: Recorder
+    callbacks: Callbacks
+    closing: Closing
+    #: Whether the HTTP cache answers for a page that is not due, which is otherwise held.
+    replays: bool

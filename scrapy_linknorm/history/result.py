@@ -1,0 +1,107 @@
+"""What a page gave, in the form that a history keeps and compares."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable, Sequence
+from typing import NamedTuple
+from urllib.parse import unquote
+
+from ..observe.values import OWN_URL, Value, digest_of, shortened
+from ..runtime.clock import NOW
+from ..urls.masking import mask_keys
+
+_MAX_FIELDS = 100
+_MAX_ROWS = 1000
+_BLANK = ("", "None")
+
+
+class Result(NamedTuple):
+    items: int = 0
+    #: Of all the items, in any order.
+    digest: str = ""
+    #: Of one item, the text of each field that has a value. Of several, a digest of each field.
+    fields: dict[str, str] = {}
+    #: A digest of each item, unless there are very many.
+    rows: Sequence[str] = ()
+    #: The fields that were left out.
+    ignored: Sequence[str] = ()
+    #: A digest of what the page itself has added. Release 0.3 kept only the first two fields.
+    content: str = ""
+
+    @property
+    def is_bare(self) -> bool:
+        """Whether it is one item with nothing but the page's URL and the time."""
+        is_known = self.items == 1 and bool(self.content)
+        return is_known and all(text in (OWN_URL, NOW) for text in self.fields.values())
+
+
+class Difference(NamedTuple):
+    #: For each field that differs, its text before and after.
+    fields: dict[str, tuple[str | None, str | None]]
+    #: For a page with several items, if it is known: how many came and went.
+    came_and_went: tuple[int, int] | None = None
+
+
+def result_of(
+    items: Sequence[Sequence[Value]], url: str, carried: Collection[str], ignored: Iterable[str]
+) -> Result:
+    """*carried* has the texts that the page's request brought along."""
+    rows = [_fields_of(values) for values in items]
+    digests = sorted(digest_of(row.items())[:12] for row in rows)
+    columns = defaultdict(list)
+    for row in rows:
+        for name, text in row.items():
+            columns[name].append((name, text))
+    fields = rows[0] if len(rows) == 1 else {n: digest_of(sorted(c)) for n, c in columns.items()}
+    # The spider has these without the page, so it has them from a block page too.
+    given = {*_BLANK, OWN_URL, NOW, *carried, *re.split(r"[^\w-]", unquote(url))}
+    own = [value for values in items[:1] for value in values if value[1] not in given]
+    return Result(
+        len(rows),
+        digest_of(("", digest) for digest in digests),
+        _few(fields),
+        digests if len(digests) <= _MAX_ROWS else [],
+        sorted(ignored),
+        digest_of(own),
+    )
+
+
+def difference(before: Result, after: Result) -> Difference | None:
+    """Return None if they are the same, or if there is no telling."""
+    if before.digest == after.digest:
+        return None
+    ignored = {*before.ignored} ^ {*after.ignored}
+    names = sorted((before.fields.keys() | after.fields.keys()) - ignored)
+    fields = {n: (before.fields.get(n), after.fields.get(n)) for n in names}
+    fields = {name: texts for name, texts in fields.items() if texts[0] != texts[1]}
+    if not before.content:
+        return Difference({})
+    if before.items == after.items == 1:
+        return Difference(fields) if fields else None
+    if ignored or len(before.rows) + len(after.rows) < before.items + after.items:
+        return Difference(fields) if not ignored or before.items != after.items else None
+    old, new = Counter(before.rows), Counter(after.rows)
+    return Difference(fields, ((new - old).total(), (old - new).total()))
+
+
+def as_in_release_0_3(items: Sequence[Sequence[Value]]) -> str:
+    """Return the digest that it would have kept, which minds the order of the items."""
+    digest = ""
+    for values in items:
+        digest = digest_of([("", digest), *values])
+    return digest
+
+
+def _fields_of(values: Sequence[Value]) -> dict[str, str]:
+    parts: dict[str, list[str]] = defaultdict(list)
+    for path, text in values:
+        name, _, inner = path.partition(".")
+        if text not in _BLANK:
+            parts[name].append(text if not inner or inner.isdigit() else f"{inner}: {text}")
+    return {name: shortened(", ".join(texts)) for name, texts in parts.items()}
+
+
+def _few(fields: dict[str, str]) -> dict[str, str]:
+    entries = [(name, mask_keys(text)) for name, text in fields.items()]
+    rest = [("(other fields)", digest_of(entries[_MAX_FIELDS:]))] * (len(entries) > _MAX_FIELDS)
+    return dict(entries[:_MAX_FIELDS] + rest)

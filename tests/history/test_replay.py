@@ -1,0 +1,205 @@
+"""HistoryPolicy: all the items, for the price of the pages that are due."""
+
+import gzip
+import shutil
+
+import pytest
+from scrapy import Request
+
+from ..support.cases import needs_start_up_errors
+from ..support.crawling import EX
+from ..support.daily import LISTS, PRODUCTS, WALL, Buyer, confirmable, news_of
+from ..support.news import DAY, let_pass
+from ..support.server import HANG_UP, Reply, redirect
+
+STORAGES = {
+    "files": {},
+    "gzip": {"HTTPCACHE_GZIP": True},
+    "dbm": {"HTTPCACHE_STORAGE": "scrapy.extensions.httpcache.DbmCacheStorage"},
+}
+
+
+@pytest.fixture
+def cache(tmp_path):
+    return {
+        "HTTPCACHE_ENABLED": True,
+        "HTTPCACHE_POLICY": "scrapy_linknorm.HistoryPolicy",
+        "HTTPCACHE_DIR": str(tmp_path / "cache"),
+    }
+
+
+def prices(result):
+    return {item["page"].removeprefix(EX): int(item["price"] or 0) for item in result.items}
+
+
+@pytest.mark.parametrize("storage", STORAGES)
+def test_feed_is_whole_and_only_what_is_due_is_fetched(crawl, run, shop, history, cache, storage):
+    class Spider(Buyer):
+        def more(self, response):
+            self.crawler.stats.inc_value("flagged", "replayed" in response.flags)
+            return {}
+
+    cache |= STORAGES[storage]
+    before = prices(run(cache, Spider))
+    shop.prices |= {"/p/1": 9, "/p/30": 8}
+    let_pass(0.6, history)
+    second = run(cache, Spider)
+    assert (second.paths, prices(second)) == ([*LISTS, "/p/30"], before | {"/p/30": 8})
+    assert second.group("history") == {"replayed": 30, "new": 1, "unchanged": 4}
+    assert second.stats["flagged"] == 30
+    # The replay has not renewed their age.
+    let_pass(0.6, history)
+    third = run(cache, Spider)
+    assert prices(third) == shop.prices and news_of(history) == {"changed": ["/p/1"]}
+    assert sum("If-None-Match" in asked for asked in crawl.server.headers) == 30
+    assert third.group("history") == {"replayed": 1, "changed": 1, "unchanged": 33}
+    fourth = run(cache, Spider)
+    assert (fourth.paths, prices(fourth), fourth.logged("WARNING")) == (LISTS, shop.prices, [])
+
+
+def test_changed_spider_needs_no_forget(run, cache):
+    run(cache)
+    result = run(cache, type("Later", (Buyer,), {"more": lambda self, response: {"new": 1}}))
+    assert result.paths == LISTS and [item["new"] for item in result.items] == [1] * 30
+
+
+def test_compressed_page_and_last_modified(run, shop, history, cache):
+    date = "Sun, 01 Mar 2020 10:00:00 GMT"
+    packed = Reply(gzip.compress(b"<h1>Packed</h1><b>7</b>"))
+    packed.headers = {"Content-Encoding": "gzip", "Last-Modified": date}
+    shop.answers["/p/1"] = lambda asked: (
+        Reply(status=304, content_type="text/plain")
+        if asked["If-Modified-Since"] == date
+        else packed
+    )
+    for days, is_asked in ((0, True), (0, False), (1, True), (0, False)):
+        let_pass(days, history)
+        result = run(cache)
+        assert (prices(result)["/p/1"], "/p/1" in result.paths) == (7, is_asked)
+
+
+@pytest.mark.parametrize("status", [301, 302])
+def test_behind_redirects(crawl, run, shop, history, cache, status):
+    shop.answers = {"/p/1": redirect("/moved", status), "/moved": confirmable("<h1>M</h1><b>1</b>")}
+    first = prices(run(cache))
+    second = run(cache)
+    assert prices(second) == first and second.paths == LISTS + ["/p/1"] * (status == 302)
+    # The target would say 304 to any validator that a hop takes along.
+    shop.answers["/p/2"] = redirect("/other", status)
+    shop.answers["/other"] = lambda asked: Reply("<b>2</b>", 304 if asked["If-None-Match"] else 200)
+    let_pass(1, history)
+    third = prices(run(cache))
+    assert (len(third), third["/moved"], third["/other"]) == (30, 1, 2)
+
+
+@pytest.mark.parametrize("harm", ["lost", "body", "meta", "read-only"])
+def test_lost_or_damaged_cache_costs_fetches_and_no_item(run, shop, cache, tmp_path, harm):
+    run(cache)
+    folder = tmp_path / "cache"
+    for path in folder.rglob({"body": "response_body", "meta": "pickled_meta"}.get(harm, "none")):
+        path.write_bytes(path.read_bytes()[:10])
+    if harm in ("lost", "read-only"):
+        shutil.rmtree(folder)
+    if harm == "read-only":
+        folder.touch()
+    result = run(cache)
+    assert prices(result) == shop.prices and len(result.paths) == 34
+    assert len(run(cache).paths) == (34 if harm == "read-only" else 4)
+
+
+def test_workers_copy_that_another_has_outdated_is_not_replayed(
+    run, shop, history, cache, tmp_path
+):
+    run(cache)
+    let_pass(1, history)
+    shop.prices["/p/1"] = 9
+    run(cache | {"HTTPCACHE_DIR": str(tmp_path / "other")})
+    result = run(cache)
+    assert (prices(result), result.paths) == (shop.prices, [*LISTS, "/p/1"])
+
+
+def test_three_workers_with_a_cache_each(crawl, shop, store, cache, tmp_path, quick_heartbeat):
+    settings = store.settings | cache | {"LINKNORM_HISTORY": store.settings["REDIS_URL"]}
+    settings |= {"LINKNORM_RECRAWL_AFTER": DAY, "CONCURRENT_REQUESTS": 2}
+    jobs = [(Buyer, settings | {"HTTPCACHE_DIR": str(tmp_path / name)}, {}) for name in "abc"]
+    for _ in range(3):
+        results = crawl.together(shop, *jobs)
+        assert sorted(page for result in results for page in result.pages) == sorted(PRODUCTS)
+    assert sum(result.group("history").get("replayed", 0) for result in results) > 0
+
+
+@pytest.mark.parametrize("answer", [WALL, Reply(status=503), HANG_UP], ids=str)
+def test_page_that_failed_or_was_doubtful_is_never_replayed(run, shop, history, cache, answer):
+    run(cache)
+    let_pass(1, history)
+    shop.answers["/p/1"] = answer
+    bad = run(cache, errors=True)
+    assert not prices(bad).get("/p/1") and "/p/1" in str(news_of(history))
+    shop.answers, shop.prices["/p/1"] = {}, 9
+    good = run(cache)
+    assert (good.paths, prices(good)) == ([*LISTS, "/p/1"], shop.prices)
+
+
+def test_old_cookies_are_not_set_again(run, shop, history, cache):
+    class Spider(Buyer):
+        def more(self, response):
+            return {"cookies": response.headers.getlist("Set-Cookie")}
+
+    def cookies(day):
+        shop.answers["/p/1"] = confirmable("<h1>One</h1>", **{"Set-Cookie": f"day={day}"})
+        items = run(cache | {"COOKIES_ENABLED": False}, Spider).items
+        return [cookie for item in items for cookie in item["cookies"]]
+
+    assert (cookies(1), cookies(2)) == ([b"day=1"], [])
+    let_pass(1, history)
+    assert cookies(3) == [b"day=3"]
+
+
+def test_other_language_is_not_answered_from_the_cache(crawl, run, cache):
+    run(cache)
+    assert len(run(cache | {"DEFAULT_REQUEST_HEADERS": {"Accept-Language": "fr"}}).paths) == 34
+    assert not any("If-None-Match" in asked for asked in crawl.server.headers)
+
+
+def test_copied_meta_replays_nothing_else(run, shop, cache):
+    class Spider(Buyer):
+        def product(self, response):
+            yield from super().product(response)
+            if response.url.endswith("/p/1"):
+                yield Request(response.url, self.stock, meta=response.meta, dont_filter=True)
+
+        def stock(self, response):
+            self.crawler.stats.set_value("flags", response.flags)
+
+    run(cache, Spider)
+    assert "replayed" not in run(cache, Spider).stats["flags"]
+
+
+class ProductList(Buyer):
+    async def start(self):
+        for path in PRODUCTS:
+            meta = {"linknorm_recrawl_after": DAY} if path != "/p/0" else {}
+            yield Request(EX + path, self.product, meta=meta, dont_filter=path < "/p/2")
+
+
+@pytest.mark.parametrize("replays", [True, False])
+def test_start_requests_that_allow_it(run, history, cache, replays):
+    more = cache if replays else {}
+    run(more, ProductList)
+    result = run(more, ProductList)
+    assert (result.paths, len(result.items)) == (["/p/0"], 30 if replays else 1)
+    let_pass(1, history)
+    assert len(run(more, ProductList).paths) == 30
+
+
+@needs_start_up_errors
+@pytest.mark.parametrize("bad", [{"LINKNORM_HISTORY": None}, {"HTTPCACHE_IGNORE_MISSING": True}])
+def test_settings_that_are_refused(run, cache, bad):
+    with pytest.raises(ValueError, match=next(iter(bad))):
+        run(cache | bad)
+
+
+def test_policy_without_the_cache_holds_nothing(run, cache):
+    for _ in range(2):
+        result = run(cache | {"HTTPCACHE_ENABLED": False})
+        assert len(result.items) == 30 and "HTTPCACHE_ENABLED" in result.logged("WARNING")[0]

@@ -19,7 +19,7 @@ from scrapy_linknorm.dedupe import waiting
 from scrapy_linknorm.dedupe.candidates import Candidates
 from scrapy_linknorm.dedupe.deduplicator import Deduplicator
 from scrapy_linknorm.dedupe.holding import Holding
-from scrapy_linknorm.state.memory import LocalStore, MemoryShelf, PackedTable
+from scrapy_linknorm.state.local import InMemory
 from scrapy_linknorm.state.run import Run
 from scrapy_linknorm.urls.domains import Domains
 
@@ -50,7 +50,7 @@ class Crawl:
 
         connect = SimpleNamespace(connect=lambda hook, signal: self.hooks.update({signal: hook}))
         crawler = SimpleNamespace(engine=self, signals=connect)
-        store = LocalStore(seen.__contains__, add, PackedTable(), MemoryShelf())
+        store = InMemory(seen.__contains__, add, None, None, None)
         holding = Holding(crawler, Silent(), store)
         candidates = Candidates(FINGERPRINTER, DOMAINS, False, Silent())
         self.deduplicator = Deduplicator(crawler, Silent(), holding, candidates, Silent())

@@ -85,10 +85,8 @@ class Repairer:
             self.link_fields["each row"] = None
             result.value, result.record = self._any("each row", value, bases, result, 0)
             if result.value and self._opts.keys:
-                result.value = {
-                    "url": result.value,
-                    "url_key": self._keys_of_field("each row", result.value),
-                }
+                key = self._keys_of_field("each row", result.value)
+                result.value = {"url": result.value, "url_key": key}
         else:
             raise BadRow("expected an object or a string")
         return result
@@ -148,11 +146,9 @@ class Repairer:
         lookalike = lookalike_of(value.strip(PADDING))
         kind = Kind.NO_LINK if lookalike else kind_of(value)
         resolver = self._resolver(bases[0][1] if bases else None)
-        url, reason = (
-            (None, None)
-            if kind in (Kind.ABSOLUTE, Kind.NO_LINK)
-            else resolver.resolve(value, to_fetch=False)
-        )
+        url = reason = None
+        if kind in (Kind.RELATIVE, Kind.JUNK):
+            url, reason = resolver.resolve(value, to_fetch=False)
         if kind is Kind.ABSOLUTE:
             url = stored_absolute(value, resolver)
         elif kind is Kind.JUNK and reason and self._config.keep_item_junk:

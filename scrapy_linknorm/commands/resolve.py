@@ -53,7 +53,7 @@ def run(name: str, opts: Namespace, config: Config) -> int:
                 repaired = repairer.repair(row.value)
             except BadRow as problem:
                 tally.report_bad(row.line, str(problem))
-                stream.write_unchanged(row)
+                stream.write_text(row.text)
                 continue
             except ValueError as error:
                 raise ValueError(f"line {row.line}: {error}") from None
@@ -63,7 +63,6 @@ def run(name: str, opts: Namespace, config: Config) -> int:
                 tally.duplicates += 1
             else:
                 stream.write(row, repaired.value)
-        stream.finish()
         if tally.rows and not tally.bad and not repairer.link_fields:
             raise ValueError("no row has a link field; name yours with --fields")
     tally.say(_reading(stream, source, repairer))

@@ -57,11 +57,9 @@ class Format:
         """Write *row* with the repaired *value*."""
         raise NotImplementedError
 
-    def write_unchanged(self, row: Row) -> None:
-        self._output.write(row.text + self._newline)
-
-    def finish(self) -> None:
-        pass
+    def write_text(self, text: str) -> None:
+        """Write a row that is text already."""
+        self._output.write(text + self._newline)
 
     def _row(self, number: int, text: str) -> Row:
         return Row(number, text.strip(), text, encoding_problem(text))
@@ -74,7 +72,7 @@ class Text(Format):
     def write(self, row: Row, value: Any) -> None:
         if value is not None:
             cells = value.values() if isinstance(value, dict) else [value]
-            self._output.write("\t".join(cell or "" for cell in cells) + self._newline)
+            self.write_text("\t".join(cell or "" for cell in cells))
 
 
 def encoding_problem(text: str) -> str | None:

@@ -4,7 +4,8 @@ import csv
 import re
 from collections.abc import Iterator
 from itertools import islice
-from typing import Any, TextIO
+from types import SimpleNamespace
+from typing import Any
 
 from .base import Format, Row, encoding_problem
 from .csv_header import DELIMITERS, column_name, find_header, link_titles
@@ -40,11 +41,11 @@ class Csv(Format):
                 or title.startswith("sep=")
                 or options.keeps_layout
             ):
-                self._output.write(title.rstrip("\r\n") + self._newline)
+                self.write_text(title.rstrip("\r\n"))
         is_all_quoted = re.fullmatch(rf'(?:"[^"]*"{re.escape(delimiter)}?)+\s*', head[above])
         # Only "\r\n" as the terminator makes the writer quote a cell with either character.
         self._writer = csv.writer(
-            _Lines(self._output, self._newline),
+            SimpleNamespace(write=lambda record: self.write_text(record.removesuffix("\r\n"))),
             delimiter=delimiter,
             quoting=csv.QUOTE_ALL if is_all_quoted else csv.QUOTE_MINIMAL,
         )
@@ -68,7 +69,7 @@ class Csv(Format):
             return True
         if not any(cell.strip() for cell in cells):
             if self._options.keeps_layout:
-                self.write_unchanged(row)
+                self.write_text(row.text)
             return False
         if self._is_another_header(row):
             self.description += f", and another on line {row.line}" * (len(self.description) < 200)
@@ -110,15 +111,6 @@ class Csv(Format):
         added = [key for key in keys if key not in self._names]
         self._columns = self._names + added
         self._writer.writerow(header + added)
-
-
-class _Lines:
-    def __init__(self, output: TextIO, newline: str) -> None:
-        self._output = output
-        self._newline = newline
-
-    def write(self, record: str) -> None:
-        self._output.write(record.removesuffix("\r\n") + self._newline)
 
 
 def _records(lines: Iterator[str], delimiter: str, number: int, is_padded: bool) -> Iterator[Row]:

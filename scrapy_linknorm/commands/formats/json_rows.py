@@ -30,7 +30,7 @@ class JsonLines(Format):
     extensions = (".jsonl", ".jl", ".ndjson", ".jsonlines")
 
     def write(self, row: Row, value: Any) -> None:
-        self._output.write(_patched(row.text, row.value, value) + self._newline)
+        self.write_text(_patched(row.text, row.value, value))
 
     def _row(self, number: int, text: str) -> Row:
         # Files that were joined with "cat" have a byte order mark at each seam.
@@ -44,7 +44,7 @@ class JsonLines(Format):
 class Json(Format):
     description = "JSON"
     extensions = (".json",)
-    _gap = _end = ""
+    _gap = ""
     _has_written = False
 
     def rows(self) -> Iterator[Row]:
@@ -56,8 +56,9 @@ class Json(Format):
         except (ValueError, RecursionError) as error:
             raise ValueError(f"the input is not valid JSON: {error}") from None
         if not isinstance(document, list) or not document:
-            self._end = text[len(text.rstrip()) :] if document else text
-            yield from [Row(1, document, text.strip(), encoding_problem(text))] * bool(document)
+            if document:
+                yield Row(1, document, text.strip(), encoding_problem(text))
+            self._output.write(text[len(text.rstrip()) :] if document else text)
             return
         line, counted, done = 1, 0, None
         for value, (start, end) in zip(document, _members(text, text.index("[")), strict=True):
@@ -66,18 +67,12 @@ class Json(Format):
             self._gap, done = text[done:start], end
             line, counted = line + text.count("\n", counted, start), start
             yield Row(line, value, text[start:end], encoding_problem(text[start:end]))
-        self._end = text[done:]
+        self._output.write(text[done:])
 
     def write(self, row: Row, value: Any) -> None:
-        self._write(_patched(row.text, row.value, value))
+        self.write_text(_patched(row.text, row.value, value))
 
-    def write_unchanged(self, row: Row) -> None:
-        self._write(row.text)
-
-    def finish(self) -> None:
-        self._output.write(self._end)
-
-    def _write(self, text: str) -> None:
+    def write_text(self, text: str) -> None:
         self._output.write(self._gap + text if self._has_written else text)
         self._has_written = True
 

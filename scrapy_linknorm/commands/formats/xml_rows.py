@@ -6,6 +6,7 @@ No XML parser is used, since Scrapy writes field names and control characters th
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from html import unescape
 from typing import Any
 from xml.sax.saxutils import escape
 
@@ -13,7 +14,6 @@ from .base import Format, Row, encoding_problem
 
 _TOKEN = re.compile(r"([^<]*)(?:<([^<>]*)>)?")
 _REFERENCE = re.compile(r"&(?:(amp|lt|gt|quot|apos)|#([0-9]{1,7})|#x([0-9a-fA-F]{1,6}));")
-_ENTITIES = {"amp": "&", "lt": "<", "gt": ">", "quot": '"', "apos": "'"}
 _OTHER_DOCUMENTS = {"html": "an HTML page", "urlset": "a sitemap", "sitemapindex": "a sitemap"}
 _OTHER_DOCUMENTS |= {"rss": "an RSS feed", "feed": "an Atom feed", "svg": "an image"}
 _MAX_DEPTH = 100
@@ -92,10 +92,10 @@ class Xml(Format):
             raise _refusal(line, "it breaks off")
 
     def write(self, row: Row, value: Any) -> None:
-        self._output.write(self._written(self._item, row.value, value))
+        self.write_text(self._written(self._item, row.value, value))
 
-    def write_unchanged(self, row: Row) -> None:
-        self._output.write(row.text)
+    def write_text(self, text: str) -> None:
+        self._output.write(text)
 
     def _tokens(self) -> Iterator[tuple[str, str | None]]:
         """Yield each tag, without its brackets, and the text before it."""
@@ -157,6 +157,6 @@ def _refusal(line: int, cause: str) -> ValueError:
 
 def _character(reference: re.Match[str]) -> str:
     if reference[1]:
-        return _ENTITIES[reference[1]]
+        return unescape(reference[0])
     code = int(reference[2]) if reference[2] else int(reference[3], 16)
     return chr(code) if code <= 0x10FFFF else reference[0]

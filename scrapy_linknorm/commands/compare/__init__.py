@@ -38,10 +38,9 @@ def run(opts: Namespace, config: Config) -> int:
 
 def _why_no_page(crawl: Crawl, spider: str) -> str:
     prefix = "downloader/response_status_count/"
+    cause = ""
     if statuses := [name.removeprefix(prefix) for name in crawl.stats if name.startswith(prefix)]:
         cause = f"The site answered with the status {', '.join(statuses)}. "
-    else:
-        cause = ""
     if crawl.errors:
         cause += f"The first error was {quoted(next(iter(crawl.errors)))}. "
     return (

@@ -4,9 +4,8 @@ import logging
 import re
 from datetime import datetime, time
 from hashlib import sha1
-from itertools import chain, count
+from itertools import count
 from pathlib import Path
-from traceback import walk_stack, walk_tb
 from typing import Any, Self
 from weakref import WeakKeyDictionary
 
@@ -106,11 +105,10 @@ class Recorder:
         request = getattr(response, "request", None)
         is_handled = self._has_pipelines or bool(request and CHANGED in request.meta)
         url = request.url if request else ""
-        record = Item(_plain(item), url, self._answer(request), failure, is_handled)
+        identity = ""
         if self._config.prunes and isinstance(response, Response):
-            record = record._replace(
-                identity=ItemFacts.of(item, response, self._config.item_key).identity
-            )
+            identity = ItemFacts.of(item, response, self._config.item_key).identity
+        record = Item(_plain(item), url, self._answer(request), failure, is_handled, identity)
         self._job.write("item", record)
 
     def _spider_error(self, failure: Any, response: object) -> None:
@@ -145,12 +143,9 @@ class _Errors(logging.Handler):
         if record.name == "scrapy.core.scraper" and str(record.msg).startswith("Error processing"):
             return  # That is judged item by item.
         # Where it was raised; or where it was logged, since pipelines often catch their errors.
-        for frame, line in chain(walk_tb(error.__traceback__ if error else None), walk_stack(None)):
-            owner = type(frame.f_locals.get("self")).__name__
-            if owner in self._job.kept_classes:
-                place = f"{owner} {frame.f_code.co_name} {line} {type(error).__name__}"
-                self._job.write("failure", {place: f"{owner}: {text}"})
-                return
+        if caller := self._job.kept_caller(error):
+            owner, place = caller
+            self._job.write("failure", {f"{place} {type(error).__name__}": f"{owner}: {text}"})
 
 
 def _content(response: Response) -> str:

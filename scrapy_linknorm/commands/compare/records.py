@@ -3,7 +3,9 @@
 import json
 from collections import Counter
 from dataclasses import dataclass, field
+from itertools import chain
 from pathlib import Path
+from traceback import walk_stack, walk_tb
 from typing import Any, BinaryIO, NamedTuple
 
 from ...output.fields import Change
@@ -26,9 +28,13 @@ class Job(NamedTuple):
     keep: list[str]
     skip: list[str]
 
-    @property
-    def kept_classes(self) -> set[str]:
-        return {name.rpartition(".")[2] for name in self.keep}
+    def kept_caller(self, error: BaseException | None = None) -> tuple[str, str] | None:
+        """Return the kept class that raised *error* or else is running now, and the place in it."""
+        kept = {name.rpartition(".")[2] for name in self.keep}
+        for frame, line in chain(walk_tb(error.__traceback__ if error else None), walk_stack(None)):
+            if (owner := type(frame.f_locals.get("self")).__name__) in kept:
+                return owner, f"{owner} {frame.f_code.co_name} {line}"
+        return None
 
     def path(self, name: str) -> Path:
         return Path(self.folder, f"{self.side}.{name}")

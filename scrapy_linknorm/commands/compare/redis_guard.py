@@ -4,7 +4,6 @@ import logging
 import re
 from functools import wraps
 from importlib.util import find_spec
-from traceback import walk_stack
 from typing import Any, NoReturn
 
 from .isolation import refuse
@@ -43,8 +42,7 @@ def _guarded(execute_command: Any, job: Job) -> Any:
     @wraps(execute_command)
     def execute(self: object, *command: Any, **options: Any) -> Any:
         name = str(command[0]).upper()
-        callers = (type(frame.f_locals.get("self")).__name__ for frame, _ in walk_stack(None))
-        if _READS.fullmatch(name) or not job.kept_classes.isdisjoint(callers):
+        if _READS.fullmatch(name) or job.kept_caller():
             return execute_command(self, *command, **options)
         if _TAKES_FROM_A_QUEUE.fullmatch(name) and not job.start:
             refuse_start_from_redis(job)

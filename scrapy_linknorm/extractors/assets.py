@@ -9,22 +9,22 @@ from scrapy.link import Link
 from scrapy.utils.misc import arg_to_iter
 from w3lib.encoding import html_to_unicode, http_content_type_encoding
 
+from ..pages.document import content_type
 from ..pages.response import page_of
-from ..pages.xml import local_name
+from ..pages.xml import HREFS, local_name
 from ..urls.resolving import Resolver
 from .css import css_urls
 
-_SVG_HREFS = ("href", "xlink:href", "{http://www.w3.org/1999/xlink}href")
 _URL_ATTRIBUTES = {
     "img": ("src",),
-    "script": ("src", *_SVG_HREFS),
+    "script": ("src", *HREFS),
     "source": ("src",),
     "video": ("src", "poster"),
     "audio": ("src",),
     "track": ("src",),
     "embed": ("src",),
     "object": ("data",),
-    **dict.fromkeys(["image", "use", "feimage"], _SVG_HREFS),
+    **dict.fromkeys(["image", "use", "feimage"], HREFS),
     **dict.fromkeys("body table thead tbody tfoot tr td th".split(), ("background",)),
 }
 _LAZY_TAGS = ("img", "source", "video", "audio", "script")
@@ -121,12 +121,8 @@ def srcset_urls(srcset: str) -> list[str]:
     return [url.rstrip(",") for url in _SRCSET_CANDIDATE.findall(srcset)]
 
 
-def _content_type(response: Response) -> str:
-    return (response.headers.get("Content-Type") or b"").decode("latin-1").lower()
-
-
 def _is_stylesheet(response: Response) -> bool:
-    if _content_type(response).startswith("text/css"):
+    if content_type(response).startswith("text/css"):
         return True
     path = re.split("[?#]", response.url, maxsplit=1)[0]
     return not isinstance(response, HtmlResponse) and path.lower().endswith(".css")
@@ -134,7 +130,7 @@ def _is_stylesheet(response: Response) -> bool:
 
 def _stylesheet_text(response: Response) -> str:
     # https://drafts.csswg.org/css-syntax/#input-byte-stream
-    encoding = http_content_type_encoding(_content_type(response))
+    encoding = http_content_type_encoding(content_type(response))
     if not encoding and (rule := _CHARSET_RULE.match(response.body)):
         label = rule[1].decode().lower()
         encoding = "utf-8" if label.startswith("utf-16") else label

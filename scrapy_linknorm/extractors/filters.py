@@ -28,16 +28,13 @@ class _OtherFilters:
 
 def matches(extractor: LxmlLinkExtractor, url: str) -> bool:
     others: Any = _OtherFilters(extractor)
-    return _is_on_allowed_host(extractor, join(url) or url) and LxmlLinkExtractor.matches(
-        others, url
-    )
+    is_allowed = hosts.is_allowed(join(url) or url, extractor.allow_domains, extractor.deny_domains)
+    return is_allowed and LxmlLinkExtractor.matches(others, url)
 
 
 def link_allowed(extractor: LxmlLinkExtractor, link: Link) -> bool:
-    url = link.url
-    if (extractor.allow_domains or extractor.deny_domains) and not _is_on_allowed_host(
-        extractor, url
-    ):
+    url, allowed, denied = link.url, extractor.allow_domains, extractor.deny_domains
+    if (allowed or denied) and not hosts.is_allowed(url, allowed, denied):
         return False
     scrapys = unpatched(LxmlLinkExtractor._link_allowed)
     has_extension = _may_have_extension(url, extractor.deny_extensions)
@@ -49,10 +46,6 @@ def link_allowed(extractor: LxmlLinkExtractor, link: Link) -> bool:
     if not url.startswith(("http:", "https:", "ftp:", "file:")):
         link = Link(f"http:{url.partition(':')[2]}", link.text)
     return bool(scrapys(_OtherFilters(extractor, has_extension), link))
-
-
-def _is_on_allowed_host(extractor: LxmlLinkExtractor, url: str) -> bool:
-    return hosts.is_allowed(url, extractor.allow_domains, extractor.deny_domains)
 
 
 def _may_have_extension(url: str, extensions: set[str]) -> bool:

@@ -76,7 +76,7 @@ class Finder:
             return
         page = self._page
         is_xml = page.is_xml and of_frame is None
-        hrefs = self._xml_hrefs(root) if is_xml else self._hrefs(root)
+        hrefs = self._hrefs(root, is_xml)
         if self._related_pages:
             hrefs = chain(hrefs, related.related_hrefs(root))
         for element, attribute, href in hrefs:
@@ -100,19 +100,14 @@ class Finder:
             if href is not None and (url := self._page.request_url(href, resolver, number)):
                 yield Link(url)
 
-    def _hrefs(self, root: Any) -> _Found:
-        if not self._tags or len(self._attrs) != 1:
-            yield from self._parser._iter_links(root)
-            return
-        attribute = self._attrs[0]
-        for element in root.iter(*self._tags, *(_XHTML + tag for tag in self._tags)):
-            if (href := element.get(attribute)) is not None:
-                yield element, attribute, href
-
-    def _xml_hrefs(self, root: Any) -> _Found:
+    def _hrefs(self, root: Any, is_xml: bool) -> _Found:
         tags, attrs = self._tags, self._attrs
-        if not tags:
+        if not tags or (len(attrs) != 1 and not is_xml):
             yield from self._parser._iter_links(root)
+        elif not is_xml:
+            for element in root.iter(*tags, *(_XHTML + tag for tag in tags)):
+                if (href := element.get(attrs[0])) is not None:
+                    yield element, attrs[0], href
         elif (tags, attrs) == (["a", "area"], ["href"]):
             for element in root.iter(*(f"{{*}}{tag}" for tag in xml.LINK_TAGS)):
                 if (href := xml.href_of(element)) is not None and xml.leads_to_a_document(element):

@@ -8,6 +8,7 @@ from typing import Any
 from scrapy.http import TextResponse
 from scrapy.link import Link
 from scrapy.linkextractors.lxmlhtml import LxmlLinkExtractor
+from scrapy.utils.python import unique as unique_list
 from w3lib.url import canonicalize_url
 
 from ..pages.page import Page
@@ -103,10 +104,7 @@ def links_of_part(extractor: LxmlLinkExtractor, *args: Any, **kwargs: Any) -> li
 def _without_repeats(extractor: LxmlLinkExtractor, links: Iterable[Link]) -> list[Link]:
     if not extractor.link_extractor.unique:
         return list(links)
-    by_url: dict[str, Link] = {}
-    for link in links:
-        by_url.setdefault(link.url, link)
-    return list(by_url.values())
+    return unique_list(links, key=lambda link: link.url)
 
 
 def _canonical(link: Link, page: Page) -> Link:

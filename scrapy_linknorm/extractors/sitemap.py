@@ -1,6 +1,5 @@
 """A drop-in for Scrapy's sitemap spider."""
 
-import re
 import zlib
 from collections.abc import Iterable, Iterator
 from typing import Any
@@ -47,8 +46,11 @@ class SitemapSpider(spiders.SitemapSpider):
         rules = self._cbs
         if sitemap.type == "sitemapindex":
             rules = [(pattern, self._parse_sitemap) for pattern in self._follow]
-        urls = iterloc(self.sitemap_filter(resolved), self.sitemap_alternate_links)
-        yield from _requests(urls, rules)
+        for url in iterloc(self.sitemap_filter(resolved), self.sitemap_alternate_links):
+            for pattern, callback in rules:
+                if pattern.search(url):
+                    yield Request(url, callback)
+                    break
         if resolved.error:
             self._warn(response, resolved.error)
 
@@ -111,11 +113,3 @@ def _request_url(href: str, page: Page, bases: tuple[str, ...] = ()) -> str | No
     return page.request_url(
         href, page.resolver_under(bases, "utf-8") if bases else page.resolver_in("utf-8")
     )
-
-
-def _requests(urls: Iterable[str], rules: list[tuple[re.Pattern[str], Any]]) -> Iterator[Request]:
-    for url in urls:
-        for pattern, callback in rules:
-            if pattern.search(url):
-                yield Request(url, callback)
-                break

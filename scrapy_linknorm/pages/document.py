@@ -22,6 +22,10 @@ HOLDS_ONE_LINK = re.compile(r"\A(?:src|action|poster)\Z|(?:href|url|link)\Z")
 HOLDS_A_SRCSET = re.compile("srcset")
 
 
+def content_type(response: Response) -> str:
+    return (response.headers.get("Content-Type") or b"").decode("latin-1").lower()
+
+
 def is_markup(response: Response | None) -> bool:
     return isinstance(response, HtmlResponse) or (
         isinstance(response, TextResponse) and bool(_MARKUP.match(response.text))
@@ -32,8 +36,8 @@ def is_xml(response: Response | None) -> bool:
     """Whether *response* is XML by its own word, whichever parser Scrapy gives it to."""
     if not isinstance(response, TextResponse):
         return False
-    kind = (response.headers.get("Content-Type") or b"").partition(b";")[0].strip().lower()
-    if isinstance(response, XmlResponse) or kind.endswith(b"xml"):
+    kind = content_type(response).partition(";")[0].strip()
+    if isinstance(response, XmlResponse) or kind.endswith("xml"):
         return True
     is_declared = response.body[:100].lstrip().startswith((b"<?xml", b"<svg"))
     return is_declared and not isinstance(response, HtmlResponse)
@@ -56,9 +60,7 @@ def whole_document(response: TextResponse) -> Selector:
         if not needs_mending:
             return selector if selector.type == "xml" else Selector(text, type="xml")
         return Selector(mended(text.encode(errors="replace")).decode(), type="xml")
-    if selector.type != "html":
-        return selector
-    if may_follow_the_end(response):
+    if selector.type == "html" and may_follow_the_end(response):
         return Selector(_END_OF_HTML.sub("", text), type="html")
     return selector
 
@@ -120,10 +122,9 @@ def attribute_values(response: Response | None, names: re.Pattern[str]) -> froze
 
 def _knows_encoding(response: TextResponse) -> bool:
     """Scrapy takes any ASCII body without a declaration for Windows-1252."""
-    content_type = (response.headers.get("Content-Type") or b"").decode("latin-1")
     return bool(
         query_codec(response.encoding) != "cp1252"
         or not response.body.isascii()
-        or http_content_type_encoding(content_type)
+        or http_content_type_encoding(content_type(response))
         or html_body_declared_encoding(response.body)
     )

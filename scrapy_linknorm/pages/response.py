@@ -41,35 +41,22 @@ def page_of(response: Response) -> Page:
     return equipped_page(response) or Page(response, Config(), None)
 
 
-class LinkMethods:
-    def __init__(self, page_lookup: Callable[[Response], Page]) -> None:
-        self._page_lookup = page_lookup
-        self._subclasses: dict[type[Response], type[Response]] = {}
-
-    def equip(self, response: Response, request: Request | None) -> None:
-        if request is not None and is_opted_out(request.meta):
-            return
-        base = getattr(response, "_linknorm_base", type(response))
-        if base not in self._subclasses:
-            self._subclasses[base] = self._subclass(base)
-        response.__class__ = self._subclasses[base]
-
-    def _subclass(self, base: type[Response]) -> type[Response]:
-        namespace: dict[str, Any] = {
-            "__slots__": (),
-            # to_dict() records these names, and they must lead to the real class.
-            "__module__": base.__module__,
-            "__qualname__": base.__qualname__,
-            "__reduce_ex__": _reduce_ex,
-            "_linknorm_base": base,
-            "_linknorm_page": staticmethod(self._page_lookup),
-        }
-        if base.urljoin in _URLJOIN:
-            follow = _follow if base.follow in _FOLLOW else _follow_by_own_method
-            namespace |= {"urljoin": _urljoin, "follow": follow, "follow_all": _follow_all}
-        else:
-            logger.warning("%s has its own urljoin, and keeps its own link methods", base.__name__)
-        return cast("type[Response]", type(base.__name__, (base,), namespace))
+def equipped_class(base: type[Response], page_lookup: Callable[[Response], Page]) -> type[Response]:
+    namespace: dict[str, Any] = {
+        "__slots__": (),
+        # to_dict() records these names, and they must lead to the real class.
+        "__module__": base.__module__,
+        "__qualname__": base.__qualname__,
+        "__reduce_ex__": _reduce_ex,
+        "_linknorm_base": base,
+        "_linknorm_page": staticmethod(page_lookup),
+    }
+    if base.urljoin in _URLJOIN:
+        follow = _follow if base.follow in _FOLLOW else _follow_by_own_method
+        namespace |= {"urljoin": _urljoin, "follow": follow, "follow_all": _follow_all}
+    else:
+        logger.warning("%s has its own urljoin, and keeps its own link methods", base.__name__)
+    return cast("type[Response]", type(base.__name__, (base,), namespace))
 
 
 def _reduce_ex(self: Any, protocol: int) -> tuple[Any, ...]:

@@ -6,7 +6,7 @@ Scrapy gives some of these to its HTML parser, for which a prefix is just a part
 from typing import Any
 
 _XML_BASE = "{http://www.w3.org/XML/1998/namespace}base"
-_HREFS = ("href", "{http://www.w3.org/1999/xlink}href", "xlink:href")
+HREFS = ("href", "{http://www.w3.org/1999/xlink}href", "xlink:href")
 #: The elements that may lead to another document, by their local names.
 LINK_TAGS = ("a", "area", "link", "enclosure", "content", "comments", "guid")
 # These name the feed itself, an interface for programs, or a part of the page.
@@ -24,17 +24,13 @@ def bases_of(element: Any) -> tuple[str, ...]:
     return tuple(base for base in found if base is not None)[::-1]
 
 
-def href_attribute(element: Any) -> str | None:
-    return next((element.get(name) for name in _HREFS if name in element.attrib), None)
-
-
 def href_of(element: Any) -> str | None:
     """Return where a link element leads, or None if it is none."""
     if not (name := local_name(element)):
         return None
     text = (element.text or "").strip() or None
     if name in ("a", "area"):
-        return href_attribute(element)
+        return next((element.get(href) for href in HREFS if href in element.attrib), None)
     if name == "link":
         return element.get("href", text)  # type: ignore[no-any-return]
     if name in ("enclosure", "content"):

@@ -96,7 +96,9 @@ class Deduplicator:
             for key in filter(None, {candidate.fingerprint, candidate.alias}):
                 self._payloads.accepted(request, key)
         elif decision.hold:
-            self.waiting.note_held(candidate, decision.hold)
+            if candidate.is_released:
+                self._holding.note_held_again(decision.hold)
+            self._reporter.held(request, is_new=not candidate.is_released)
         else:
             self._report_duplicate(candidate, decision)
         return decision
@@ -151,7 +153,7 @@ class Deduplicator:
         request, page = candidate.request, decision.page
         self._payloads.dropped(request, candidate.alias or candidate.fingerprint)
         if candidate.url_key:
-            self._reporter.duplicate_redirect(request)
+            self._reporter.count("linknorm/duplicate_redirects")
             self.waiting.settle(request, page is None or page.state == ARRIVED, candidate.alias)
             return
         self._reporter.duplicate(

@@ -22,8 +22,8 @@ def _never(request: Request) -> bool:
     return False
 
 
-def _is_stock(component: object) -> bool:
-    return type(component).__module__.startswith("scrapy.")
+def _is_known(component: object) -> bool:
+    return type(component).__module__.startswith(("scrapy.", "scrapy_linknorm."))
 
 
 def _is_ours(component: object) -> bool:
@@ -76,18 +76,14 @@ class EarlyDrop:
         # Output passes the middlewares from last to first.
         middlewares = spider_middlewares(self._crawler)
         if self._middleware in middlewares and all(
-            _is_stock(later) or _is_ours(later)
-            for later in middlewares[: middlewares.index(self._middleware)]
+            map(_is_known, middlewares[: middlewares.index(self._middleware)])
         ):
             self._dupefilter = cast("Deduplicating", dupefilter)
 
     def _is_watched(self) -> bool:
         for signal in (signals.request_scheduled, signals.request_dropped):
             listeners = listeners_of(self._crawler, signal)
-            if listeners is None:
+            owners = (getattr(listener, "__self__", None) for listener in listeners or ())
+            if listeners is None or not all(map(_is_known, owners)):
                 return True
-            for listener in listeners:
-                owner = getattr(listener, "__self__", None)
-                if not _is_ours(owner) and not _is_stock(owner):
-                    return True
         return False

@@ -44,9 +44,9 @@ class ScrapyHash:
 
     def _bodiless_alias(self, url: str, method: str) -> tuple[bytes, list[Step]]:
         key, steps = merged(_last_canonical_url(url), self._domains.for_url(url))
-        return self._digest(key, method, b"") if steps else _cached_digest(
-            self._digest, url, method
-        ), steps
+        if steps:
+            return self._digest(key, method, b""), steps
+        return _cached_digest(self._digest, url, method), steps
 
 
 class WrappedHash:

@@ -61,11 +61,6 @@ class WaitingRoom:
         if candidate.is_released:
             self._reporter.released(candidate.request)
 
-    def note_held(self, candidate: Candidate, hold: Hold) -> None:
-        if candidate.is_released:
-            self._holding.note_held_again(hold)
-        self._reporter.held(candidate.request, is_new=not candidate.is_released)
-
     def schedule_soon(self, request: Request) -> None:
         """Hold *request* for nothing, which keeps it safe until the scheduler can take it."""
         hold = Hold(uuid4().bytes, b"", request)

@@ -38,7 +38,7 @@ class _Link(NamedTuple):
 class LinkLog:
     def __init__(self, path: Path, crawler: Crawler, domains: Domains, queueing: Queueing) -> None:
         try:
-            self._file: BinaryIO | None = _open_for_appending(path)
+            self._file = _open_for_appending(path)
         except OSError as error:
             raise ValueError(f"LINKNORM_LINK_LOG: cannot write to {path}: {error}") from None
         self._queueing = queueing
@@ -72,9 +72,6 @@ class LinkLog:
         given_up += islice(self._underway, max(len(self._underway) - _MAX_UNDERWAY, 0))
         self._never_scheduled(given_up)
         self._flush()
-
-    def duplicate(self, request: Request, reason: str) -> None:
-        self.settle(request, "duplicate", reason)
 
     def settle(self, request: Request, outcome: str, reason: str) -> None:
         """Write the line of *request*, wherever it is: with the spider, the scheduler, or held."""
@@ -166,7 +163,7 @@ class LinkLog:
 
     def _write_lines(self) -> None:
         lines, self._lines = self._lines, []
-        if self._file is None or not lines:
+        if self._file.closed or not lines:
             return
         try:
             data = memoryview("".join(lines).encode())
@@ -175,13 +172,10 @@ class LinkLog:
         except OSError:
             logger.exception("The link log cannot be written, and ends here")
             self._file.close()
-            self._file = None
 
     def _close(self) -> None:
         self.catch_up()
-        if self._file:
-            self._file.close()
-            self._file = None
+        self._file.close()
 
 
 def _masked(value: object) -> str:

@@ -90,12 +90,9 @@ class Reporter:
             self.count(f"linknorm/merged/{flag}")
         reason = ",".join(flags) or SAME_KEY
         if self.link_log:
-            self.link_log.duplicate(request, reason)
+            self.link_log.settle(request, "duplicate", reason)
         if self._signals_merges:
             self._send(signals.link_merged, request=request, reason=reason)
-
-    def duplicate_redirect(self, request: Request) -> None:
-        self.count("linknorm/duplicate_redirects")
 
     def before_holding(self, request: Request) -> None:
         if self.link_log:
@@ -136,9 +133,9 @@ class Reporter:
         """Report the requests that are still held at close, and are stored nowhere."""
         if requests:
             self.count("linknorm/dropped/crawl_closed", len(requests))
-        for request in requests if self.link_log else ():
-            assert self.link_log
-            self.link_log.settle(request, "dropped", "crawl_closed")
+        if self.link_log:
+            for request in requests:
+                self.link_log.settle(request, "dropped", "crawl_closed")
 
     def too_many_spellings(self, url: str, tried: int) -> None:
         self.count("linknorm/spelling_limit_reached")

@@ -91,11 +91,9 @@ class Advisor:
     def _cut_short(self, reason: str) -> str | None:
         assert self._crawler.stats
         depth = self._crawler.stats.get_value("request_depth_max", 0)
-        if reason == "finished":
-            return (
-                "DEPTH_LIMIT" if 0 < self._crawler.settings.getint("DEPTH_LIMIT") <= depth else None
-            )
-        return reason
+        if reason != "finished":
+            return reason
+        return "DEPTH_LIMIT" if 0 < self._crawler.settings.getint("DEPTH_LIMIT") <= depth else None
 
     def _warn_of_losses(self, site: Site) -> None:
         examples: dict[str, tuple[str, str]] = {}

@@ -115,7 +115,7 @@ class Requests:
         if response is not None and isinstance(href, str):
             href = self._origins.look_up(href, response)[1] or href
         deliberate = is_deliberate(request.method, request.body, request.dont_filter)
-        if exemption(request.meta) is Exemption.VERBATIM:
+        if is_verbatim := exemption(request.meta) is Exemption.VERBATIM:
             url = page.verbatim_url(href, may_be_this_page=deliberate)
         else:
             encoding = request.encoding
@@ -128,7 +128,6 @@ class Requests:
         if isinstance(request, LinkRequest):
             return request.replace(cls=Request, url=url)
         # In place, since not every subclass survives replace().
-        is_verbatim = exemption(request.meta) is Exemption.VERBATIM
         set_url(request, url if is_verbatim else with_ajax_escaped(url))
         return request
 

@@ -73,10 +73,6 @@ def split_url(url: str) -> tuple[str, str, str]:
     return head[:path_start], head[path_start:], question_mark + query
 
 
-def param_name(field: str) -> str:
-    return _unescaped(field.partition("=")[0])
-
-
 def strip_params(url: str, unwanted: NameMatcher) -> Edited:
     head, _, query = url.partition("?")
     if not query:
@@ -84,7 +80,7 @@ def strip_params(url: str, unwanted: NameMatcher) -> Edited:
     kept: list[str] = []
     removed: list[str] = []
     for field in query.split("&"):
-        (removed if unwanted(param_name(field)) else kept).append(field)
+        (removed if unwanted(_unescaped(field.partition("=")[0])) else kept).append(field)
     if not removed:
         return None
     return f"{head}?{'&'.join(kept)}" if kept else head, "&".join(removed)

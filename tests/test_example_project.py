@@ -1,11 +1,13 @@
 import json
 import re
+import shutil
 import socket
 from collections import Counter
 
 import pytest
 from parsel import Selector
 
+from .support.cases import ROOT
 from .support.commands import EXAMPLE, scrapy
 from .support.crawling import EX, IDIOMS
 from .support.server import NOT_FOUND
@@ -79,3 +81,17 @@ def test_two_days(tmp_path):
     second = (history, port, "LINKNORM_RECRAWL_AFTER=604800", "SHOP_DAY=2")
     stats, items = crawl_shop("shop_tuned", tmp_path, *second)
     assert [name for name, *_ in items] == ["Ivory boots"] and stats["linknorm/history/held"] == 32
+
+
+def test_daily_crawl_prints_what_the_manual_shows(tmp_path):
+    project = shutil.copytree(
+        EXAMPLE, tmp_path / "project", ignore=shutil.ignore_patterns("*.db", ".*")
+    )
+    session = (ROOT / "docs/history.md").read_text().split("```console\n")[1].partition("```")[0]
+    for step in session.split("$ scrapy ")[1:]:
+        command, *shown = step.splitlines()
+        done = scrapy(*command.split(), cwd=project)
+        assert done.returncode == 0 and shown
+        assert all(line.removeprefix("... ") in done.stderr for line in shown), done.stderr
+    assert len(json.loads((project / "items.json").read_text())) == 33
+    assert Selector((project / "shop_daily.html").read_text()).css("ins::text").get() == "$70"

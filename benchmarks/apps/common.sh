@@ -1,8 +1,9 @@
 # What the scripts beside this file share. Each is run as NAME.sh PORT, on Debian 12 as root. It
 # installs and seeds its application, and serves it on 127.0.0.1:PORT until SIGTERM.
+# Some leave a script edit.sh in their folder, which APP_DIR may name. It changes three pages.
 set -euo pipefail
 PORT=${1:?port}
-D=$(mktemp -d); chmod 755 "$D"; cd "$D"
+D=${APP_DIR:-$(mktemp -d)}; chmod 755 "$D"; cd "$D"
 trap 'kill $(jobs -p) 2>/dev/null || true; wait; rm -rf "$D"' EXIT; trap exit TERM INT
 export PYTHONHASHSEED=0
 

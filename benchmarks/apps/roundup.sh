@@ -15,5 +15,7 @@ for i in range(84):
 db.commit()
 END
 "$V/bin/python" seed.py
+for n in 5 40 77; do echo "$V/bin/roundup-admin -i t set issue$n title='Unit $n is mended'"; done > edit.sh
+echo "chown -R nobody t" >> edit.sh
 chown -R nobody t  # Roundup does not serve as root.
 "$V/bin/roundup-server" -n 127.0.0.1 -p $PORT -u nobody -g nogroup -t thread t="$D/t" & wait $!

@@ -4,6 +4,7 @@ import logging
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from threading import Thread
 from typing import Self
+from zlib import crc32
 
 from scrapy import Spider, signals
 from scrapy.crawler import Crawler
@@ -49,13 +50,19 @@ class _Handler(BaseHTTPRequestHandler):
     server: ShopServer
 
     def do_GET(self) -> None:
-        page = page_at(self.server.origin, self.path, self.server.day)
+        page = page_at(f"http://{self.headers['Host']}", self.path, self.server.day)
         if page is None:
             self.send_error(404)
             return
         self.server.served.append(page.name)
         body = page.html.encode()
+        etag = f'"{crc32(body)}"'
+        if self.headers["If-None-Match"] == etag:
+            self.send_response(304)
+            self.end_headers()
+            return
         self.send_response(200)
+        self.send_header("ETag", etag)
         self.send_header("Content-Type", "text/html; charset=utf-8")
         self.send_header("Content-Length", str(len(body)))
         self.end_headers()

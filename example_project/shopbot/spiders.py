@@ -51,3 +51,41 @@ class TunedShopSpider(ShopSpider):
             "strip_trailing_slash": True,
         }
     }
+
+
+class ThroughTheShopsPort:
+    """Has the shop's server act as a proxy, so that the URLs are the same on any port."""
+
+    def __init__(self, crawler: Crawler) -> None:
+        self._crawler = crawler
+
+    @classmethod
+    def from_crawler(cls, crawler: Crawler) -> Self:
+        return cls(crawler)
+
+    def process_request(self, request: Request, spider: Spider | None = None) -> None:
+        request.meta["proxy"] = self._crawler.settings["SHOP_PROXY"]
+
+
+class DailyShopSpider(ShopSpider):
+    """With the README's recipe for a daily crawl."""
+
+    name = "shop_daily"
+    allowed_domains = ["shop.example"]
+    linknorm_domains = {"shop.example": TunedShopSpider.linknorm_domains["127.0.0.1"]}
+    custom_settings = {
+        "LINKNORM_HISTORY": "%(name)s.db",
+        "LINKNORM_RECRAWL_AFTER": 7 * 24 * 60 * 60,
+        "HTTPCACHE_ENABLED": True,
+        "HTTPCACHE_POLICY": "scrapy_linknorm.HistoryPolicy",
+        # These two only stand in for a real site.
+        "SHOP_PORT": 0,
+        "DOWNLOADER_MIDDLEWARES": {ThroughTheShopsPort: 700},
+    }
+
+    @classmethod
+    def from_crawler(cls, crawler: Crawler, *args: Any, **kwargs: Any) -> Self:
+        spider = super().from_crawler(crawler, *args, **kwargs)
+        crawler.settings.set("SHOP_PROXY", spider.shop_url)
+        spider.shop_url = "http://shop.example/"
+        return spider

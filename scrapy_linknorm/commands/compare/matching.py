@@ -40,10 +40,10 @@ class Matching:
         self._link_fields = LinkFields(config.item_fields, config.excluded_item_fields)
         self.pairs: list[Pair] = []
         #: The fields that differ from run to run, such as the time.
-        self._unsteady: set[str] = set()
+        self._unsteady = set(config.ignored_fields)
         self._plain, self._plugin = plain.items, plugin.items
 
-        self._unsteady = self._mostly_differing()
+        self._unsteady |= self._mostly_differing()
         self._pair_by(lambda item: (item.answer, self._likeness(item)))
         # A spider that skips what it has had may take an item from another page.
         self._pair_by(self._likeness)

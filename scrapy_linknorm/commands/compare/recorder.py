@@ -107,7 +107,8 @@ class Recorder:
         url = request.url if request else ""
         identity = ""
         if self._config.prunes and isinstance(response, Response):
-            identity = ItemFacts.of(item, response, self._config.item_key).identity
+            key, ignored = self._config.item_key, self._config.ignored_fields
+            identity = ItemFacts.of(item, response, key, ignored).identity
         record = Item(_plain(item), url, self._answer(request), failure, is_handled, identity)
         self._job.write("item", record)
 

@@ -106,9 +106,8 @@ def two_days(app: str, origin: str, folder: Path) -> None:
         sum(path.stat().st_size for path in cache.rglob("*") if path.is_file()),
         history.stat().st_size,
     ]
-    print(
-        f"  {len(edited)} edited; reported: {fields}; cache and history: {[n // 1000 for n in disk]} kB"
-    )
+    sizes = [size // 1000 for size in disk]
+    print(f"  {len(edited)} edited; reported: {fields}; cache and history: {sizes} kB")
 
 
 def main() -> None:

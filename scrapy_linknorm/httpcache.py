@@ -44,12 +44,12 @@ class HistoryPolicy:
         is_of_use = 200 <= response.status < 300 or response.status in _PERMANENT_REDIRECTS
         if not is_of_use or response.status in self._ignored_statuses:
             return False
-        request.meta[REPLAY]["stored"] = _digest(response)
+        request.meta[REPLAY]["stored"] = _digest(response, request)
         return True
 
     def is_cached_response_fresh(self, cachedresponse: Response, request: Request) -> bool:
         note = request.meta[REPLAY]
-        if note["copy"] != _digest(cachedresponse):
+        if note["copy"] != _digest(cachedresponse, request):
             return False
         # Those of an earlier day would take the place of today's.
         cachedresponse.headers.pop("Set-Cookie", None)
@@ -79,7 +79,9 @@ class HistoryPolicy:
         return True
 
 
-def _digest(response: Response) -> str:
+def _digest(response: Response, request: Request) -> str:
     names = ("Content-Type", "Content-Encoding", "Location")
     head = [response.status, *((response.headers.get(name) or b"").strip() for name in names)]
+    # A downloader middleware may have chosen the language after the history has seen the request.
+    head.append(request.headers.get("Accept-Language"))
     return sha1(repr(head).encode() + response.body).hexdigest()[:16]

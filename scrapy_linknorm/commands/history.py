@@ -79,7 +79,7 @@ def forget(urls: list[str], spider: str | None, config: Config) -> int:
                 if any(_is_meant(record.url, url, config) for url in urls):
                     count += 1
                     for step_key, step in store.with_targets(key):
-                        step.became_due()
+                        step.forgotten()
                         store.put(step_key, step)
         opened.commit()
     print(f"{count} page{' is' if count == 1 else 's are'} due now", file=sys.stderr)

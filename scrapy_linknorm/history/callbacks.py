@@ -3,10 +3,10 @@
 import logging
 from collections import Counter
 
-from ..history.session import Session
 from ..report.reporter import Reporter
 from ..urls.masking import quoted
 from .record import Record
+from .session import Session
 
 #: A list may have just one row today, so it takes this many pages with one item each.
 PAGES_TO_TRUST = 10

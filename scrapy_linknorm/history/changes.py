@@ -80,4 +80,4 @@ def _differences(record: Record) -> dict[str, Any]:
 
 
 def _shown(text: str | None) -> str | None:
-    return text and _END_OF_A_LONG_TEXT.sub(r"... (\1)", text)
+    return text and _END_OF_A_LONG_TEXT.sub(r"... (goes on, \1)", text)

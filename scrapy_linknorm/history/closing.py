@@ -6,7 +6,6 @@ from collections import Counter
 from scrapy import signals
 from scrapy.crawler import Crawler
 
-from ..history.session import Session
 from ..report.reporter import Reporter
 from ..runtime.meta import RECRAWL_AFTER
 from ..runtime.steps import run_to_the_end
@@ -15,6 +14,7 @@ from .callbacks import Callbacks
 from .record import Record
 from .recorder import Recorder
 from .runs import COUNTS, OTHER_COUNTS
+from .session import Session
 from .survey import Survey
 from .unmet import Losses
 from .verdict import Verdict
@@ -32,14 +32,19 @@ class Closing:
         session: Session,
         recorder: Recorder,
         callbacks: Callbacks,
+        replays: bool,
     ) -> None:
+        self._replays = replays
         self._reporter, self._session = reporter, session
         self._recorder, self._callbacks = recorder, callbacks
         #: The last run whose pages have been judged together. Later ones may be block pages.
         self.judged_run = min(session.recall(_JUDGED).get("run", 0), session.run - 1)
         session.remember(_JUDGED, "run", self.judged_run)
         self._is_holding = False
+        self._settings = crawler.settings
         self._other_requests = 0
+        self._can_hold = False
+        self._late_doubts = 0
         self._obstacles: Counter[str] = Counter()
         self._example: tuple[str, str] | None = None
         crawler.signals.connect(self._spider_closed, signals.spider_closed)
@@ -57,10 +62,10 @@ class Closing:
 
     async def _judge(self, run: int) -> Survey:
         assert self._session.store
-        survey = Survey(self._session.store, run)
+        survey = Survey(self._session.store, self.judged_run, run)
         await run_to_the_end(survey.gather())
         self._callbacks.gave_one_item(survey.item_pages)
-        await run_to_the_end(survey.judge(self.judged_run, self._note_verdict))
+        await run_to_the_end(survey.judge(self._note_verdict))
         self.judged_run = run
         self._session.remember(_JUDGED, "run", run)
         return survey
@@ -73,11 +78,13 @@ class Closing:
             self._session.count(second.news)
             self._session.count("doubtful")
             self._example = record.url, second.doubt
+            self._late_doubts += 1
         always = "only GETs from a callback and without dont_filter are held, or start requests "
         always += f"with the meta key {RECRAWL_AFTER}"
-        self._obstacles[
-            always if record.is_always_fetched else self._callbacks.why_not_held(record)
-        ] += 1
+        if obstacle := always if record.is_always_fetched else self._callbacks.why_not_held(record):
+            self._obstacles[obstacle] += 1
+        else:
+            self._can_hold = True
 
     async def _spider_closed(self, reason: str) -> None:
         session, remarks = self._session, []
@@ -85,44 +92,59 @@ class Closing:
             return
         if session.end(reason):
             with session.guard():
-                losses = Losses(session, store, await self._judge(session.run))
+                survey = await self._judge(session.run)
+                losses = Losses(session, store, survey)
                 await run_to_the_end(losses.mark(is_complete=reason == "finished"))
+                session.counts["unreached"] = losses.unreached
                 self._example = losses.doubtful_example or self._example
-                remarks += self._on_holding()
+                remarks += self._on_holding(survey)
                 if losses.out_of_scope:
                     remarks.append(
                         f"{losses.out_of_scope} pages were not asked for, but are not taken for "
-                        "gone, since the spider had other arguments when it found them"
+                        "gone, since the spider may have had other arguments when it found them"
                     )
         if example := self._example or self._recorder.doubtful_example:
+            doubts = session.counts["doubtful"]
             self._reporter.log(
                 logging.WARNING,
-                "%d pages are doubtful, and may be block pages or errors. One is %s: %s. They are "
-                "fetched again in the next run, and count as changed only if that run agrees.",
-                session.counts["doubtful"],
+                "%s doubtful, such as %s: %s. It may be a block page or an error. Doubtful pages "
+                "are fetched again in the next run, and count as changed only if that run agrees.",
+                "1 page is" if doubts == 1 else f"{doubts} pages are",
                 quoted(example[0]),
                 example[1],
             )
         names = [*COUNTS, *(name for name in OTHER_COUNTS if session.counts[name])]
-        counts = ", ".join(f"{session.counts[name]} {name}" for name in names)
-        summary = ". ".join([counts, *remarks, *self._on_fields()])
+        # The last worker takes back what other workers have counted.
+        counts = ", ".join(f"{max(session.counts[name], 0)} {name}" for name in names)
+        summary = ". ".join([counts, *remarks, *self._on_fields(), *self._on_output()])
         self._reporter.log(logging.INFO, "Pages against the history: %s", summary)
 
-    def _on_holding(self) -> list[str]:
+    def _on_holding(self, survey: Survey) -> list[str]:
         counts = self._session.counts
         if not self._is_holding or counts["held"] or counts["replayed"]:
             return []
+        verb = "replayed" if self._replays else "held"
         if self._other_requests:
             return [
-                "Nothing was held, since the requests have other callbacks, cb_kwargs, meta, "
+                f"Nothing was {verb}, since the requests have other callbacks, cb_kwargs, meta, "
                 "headers or cookies than last time"
             ]
-        if self._obstacles[""]:
+        is_cut_short = survey.item_pages and not (self._obstacles or self._recorder.cached_copies)
+        if self._can_hold or is_cut_short:
             return []
         cached = "the HTTP cache has answered in place of the site"
         without_items = cached if self._recorder.cached_copies else "no page has given an item"
         reason = max(self._obstacles, key=self._obstacles.__getitem__, default=without_items)
-        return [f"Nothing can be held, since {reason}"]
+        return [f"Nothing can be {verb}, since {reason}"]
+
+    def _on_output(self) -> list[str]:
+        has_output = any(self._settings[name] for name in ("FEEDS", "FEED_URI", "ITEM_PIPELINES"))
+        if has_output or not self._can_hold or not self._is_holding or self._replays:
+            return []
+        return [
+            "The run has no feed and no pipeline, yet the next one holds its pages. If it was a "
+            "trial, make them due with `scrapy linknorm forget`"
+        ]
 
     def _on_fields(self) -> list[str]:
         pages = self._recorder.compared
@@ -130,5 +152,5 @@ class Closing:
             f"The field {quoted(name)} has changed on {count} of {pages} pages; if it is not to "
             "count, name it in LINKNORM_ITEM_IGNORE"
             for name, count in self._recorder.changed_fields.most_common(3)
-            if count >= max(_NEARLY_ALL * pages, _ENOUGH_PAGES)
+            if count - self._late_doubts >= max(_NEARLY_ALL * pages, _ENOUGH_PAGES)
         ]

@@ -6,13 +6,15 @@ from collections.abc import Iterable, Iterator
 from ..report.html import page, text
 from .changes import BROKEN, DOUBTFUL, MOVED, Change
 from .runs import PastRun, last_delivered
-from .verdict import CHANGED, GONE, NEW
+from .verdict import CHANGED, GONE, NEW, NOT_THERE
 
 _MAX_RUNS = 30
 _MAX_ROWS = 1000
 _PARTS_OF_A_BAR = ("new", "changed", "unchanged", "held", "replayed", "doubtful", "failed")
 #: A run is not sound if more than this share of its pages has failed.
 _MANY_FAILURES = 0.1
+#: Links that were broken before say nothing about this run.
+_LONG_DEAD = "long dead"
 # The title of each table, and its columns besides the URL.
 _TABLES = {
     DOUBTFUL: ("Doubtful pages", ["why"]),
@@ -29,6 +31,8 @@ def history_page(spider: str, runs: list[PastRun], changes: Iterable[Change]) ->
     counts: Counter[str] = Counter()
     for change in changes:
         counts[change.change] += 1
+        if change.status in NOT_THERE:
+            counts[_LONG_DEAD] += {BROKEN: 1, GONE: -1}.get(change.change, 0)
         if counts[change.change] <= _MAX_ROWS:
             rows[change.change].append(change)
     body = [*_soundness(runs[-1], counts), *_news(runs, counts), *_tables(rows, counts)]
@@ -45,7 +49,9 @@ def _soundness(run: PastRun, counts: Counter[str]) -> Iterator[str]:
         faults.append("A feed has failed. The next run fetches these pages again.")
     if counts[DOUBTFUL]:
         faults.append(f"Doubtful pages, which may be block pages or errors: {counts[DOUBTFUL]:,}.")
-    if failed > _MANY_FAILURES * pages:
+    if unreached := run.counts["unreached"]:
+        faults.append(f"Known item pages that it did not get to: {unreached:,}.")
+    if failed - counts[_LONG_DEAD] > _MANY_FAILURES * pages:
         faults.append(f"Pages that failed: {failed:,} of {pages:,}.")
     elif not pages:
         faults.append("It got no page from the site.")

@@ -2,10 +2,10 @@
 
 from typing import NamedTuple
 
-from ..history.session import Session
 from .callbacks import Callbacks
 from .closing import Closing
 from .recorder import Recorder
+from .session import Session
 
 
 class History(NamedTuple):

@@ -30,6 +30,8 @@ class Record:
     #: The key of the page that first linked here, in the run that last met it.
     parent: str = ""
     met_run: int = 0
+    #: The last run that met it for the first time, or through another page.
+    moved_run: int = 0
     #: Digests of the spider's arguments in the runs that met it. Empty stands for no arguments.
     scopes: list[str] = field(default_factory=list)
     outcome: str = QUEUED
@@ -52,6 +54,7 @@ class Record:
     rows: list[str] = field(default_factory=list)
     ignored: list[str] = field(default_factory=list)
     content: str = ""
+    is_hollow: bool = False
     identity: str = ""
     #: Unless that result is unchanged: the one that was last reported, or NEW if there is none.
     before: list[Any] | str = ""
@@ -73,6 +76,8 @@ class Record:
     #: The last run that found no link to it, and the last that did not get as far as to know.
     unlinked_run: int = 0
     unreached_run: int = 0
+    #: The last run that found no link to it, but left it to the next to take it for gone.
+    missed_run: int = 0
     #: The last run that doubted it, since it led to none of its pages.
     emptied_run: int = 0
     #: The last run in which it had to be read, for the sake of a page that was found through it.
@@ -90,7 +95,7 @@ class Record:
 
     @property
     def result(self) -> Result:
-        return Result(self.items, self.digest, self.fields, self.rows, self.ignored, self.content)
+        return Result(*(getattr(self, name) for name in Result._fields))
 
     @property
     def result_before(self) -> Result | None:
@@ -100,7 +105,7 @@ class Record:
 
     @property
     def is_from_release_0_3(self) -> bool:
-        return bool(self.read_run) and not self.content
+        return bool(self.read_run) and self.result.is_from_release_0_3
 
     @property
     def is_present(self) -> bool:
@@ -152,6 +157,8 @@ class Record:
     def met(self, run: int, parent: str, scope: str) -> None:
         known = self.scopes or [""] * bool(self.met_run)
         scopes = [*(one for one in known if one != scope), scope][-_MAX_SCOPES:]
+        if parent != self.parent:
+            self.moved_run = run
         self.met_run, self.parent, self.scopes = run, parent, scopes if any(scopes) else []
 
     def queued(self, url: str) -> None:
@@ -197,7 +204,7 @@ class Record:
 
     def read(self, run: int, process: str, page: Evidence, identity: str, at: float) -> None:
         self.outcome, self.status, self.read_run = PAGE, page.status, run
-        self.items, self.digest, self.fields, rows, ignored, self.content = page.now
+        self.items, self.digest, self.fields, rows, ignored, self.content, self.is_hollow = page.now
         self.rows, self.ignored, self.identity = list(rows), list(ignored), identity
         self.before = list(page.before) if page.before else NEW
         self.same_doubt = page.same_doubt
@@ -219,6 +226,9 @@ class Record:
     def became_due(self) -> None:
         self.stored_at = 0
 
+    def forgotten(self) -> None:
+        self.stored_at, self.copy = 0, ""
+
     def dated(self, lastmod: float) -> None:
         self.lastmod = lastmod
 
@@ -227,6 +237,9 @@ class Record:
 
     def unreached(self, run: int) -> None:
         self.unreached_run = run
+
+    def missed(self, run: int) -> None:
+        self.missed_run = run
 
     def emptied(self, run: int) -> None:
         self.emptied_run, self.stored_at = run, 0

@@ -1,13 +1,13 @@
 """Writing into the history what becomes of each request of a crawl."""
 
+import re
 from collections import Counter
 from time import time
 from urllib.parse import unquote
 
 from scrapy import Request
-from scrapy.http import Headers
+from scrapy.http import Headers, Response
 
-from ..history.session import Session
 from ..observe.facts import RequestFacts
 from ..observe.queueing import Queueing
 from ..observe.values import IN_BULK, PayloadDigests, Value
@@ -22,13 +22,15 @@ from ..urls.masking import mask_keys
 from ..urls.whatwg import WEB_PREFIXES
 from .callbacks import Callbacks
 from .notes import Note, asked_by, note_of, variant_of
-from .record import PAGE, QUEUED, SKIPPED, Record
+from .record import HELD, PAGE, QUEUED, SKIPPED, Record
 from .result import Result, as_in_release_0_3, difference, result_of
-from .verdict import FAILED, GONE, UNCHANGED, Evidence, Verdict, verdict
+from .session import Session
+from .verdict import EMPTIED, FAILED, GONE, UNCHANGED, Evidence, Verdict, verdict
 
 #: In response.flags.
 REPLAYED = "replayed"
 _MAX_URLS_REMEMBERED = 100_000
+_ROOT_OF_A_LIST = re.compile(rb"<(urlset|sitemapindex|rss|feed)[\s>]")
 
 
 class Recorder(Reader):
@@ -73,7 +75,9 @@ class Recorder(Reader):
             self._digests = page, PayloadDigests(ignored=self._config.ignored_fields)
         parent = note_of(page.meta).get("key", "") if page else ""
         payload = self._digests[1].of(link)
-        link.request.meta[HISTORY] = {"parent": parent, "cargo": payload, "at": time()}
+        note = link.request.meta[HISTORY] = {"parent": parent, "cargo": payload, "at": time()}
+        if page and (jar := note_of(page.meta).get("jar")):
+            note["jar"] = jar
 
     def request_scheduled(self, request: Request, is_offsite: bool) -> None:
         meta, url = request.meta, request.url
@@ -87,7 +91,7 @@ class Recorder(Reader):
             # A hop goes on with what its first request was yielded with.
             note = {k: v for k, v in meta.get(HISTORY, {}).items() if k not in ("via", "is_fresh")}
             if "variant" not in note:
-                note["variant"] = variant_of(request, self._default_headers)
+                note |= variant_of(request, self._default_headers, note.get("jar", []))
             meta[HISTORY] = note | {"key": self._session.key_of(request), "url": url}
 
     def request_decided(self, request: Request, is_accepted: bool) -> None:
@@ -177,19 +181,36 @@ class Recorder(Reader):
             record.failed(
                 session.run, page.status if page.status >= 400 else visit.error, found.news
             )
+            self._make_the_parent_due(record)
         elif record.read_run == session.run and record.outcome == PAGE:
             # The run has read it before. If that gave something else, it is always read.
             if (record.callback, record.digest) != (visit.facts.callback, page.now.digest):
                 record.became_due()
         elif REPLAYED in flags:
-            session.count("replayed")
-            record.held("", note.get("variant", ""))
+            self._replayed(record, note, page)
         elif found == Verdict():
             self.cached_copies += "cached" in flags
             session.count(UNCHANGED, page.status == 304)
             record.unread(page.status, bool(visit.items))
         else:
             self._read(record, note, visit, page, found)
+
+    def _make_the_parent_due(self, record: Record) -> None:
+        """Its replayed copy may have an outdated link, or lack the cookie that the page needs."""
+        parent = self._session.get(record.parent)
+        if parent and parent.outcome == HELD and not record.is_missing:
+            parent.became_due()
+            self._session.put(record.parent, parent)
+
+    def _replayed(self, record: Record, note: Note, page: Evidence) -> None:
+        """The spider may have changed, and the links to the item's files may have expired."""
+        record.held("", note.get("variant", ""))
+        if not page.has_arrived:
+            record.forgotten()
+        if page.now.is_bare or not page.now.items:
+            record.emptied(self._session.run)
+            self.doubtful_example = record.url, EMPTIED
+        self._session.count("doubtful" if record.doubt_in(self._session.run) else "replayed")
 
     def _read(
         self, record: Record, note: Note, visit: Visit, page: Evidence, found: Verdict
@@ -207,12 +228,13 @@ class Recorder(Reader):
         if found.doubt:
             session.count("doubtful")
             self.doubtful_example = record.url, found.doubt
-        elif page.before and page.before.content and page.now.items:
+        elif page.before and not page.before.is_from_release_0_3 and page.now.items:
             self.compared += 1
             if change := difference(page.before, page.now):
                 # Where rows come and go, all their fields change.
                 is_whole = len(change.fields) >= len(page.now.fields) and page.now.items > 1
-                self.changed_fields.update([] if is_whole else list(change.fields))
+                names = [name for name, texts in change.fields.items() if None not in texts]
+                self.changed_fields.update([] if is_whole else names)
 
     def _evidence(self, record: Record, note: Note, visit: Visit) -> Evidence:
         before = record.last_reported(self._session.delivered_run)
@@ -224,10 +246,9 @@ class Recorder(Reader):
             at = note.get("at", 0)
             items = [tuple((path, without_now(text, at)) for path, text in one) for one in items]
         now = result_of(items, note["url"], visit.carried, self._config.ignored_fields)
-        if before and not before.content and _is_as_before(before, now, items):
+        if before and before.is_from_release_0_3 and _is_as_before(before, now, items):
             before = now
         is_a_copy = "cached" in response.flags
-        is_cut_off = not {"dataloss", "download_stopped"}.isdisjoint(response.flags)
         return Evidence(
             now,
             before,
@@ -235,11 +256,18 @@ class Recorder(Reader):
             visit.site_status if is_a_copy and visit.site_status >= 400 else response.status,
             has_error=bool(visit.error),
             is_read=visit.is_read
-            and not is_cut_off
+            and not _is_cut_off(response)
             and (not is_a_copy or visit.site_status == 304),
             has_arrived=visit.passed >= len(items) and not (visit.dropped or visit.lacks_files),
             same_doubt=record.doubt if record.digest == now.digest else "",
         )
+
+
+def _is_cut_off(response: Response) -> bool:
+    """Scrapy reads half a sitemap without an error."""
+    root = _ROOT_OF_A_LIST.search(response.body, 0, 1000)
+    lacks_its_end = root is not None and response.body.rfind(b"</" + root[1]) < 0
+    return lacks_its_end or not {"dataloss", "download_stopped"}.isdisjoint(response.flags)
 
 
 def _is_as_before(before: Result, now: Result, items: list[tuple[Value, ...]]) -> bool:

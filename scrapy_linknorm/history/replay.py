@@ -59,7 +59,10 @@ def make_cache_harmless(cache: Any, reporter: Reporter) -> None:
         except Exception as error:  # A damaged pickle can raise anything.
             reporter.count("linknorm/history/cache_errors")
             if reporter.is_new("cache error", ""):
-                message = "The HTTP cache has failed with %s, which only costs fetches"
+                message = (
+                    "The HTTP cache has failed with %s, which only costs fetches. "
+                    "If this goes on, delete the folder HTTPCACHE_DIR."
+                )
                 reporter.log(logging.WARNING, message, quoted(error))
             return None
 

@@ -27,11 +27,17 @@ class Result(NamedTuple):
     ignored: Sequence[str] = ()
     #: A digest of what the page itself has added. Release 0.3 kept only the first two fields.
     content: str = ""
+    #: Whether its first item has more blank values than values from the page.
+    is_hollow: bool = False
+
+    @property
+    def is_from_release_0_3(self) -> bool:
+        return not self.content
 
     @property
     def is_bare(self) -> bool:
         """Whether it is one item with nothing but the page's URL and the time."""
-        is_known = self.items == 1 and bool(self.content)
+        is_known = self.items == 1 and not self.is_from_release_0_3
         return is_known and all(text in (OWN_URL, NOW) for text in self.fields.values())
 
 
@@ -56,6 +62,7 @@ def result_of(
     # The spider has these without the page, so it has them from a block page too.
     given = {*_BLANK, OWN_URL, NOW, *carried, *re.split(r"[^\w-]", unquote(url))}
     own = [value for values in items[:1] for value in values if value[1] not in given]
+    blanks = sum(text in _BLANK for values in items[:1] for _, text in values)
     return Result(
         len(rows),
         digest_of(("", digest) for digest in digests),
@@ -63,6 +70,7 @@ def result_of(
         digests if len(digests) <= _MAX_ROWS else [],
         sorted(ignored),
         digest_of(own),
+        blanks > len(own),
     )
 
 
@@ -74,7 +82,7 @@ def difference(before: Result, after: Result) -> Difference | None:
     names = sorted((before.fields.keys() | after.fields.keys()) - ignored)
     fields = {n: (before.fields.get(n), after.fields.get(n)) for n in names}
     fields = {name: texts for name, texts in fields.items() if texts[0] != texts[1]}
-    if not before.content:
+    if before.is_from_release_0_3:
         return Difference({})
     if before.items == after.items == 1:
         return Difference(fields) if fields else None
@@ -82,6 +90,12 @@ def difference(before: Result, after: Result) -> Difference | None:
         return Difference(fields) if not ignored or before.items != after.items else None
     old, new = Counter(before.rows), Counter(after.rows)
     return Difference(fields, ((new - old).total(), (old - new).total()))
+
+
+def lost_fields(before: Result | None, after: Result) -> set[str]:
+    if not (before and before.items == after.items == 1):
+        return set()
+    return before.fields.keys() - {*after.fields, *after.ignored}
 
 
 def as_in_release_0_3(items: Sequence[Sequence[Value]]) -> str:

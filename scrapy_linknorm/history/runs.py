@@ -9,7 +9,7 @@ from .stores import HistoryError, Store
 SESSIONS = "session"
 #: Each session has these counts, and may have the others.
 COUNTS = ("new", "changed", "unchanged", "held", "failed", "gone")
-OTHER_COUNTS = ("doubtful", "replayed")
+OTHER_COUNTS = ("doubtful", "replayed", "unreached")
 
 
 class PastRun(NamedTuple):

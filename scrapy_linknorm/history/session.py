@@ -175,8 +175,8 @@ def scope_of(spider: object) -> str:
     arguments = {
         name: value
         for name, value in vars(spider).items()
-        if isinstance(value, str | int | list | tuple) and name not in ("name", "start_urls")
-        if not name.startswith("_")
+        if isinstance(value, str | int | float | list | tuple | set | frozenset | dict)
+        if name not in ("name", "start_urls", "state") and not name.startswith("_")
     }
     texts = [value for value in values_of(arguments) if not value[1].startswith("<")]
     return digest_of(texts)[:8] if texts else ""

@@ -7,45 +7,77 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 
 from ..runtime.recent import RecentSet
-from .record import Record
+from .record import REDIRECT, Record
+from .result import Result, lost_fields
 from .stores import Store
 from .verdict import Evidence, Verdict, verdict
 
 _MAX_ITEMS_REMEMBERED = 250_000
 _MAX_FIELDS = 1000
+_SEVERAL = 5
+# A callback, and a digest of what the page has added to its item.
+_Item = tuple[str, str]
 
 
 class Survey:
-    def __init__(self, store: Store, run: int) -> None:
-        self._store, self._run = store, run
+    def __init__(self, store: Store, since: int, run: int) -> None:
+        """It judges the pages that were read after the run *since*."""
+        self._store, self._since, self._run = store, since, run
         #: From how many pages each callback has taken one item.
         self.item_pages: Counter[str] = Counter()
         #: The keys of the pages through which the run has found any page, and an item page.
         self.with_pages: set[str] = set()
         self.with_items: set[str] = set()
+        #: The keys of the pages that lead to a page to which they did not lead before.
+        self.with_newcomers: set[str] = set()
+        self.item_pages_met = 0
         self._fields: dict[str, set[str]] = defaultdict(set)
-        self._twins: set[tuple[str, str]] = set()
+        self._items_seen = RecentSet(_MAX_ITEMS_REMEMBERED)
+        self._twins: set[_Item] = set()
+        # What the pages that now give an item have given before.
+        self._earlier: dict[_Item, set[str]] = defaultdict(set)
+        # For each callback: how many pages were read again, and how many have lost each field.
+        self._read_again: Counter[str] = Counter()
+        self._losses: Counter[tuple[str, str]] = Counter()
 
     def gather(self) -> Iterator[None]:
-        seen = RecentSet(_MAX_ITEMS_REMEMBERED)
-        for _, record in self._store.pages():
+        for key, record in self._store.pages():
             yield
-            if record.is_met_in(self._run) or record.unreached_run == self._run:
+            is_met = record.is_met_in(self._run)
+            if is_met or record.unreached_run == self._run:
                 self._note_parents(record)
-            if record.items != 1 or record.is_alias:
-                continue
-            self.item_pages[record.callback] += 1
-            fields, before = self._fields[record.callback], record.result_before
-            if len(fields) < _MAX_FIELDS:
-                fields.update(record.fields, before.fields if before and before.items == 1 else ())
-            if record.content and not seen.add(item := (record.callback, record.content)):
-                self._twins.add(item)
+            if is_met and record.outcome == REDIRECT:
+                self._note_item(self._store.with_targets(key)[-1][1], record.result)
+            elif record.items == 1 and not record.is_alias:
+                self._note_item_page(record)
 
-    def judge(self, since: int, tell: Callable[[Record, Verdict, Verdict], None]) -> Iterator[None]:
-        """Judge the pages again that were read after the run *since*, and *tell* both verdicts."""
+    def _note_item_page(self, record: Record) -> None:
+        self.item_pages[record.callback] += 1
+        fields, before = self._fields[record.callback], record.result_before
+        if len(fields) < _MAX_FIELDS:
+            fields.update(record.fields, before.fields if before and before.items == 1 else ())
+        is_read_again = before is not None and record.read_run > self._since
+        # A page that has moved would be a twin of its old self.
+        if record.is_met_in(self._run):
+            self._note_item(record, before if is_read_again else None)
+        if is_read_again:
+            self._read_again[record.callback] += 1
+            self._losses.update(_lost_fields(record))
+
+    def _note_item(self, record: Record, before: Result | None) -> None:
+        if record.items != 1 or record.is_from_release_0_3:
+            return
+        if not self._items_seen.add(item := (record.callback, record.content)):
+            self._twins.add(item)
+        has_differed = before and before.items and before.content != record.content
+        if before and has_differed and len(self._earlier[item]) < _SEVERAL:
+            self._earlier[item].add(before.content)
+
+    def judge(self, tell: Callable[[Record, Verdict, Verdict], None]) -> Iterator[None]:
+        """Judge the pages again, and *tell* both verdicts."""
         for key, stale in self._store.pages():
             yield
-            if not (since < stale.read_run <= self._run and stale.items and stale.content):
+            if not (self._since < stale.read_run <= self._run and stale.items and stale.content):
                 continue
             first, second = self._verdicts(stale)
             is_newly_doubtful = second.doubt and not stale.doubt
@@ -59,15 +91,26 @@ class Survey:
     def _verdicts(self, record: Record) -> tuple[Verdict, Verdict]:
         page = Evidence(record.result, record.result_before, same_doubt=record.same_doubt)
         known = self._fields[record.callback] - set(record.ignored)
-        has_twins = (record.callback, record.content) in self._twins
+        item = record.callback, record.content
+        most = max(self._read_again[record.callback] / 2, _SEVERAL)
         with_others = page._replace(
-            lacks_a_field=not known <= record.fields.keys(), has_twins=has_twins
+            lacks_a_field=not known <= record.fields.keys(),
+            has_twins=item in self._twins,
+            twins_have_differed=len(self._earlier.get(item, ())) >= _SEVERAL,
+            shares_a_loss=any(self._losses[field] >= most for field in _lost_fields(record)),
         )
         return verdict(page), verdict(with_others)
 
     def _note_parents(self, record: Record) -> None:
         self.with_pages.add(record.parent)
+        if record.moved_run == self._run:
+            self.with_newcomers.add(record.parent)
+        self.item_pages_met += record.is_item_page
         key = record.parent
         while record.is_item_page and key not in self.with_items:
             self.with_items.add(key)
             key = parent.parent if (parent := self._store.get(key)) else key
+
+
+def _lost_fields(record: Record) -> list[tuple[str, str]]:
+    return [(record.callback, name) for name in lost_fields(record.result_before, record.result)]

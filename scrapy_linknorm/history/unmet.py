@@ -8,14 +8,18 @@ from collections.abc import Callable, Iterator
 
 from scrapy import Request
 
-from ..history.session import Session
 from .record import PAGE, REDIRECT, Record
-from .session import DAYS_KEPT
+from .session import DAYS_KEPT, Session
 from .stores import Store
 from .survey import Survey
 from .verdict import EMPTIED, FAILED
 
 _OK = range(200, 300)
+#: A page is doubtful if it has lost so many item pages, and more than the run has met.
+_MANY_PAGES = 10
+#: So many item pages that were not reached may be a list.
+_A_LIST = 3
+_DAYS_AWAITED = 7
 _MICROSECONDS_A_DAY = 24 * 60 * 60 * 1_000_000
 
 
@@ -47,6 +51,10 @@ class Losses:
         self._lost: dict[str, list[str]] = defaultdict(list)
         # For each unmet page with others behind it: the first page above it that was met.
         self._sources: dict[str, str | None] = {}
+        # The sources that were reached by a temporary redirect.
+        self._stand_ins: set[str] = set()
+        #: The item pages of the last run or the last days that this run has not got to.
+        self.unreached = 0
         #: The pages that would be gone, had the spider's arguments been as they were.
         self.out_of_scope = 0
         self.doubtful_example: tuple[str, str] | None = None
@@ -59,8 +67,10 @@ class Losses:
                 self._follow_redirect(key, record)
             elif is_complete:
                 self._note_unmet(key, record)
+        for source in list(self._lost):
+            yield from self._doubt(source)
         for source, keys in self._lost.items():
-            yield from self._judge(source, keys)
+            yield from self._give_up(source, keys)
 
     def _follow_redirect(self, key: str, record: Record) -> None:
         if record.outcome == REDIRECT and record.is_present:
@@ -72,9 +82,10 @@ class Losses:
     def _note_unmet(self, key: str, record: Record) -> None:
         if record.met_run < self._run - DAYS_KEPT * _MICROSECONDS_A_DAY:
             self._store.put(key, None)
-        elif record.is_unlinked or record.unreached_run == self._run:
+        elif record.is_unlinked:
             return
-        elif (source := self._source_of(record)) is None:
+        elif record.unreached_run == self._run or (source := self._source_of(record)) is None:
+            self._count_as_unreached(record)
             self._unreached(key, record)
         elif self._session.scope in (record.scopes or [""]):
             self._lost[source].append(key)
@@ -101,35 +112,65 @@ class Losses:
         return source
 
     def _if_it_has_answered(self, key: str) -> str | None:
+        is_for_now = False
         for step_key, step in self._store.with_targets(key):
             is_read = step.outcome == PAGE and step.read_run == self._run and step.status in _OK
             if is_read or (step.is_missing and step.is_met_in(self._run)):
+                self._stand_ins.update([step_key] if is_for_now else [])
                 return step_key
-            if not (step.outcome == REDIRECT and step.is_alias):
+            if step.outcome != REDIRECT:
                 break
+            is_for_now |= not step.is_alias
         return None
 
-    def _judge(self, source_key: str, keys: list[str]) -> Iterator[None]:
+    def _doubt(self, source_key: str) -> Iterator[None]:
+        """A source that may be a block page loses nothing, until the next run agrees."""
         source = self._store.get(source_key) or Record("")
-        has_lost_items, last_met = False, 0
-        for record in filter(None, map(self._store.get, keys)):
-            has_lost_items |= record.is_item_page
+        lost_items = last_met = 0
+        for record in filter(None, map(self._store.get, self._lost[source_key])):
+            lost_items += record.is_item_page
             last_met = max(last_met, record.met_run)
             yield
-        leading_on = self._survey.with_items if has_lost_items else self._survey.with_pages
-        has_items = source.outcome == PAGE and source.items > 0
-        is_sound = (has_items or source_key in leading_on) and not source.doubt_in(self._run)
-        # The run before has doubted it, and this one agrees.
-        is_agreed = last_met < source.emptied_run < self._run
-        if is_doubtful := not (is_sound or is_agreed or source.is_unlinked):
-            self._session.count("doubtful", not source.doubt_in(self._run))
-            self.doubtful_example = source.url, source.doubt_in(self._run) or EMPTIED
-            source.emptied(self._run)
-            self._store.put(source_key, source)
-        for key in keys:
+        leading_on = self._survey.with_items if lost_items else self._survey.with_pages
+        leads_on = (source.outcome == PAGE and source.items > 0) or source_key in leading_on
+        has_lost_most = lost_items >= max(_MANY_PAGES, self._survey.item_pages_met + 1)
+        is_sound = leads_on and not has_lost_most and not source.doubt_in(self._run)
+        if is_sound or source.is_unlinked or last_met < source.emptied_run < self._run:
+            return
+        self._session.count("doubtful", not source.doubt_in(self._run))
+        self.doubtful_example = source.url, source.doubt_in(self._run) or EMPTIED
+        source.emptied(self._run)
+        self._store.put(source_key, source)
+        for key in self._lost.pop(source_key):
             yield
             if lost := self._store.get(key):
-                (self._unreached if is_doubtful else self._unlinked)(key, lost)
+                self._count_as_unreached(lost)
+                self._missed(key, lost)
+
+    def _give_up(self, source_key: str, keys: list[str]) -> Iterator[None]:
+        # Newcomers may have pushed them on to a list that the run has not read.
+        may_have_moved = self.unreached >= _A_LIST and source_key in self._survey.with_newcomers
+        is_unsure = may_have_moved or source_key in self._stand_ins
+        for key in keys:
+            yield
+            if not (lost := self._store.get(key)):
+                continue
+            if is_unsure and not lost.met_run < lost.missed_run < self._run:
+                self._missed(key, lost)
+            else:
+                self._unlinked(key, lost)
+
+    def _count_as_unreached(self, record: Record) -> None:
+        is_recent = record.is_met_in(self._run - _DAYS_AWAITED * _MICROSECONDS_A_DAY)
+        is_of_the_last_run = record.is_met_in(self._session.delivered_run)
+        self.unreached += (
+            record.is_item_page and record.is_present and (is_recent or is_of_the_last_run)
+        )
+
+    def _missed(self, key: str, record: Record) -> None:
+        record.missed(self._run)
+        self._store.put(key, record)
+        self._unreached(key, record)
 
     def _unreached(self, key: str, record: Record) -> None:
         """The report goes on showing a broken or moved link that the run has not seen."""

@@ -2,15 +2,16 @@
 
 from typing import NamedTuple
 
-from .result import Result, difference
+from .result import Result, difference, lost_fields
 
 NEW, CHANGED, UNCHANGED, FAILED, GONE = "new", "changed", "unchanged", "failed", "gone"
 NOT_THERE = (404, 410)
 #: The reasons for doubt. Histories store these.
 BARE = "its item has nothing but its URL"
 LACKING = "its item lacks a field, and other pages give the same item"
-UNPROVEN = "its item has changed to one that other pages give too"
-EMPTIED = "it led to items or pages before, and now leads to none"
+ALIKE = "pages that differed now give this one item"
+STRIPPED = "its item has lost most of its fields, or one that most pages have lost"
+EMPTIED = "all or most of the items or pages that were found through it are missing"
 
 
 class Evidence(NamedTuple):
@@ -26,9 +27,11 @@ class Evidence(NamedTuple):
     has_arrived: bool = True
     #: Why the last fetch was doubtful, if it gave the same as this one.
     same_doubt: str = ""
-    #: These two are known only when the run is over.
+    #: The rest is known only when the run is over. Twins give the same item, or redirect here.
     lacks_a_field: bool = False
     has_twins: bool = False
+    twins_have_differed: bool = False
+    shares_a_loss: bool = False
 
 
 class Verdict(NamedTuple):
@@ -50,7 +53,10 @@ def verdict(page: Evidence) -> Verdict:
     if doubt and not page.same_doubt:
         return Verdict(doubt=doubt)
     news = NEW if page.before is None else CHANGED if _has_changed(page) else UNCHANGED
-    return Verdict(news, page.has_arrived and page.status < 300 and not doubt, doubt)
+    # One block page among sound ones shows only in this, so such a page is fetched once more.
+    has_lost_a_field = bool(lost_fields(page.before, page.now))
+    is_stored = page.has_arrived and page.status < 300 and not (doubt or has_lost_a_field)
+    return Verdict(news, is_stored, doubt)
 
 
 def _has_changed(page: Evidence) -> bool:
@@ -62,10 +68,16 @@ def _doubt(page: Evidence) -> str:
         return BARE
     if page.before and page.before.items and not page.now.items:
         return EMPTIED
-    if page.now.items != 1 or not page.has_twins:
+    if page.now.items != 1:
         return ""
     # After days of one block page, no page may be left that has the field.
-    if page.lacks_a_field or page.same_doubt == LACKING:
+    if page.has_twins and (page.lacks_a_field or page.now.is_hollow or page.same_doubt == LACKING):
         return LACKING
-    # Release 0.3 kept no fields, so there is no telling whether one is lacking.
-    return UNPROVEN if page.before and not page.before.content and _has_changed(page) else ""
+    if page.twins_have_differed:
+        return ALIKE
+    if not (page.before and _has_changed(page)):
+        return ""
+    if page.before.is_from_release_0_3:
+        return ALIKE if page.has_twins else ""
+    has_become_hollow = page.now.is_hollow and not page.before.is_hollow
+    return STRIPPED if has_become_hollow or page.shares_a_loss else ""

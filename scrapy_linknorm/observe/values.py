@@ -74,7 +74,7 @@ class PayloadDigests:
         for number, (name, value) in enumerate(facts.payload):
             if value is facts.request.callback and name is None:
                 named["callback"] = _held_by(value)
-            else:
+            elif name not in self._ignored:
                 is_argument = number < len(facts.request.cb_kwargs)
                 named[str(name) if is_argument else f"meta {name}"] = value
         return digest_of((n, self._digest(named[n])) for n in sorted(named)) if named else ""

@@ -29,7 +29,7 @@ article.advised { border-left-color: #2e8b57; } article.ruled-out { border-left-
 .failed { background: #c0392b; } td { overflow-wrap: anywhere; }
 del, ins { text-decoration: none; padding: 0 .2rem; border-radius: 3px; }
 del { background: #c0392b30; } ins { background: #2e8b5740; }
-table { border-collapse: collapse; width: 100%; }
+table { border-collapse: collapse; width: 100%; } #changed td:first-child { width: 40%; }
 th, td { text-align: left; vertical-align: top; padding: .2rem 1rem .2rem 0; min-width: 3rem;
   border-bottom: 1px solid var(--line); }
 h3 { font-size: 1rem; } small { display: block; opacity: .8; } mark { padding: 0 .2rem; }

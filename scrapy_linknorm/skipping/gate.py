@@ -11,7 +11,7 @@ from ..observe.facts import RequestFacts
 from ..observe.visits import Visits
 from ..report.reporter import Reporter
 from ..request import PLACEHOLDER
-from ..runtime.meta import AS_A_START, SKIPPABLE
+from ..runtime.meta import AS_A_START, PARENT, RECRAWL_AFTER, SKIPPABLE
 from ..state.store import Unavailable
 from .skipper import Skipper
 
@@ -42,7 +42,10 @@ class Gate:
 
     def _who_may_skip(self, facts: RequestFacts, origin: object) -> Sequence[Skipper]:
         # Start requests usually have dont_filter, so there it does not speak against skipping.
-        is_a_start = origin == AS_A_START and facts.is_for_a_page and facts.is_ordinary
+        meta = facts.request.meta
+        is_a_starts_hop = facts.is_hop and RECRAWL_AFTER in meta and PARENT not in meta
+        is_a_start = origin == AS_A_START or is_a_starts_hop
+        is_a_start = is_a_start and facts.is_for_a_page and facts.is_ordinary
         if is_a_start or (facts.is_hop and facts.may_be_skipped):
             return [skipper for skipper in self._skippers if skipper.takes_hops_and_starts]
         return self._skippers if origin and facts.may_be_skipped else ()

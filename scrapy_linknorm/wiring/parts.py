@@ -283,10 +283,9 @@ class Parts:
         headers = Headers(crawler.settings.getdict("DEFAULT_REQUEST_HEADERS"))
         recorder = Recorder(config, session, callbacks, self._queueing, self.visits, headers)
         self.visits.subscribe(recorder)
-        closing = Closing(crawler, reporter, session, recorder, callbacks)
-        return History(
-            session, recorder, callbacks, closing, self._set_up_replay(recorder, callbacks)
-        )
+        replays = self._set_up_replay(recorder, callbacks)
+        closing = Closing(crawler, reporter, session, recorder, callbacks, replays)
+        return History(session, recorder, callbacks, closing, replays)
 
     def _set_up_replay(self, recorder: Recorder, callbacks: Callbacks) -> bool:
         """With the policy set, no page is held: whoever chose it counts on a whole feed."""

@@ -29,12 +29,14 @@ def products_of(result):
 
 
 @pytest.mark.parametrize("path", ["/", "/list/1"])
-@pytest.mark.parametrize("wall", [WALL, WALL + links("/help"), NOT_FOUND], ids=str)
+@pytest.mark.parametrize(
+    "wall", [WALL, WALL + links("/help"), WALL + links("/p/0"), NOT_FOUND], ids=str
+)
 def test_list_that_is_a_wall_for_one_run_loses_nothing(run, shop, history, path, wall):
     run()
     shop.answers = {path: wall, "/help": "<p>Help"}
     (warning,) = run().logged("WARNING")
-    assert "1 pages are doubtful" in warning and f"'{EX}{path}'" in warning
+    assert "1 page is doubtful" in warning and f"'{EX}{path}'" in warning
     assert news_of(history).get("gone", []) == [path] * (wall is NOT_FOUND)
     assert news_of(history)["doubtful"] == [path]
     shop.answers, shop.unlisted = {}, {"/p/25"}
@@ -83,6 +85,80 @@ def test_products_that_are_walls(run, shop, history, field, is_first):
     assert news_of(history) == ({"new": sorted(PRODUCTS[:20])} if is_first else {})
 
 
+@pytest.mark.parametrize("field", ["a constant", "a part of the URL"])
+@pytest.mark.parametrize("is_first", [True, False])
+def test_walls_that_leave_a_field_that_is_not_the_pages(run, shop, history, field, is_first):
+    spider = type("Spider", (Buyer,), {"more": staticmethod(FIELDS[field])})
+    if not is_first:
+        run(spider=spider)
+        let_pass(1, history)
+    walled = PRODUCTS if is_first else ["/p/4"]
+    shop.answers = dict.fromkeys(walled, WALL)
+    assert run(spider=spider).group("history")["doubtful"] == len(walled)
+    shop.answers = {}
+    assert products_of(run(spider=spider)) == walled
+
+
+@pytest.mark.parametrize(
+    "wall",
+    [
+        lambda path: "<h1>Checking your browser</h1><b>0.0</b>",
+        lambda path: f"<h1>Access denied, ref x{path[::-1]}</h1>",
+        lambda path: redirect("/blocked", 301),
+        lambda path: redirect("/blocked", 302),
+    ],
+    ids=["fills each field", "with an id", "behind a 301", "behind a 302"],
+)
+def test_walls_of_other_shapes(run, shop, history, wall):
+    run()
+    let_pass(1, history)
+    shop.answers = {path: wall(path) for path in PRODUCTS[:20]}
+    shop.answers["/blocked"] = "<h1>Checking your browser</h1><b>0</b>"
+    result = run()
+    assert "doubtful" in result.logged("WARNING")[0] and "changed" not in news_of(history)
+    assert "LINKNORM_ITEM_IGNORE" not in result.logged("INFO")[-1]
+    shop.answers = {}
+    assert products_of(run()) == PRODUCTS[:20]
+    assert not {"changed", "new"} & news_of(history).keys()
+
+
+def test_pages_that_have_moved_are_no_twins_of_their_old_selves(run, shop):
+    class Spider(Buyer):
+        def more(self, response):
+            return {"old_price": 12} if response.url.endswith("/29") else {}
+
+    run(spider=Spider)
+    shop.answers = {f"{path}-new": shop(path) for path in PRODUCTS[:5]}
+    shop.answers["/list/0"] = links(*shop.answers, *PRODUCTS[5:10], "/list/1")
+    assert not run(spider=Spider).logged("WARNING")
+    assert not products_of(run(spider=Spider))
+
+
+@pytest.mark.parametrize("answer", [Reply(status=503), WALL, None], ids=["503", "wall", "depth"])
+def test_products_pushed_on_to_a_list_that_is_not_read(run, shop, history, answer):
+    run()
+    shop.prices["/p/30"] = 10
+    first = {"/list/0": links("/p/30", *PRODUCTS[:8], "/list/1")}
+    shop.answers = first | ({"/list/1": answer} if answer else {})
+    run({} if answer else {"DEPTH_LIMIT": 2})
+    assert "gone" not in news_of(history)
+    shop.answers = first | {"/list/1": links(*PRODUCTS[9:20], "/list/2")}
+    run()
+    assert news_of(history) == {"gone": ["/p/8"]}
+
+
+def test_list_that_redirects_for_now_loses_its_pages_in_the_second_run(run, shop, history):
+    run()
+    shop.answers = {"/list/2": redirect("/list/0", 302)}
+    assert [run().group("history").get("gone", 0) for _ in "123"] == [0, 10, 0]
+
+
+def test_trial_run_is_told_that_its_pages_are_held(run, tmp_path):
+    assert "no feed and no pipeline" in run().logged("INFO")[-1]
+    feed = {"FEEDS": {tmp_path / "a.jl": {"format": "jsonlines"}}}
+    assert not any("no feed" in line for line in run(feed | DUE).logged("INFO"))
+
+
 def test_wall_that_stays_is_a_change_and_is_never_held(run, shop, history):
     spider = type("Spider", (Buyer,), {"more": staticmethod(FIELDS["a constant"])})
     run(spider=spider)
@@ -123,10 +199,12 @@ def test_product_that_comes_back_is_fetched_and_new(run, shop, history):
 
 
 class Choosy(Buyer):
-    only = ""
+    only, without = "", ()
 
     def parse(self, response):
-        return (request for request in super().parse(response) if self.only in request.url)
+        for request in super().parse(response):
+            if self.only in request.url and request.url not in self.without:
+                yield request
 
 
 @pytest.mark.parametrize(
@@ -137,6 +215,7 @@ class Choosy(Buyer):
         ({"CLOSESPIDER_PAGECOUNT": 2, "CONCURRENT_REQUESTS": 1}, {}),
         ({}, {"start_urls": [f"{EX}/list/2"]}),
         ({}, {"only": "0"}),
+        ({}, {"without": {f"{EX}/p/3"}}),
     ],
     ids=str,
 )
@@ -325,6 +404,14 @@ def test_date_that_moves_on(run, shop, form, old, new):
         shop.answers = {"/sitemap.xml": form(dict.fromkeys(PRODUCTS, old) | dates)}
         result = run(spider=Mapped)
         assert (len(result.items), result.logged("WARNING")) == (fetched, [])
+
+
+def test_sitemap_that_is_cut_off_loses_nothing(run, shop, history):
+    whole = sitemap(dict.fromkeys(PRODUCTS, "2020"))
+    for reply in (whole, Reply(whole.body[:-300], content_type="application/xml")):
+        shop.answers = {"/sitemap.xml": reply}
+        run(spider=Mapped)
+    assert news_of(history) == {}
 
 
 def test_date_that_cannot_be_read_makes_its_page_due(run, shop):

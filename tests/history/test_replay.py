@@ -7,6 +7,7 @@ import pytest
 from scrapy import Request
 
 from ..support.cases import needs_start_up_errors
+from ..support.commands import scrapy
 from ..support.crawling import EX
 from ..support.daily import LISTS, PRODUCTS, WALL, Buyer, confirmable, news_of
 from ..support.news import DAY, let_pass
@@ -183,13 +184,95 @@ class ProductList(Buyer):
 
 
 @pytest.mark.parametrize("replays", [True, False])
-def test_start_requests_that_allow_it(run, history, cache, replays):
+@pytest.mark.parametrize("is_redirected", [False, True])
+def test_start_requests_that_allow_it(run, shop, history, cache, replays, is_redirected):
+    for path in PRODUCTS[1:] if is_redirected else ():
+        shop.answers |= {f"{path}/": shop(path), path: redirect(f"{path}/")}
     more = cache if replays else {}
     run(more, ProductList)
     result = run(more, ProductList)
     assert (result.paths, len(result.items)) == (["/p/0"], 30 if replays else 1)
     let_pass(1, history)
-    assert len(run(more, ProductList).paths) == 30
+    assert set(run(more, ProductList).paths) >= set(PRODUCTS)
+
+
+def test_cookie_of_the_start_request_counts_for_later_pages(run, cache):
+    class Spider(Buyer):
+        def parse(self, response):
+            if response.url == f"{EX}/":
+                return [response.follow("/list/0", cookies={"currency": self.settings["VALUE"]})]
+            return super().parse(response)
+
+    runs = [run(cache | {"VALUE": value}, Spider) for value in ("USD", "USD", "EUR")]
+    assert [len(one.paths) for one in runs] == [34, 4, 34]
+
+
+def test_language_that_a_middleware_sets(run, cache):
+    class Language:
+        def process_request(self, request, spider=None):
+            request.headers["Accept-Language"] = languages[0]
+
+    languages = ["en"]
+    run(cache := cache | {"DOWNLOADER_MIDDLEWARES": {Language: 500}})
+    assert run(cache).paths == LISTS
+    languages[0] = "de"
+    assert len(run(cache).paths) == 34
+
+
+def test_day_of_301s_to_one_page_is_not_replayed(run, shop, history, cache):
+    run(cache)
+    let_pass(1, history)
+    shop.answers = dict.fromkeys(PRODUCTS, redirect("/closed")) | {"/closed": "<h1>Closed</h1>"}
+    assert "doubtful" in run(cache).logged("WARNING")[0]
+    shop.answers = {}
+    assert prices(run(cache)) == shop.prices
+
+
+def test_page_that_has_lost_a_field_is_fetched_once_more(run, shop, history, cache):
+    run(cache)
+    let_pass(1, history)
+    shop.answers["/p/1"] = "<h1>Access denied</h1>"
+    run(cache)
+    assert [run(cache).paths for _ in "12"] == [[*LISTS, "/p/1"], LISTS]
+
+
+def test_replay_that_gives_no_item_is_doubtful(run, history, cache):
+    run(cache)
+    result = run(cache, type("Broken", (Buyer,), {"product": lambda self, response: None}))
+    assert "30 pages are doubtful" in result.logged("WARNING")[0]
+    assert news_of(history) == {"doubtful": sorted(PRODUCTS)}
+
+
+def test_replay_whose_file_has_expired_is_due(run, shop, cache, tmp_path):
+    class Spider(Buyer):
+        def more(self, response):
+            return {"file_urls": [f"{response.url}.pdf"] * response.url.endswith("/7")}
+
+    cache |= {"ITEM_PIPELINES": {"scrapy.pipelines.files.FilesPipeline": 1}}
+    for day, answer in enumerate(["%PDF", Reply(status=403), "%PDF"]):
+        shop.answers["/p/7.pdf"] = answer
+        result = run(cache | {"FILES_STORE": str(tmp_path / str(day))}, Spider, errors=True)
+    assert result.paths == [*LISTS, "/p/7", "/p/7.pdf"]
+
+
+def test_page_that_fails_makes_its_replayed_parent_due(run, shop, cache):
+    class Spider(Buyer):
+        def product(self, response):
+            yield from super().product(response)
+            yield from response.follow_all(["/stock"] * response.url.endswith("/7"))
+
+    for answer in ("<p>3 left", Reply(status=403), "<p>3 left"):
+        shop.answers["/stock"] = answer
+        result = run(cache, Spider)
+    assert result.paths == [*LISTS, "/p/7", "/stock"]
+
+
+def test_run_that_does_not_get_to_known_pages_is_not_sound(run, shop, history, cache, tmp_path):
+    run(cache)
+    shop.answers["/list/2"] = Reply(status=403)
+    assert "10 unreached" in run(cache).logged("INFO")[-1]
+    scrapy("linknorm", "report", "history.db", cwd=tmp_path)
+    assert "did not get to: 10." in (tmp_path / "history.html").read_text()
 
 
 @needs_start_up_errors

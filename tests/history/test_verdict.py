@@ -4,10 +4,11 @@ import pytest
 
 from scrapy_linknorm.history.result import Result, result_of
 from scrapy_linknorm.history.verdict import (
+    ALIKE,
     BARE,
     EMPTIED,
     LACKING,
-    UNPROVEN,
+    STRIPPED,
     Evidence,
     Verdict,
     verdict,
@@ -21,6 +22,7 @@ def gave(*items, ignored=()):
 
 HAT, CHEAPER = (gave({"url": "/a", "name": "Hat", "price": price}) for price in (10, 9))
 EMPTY, NO_PRICE = gave({"url": "/a", "name": None}), gave({"url": "/a", "name": "Sorry"})
+HOLLOW = gave({"url": "/a", "name": None, "price": None, "currency": "EUR"})
 ONE, TWO = {"row": 1}, {"row": 2}
 OF_0_3 = Result(1, "0123456789abcdef")
 LIKE_OTHERS = {"lacks_a_field": True, "has_twins": True}
@@ -49,14 +51,19 @@ TABLE = {
     "no item": (Evidence(gave(), HAT), Verdict(doubt=EMPTIED)),
     "no item, as ever": (Evidence(gave(), gave()), Verdict("unchanged", True)),
     "lacks a field, like others": (Evidence(NO_PRICE, HAT, **LIKE_OTHERS), Verdict(doubt=LACKING)),
-    "lacks a field alone": (Evidence(NO_PRICE, HAT, lacks_a_field=True), Verdict("changed", True)),
+    "lacks a field alone": (Evidence(NO_PRICE, HAT, lacks_a_field=True), Verdict("changed", False)),
     "is only like others": (Evidence(CHEAPER, HAT, has_twins=True), Verdict("changed", True)),
     "like others for days": (
         Evidence(NO_PRICE, NO_PRICE, has_twins=True, same_doubt=LACKING),
         Verdict("unchanged", False, LACKING),
     ),
     "0.3, changed": (Evidence(HAT, OF_0_3), Verdict("changed", True)),
-    "0.3, changed like others": (Evidence(HAT, OF_0_3, has_twins=True), Verdict(doubt=UNPROVEN)),
+    "0.3, changed like others": (Evidence(HAT, OF_0_3, has_twins=True), Verdict(doubt=ALIKE)),
+    "has become like others": (Evidence(HAT, twins_have_differed=True), Verdict(doubt=ALIKE)),
+    "most pages lose it": (Evidence(NO_PRICE, HAT, shares_a_loss=True), Verdict(doubt=STRIPPED)),
+    "has become hollow": (Evidence(HOLLOW, HAT), Verdict(doubt=STRIPPED)),
+    "is hollow from the start": (Evidence(HOLLOW), Verdict("new", True)),
+    "is hollow like others": (Evidence(HOLLOW, has_twins=True), Verdict(doubt=LACKING)),
 }
 
 

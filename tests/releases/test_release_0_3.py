@@ -96,8 +96,8 @@ def test_classes_load_by_the_paths_that_logs_and_pickles_show(path):
 
 
 def test_settings(crawl, tmp_path):
-    result = crawl(Follower, {}, SETTINGS | {"LINKNORM_HISTORY": tmp_path / "%(name)s.db"})
-    assert (result.pages, result.logged("WARNING")) == (["/"], [])
+    result = crawl(Shopper, {}, SETTINGS | {"LINKNORM_HISTORY": tmp_path / "%(name)s.db"})
+    assert (result.paths, result.logged("WARNING")) == (["/"], [])
 
 
 def test_commands_and_their_options(tmp_path):

@@ -2,7 +2,7 @@
 
 import logging
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from itertools import islice, takewhile
 
@@ -22,7 +22,7 @@ from ..runtime.meta import LEARNED, PARENT, past_the_dupefilter
 from ..runtime.recent import RecentSet
 from ..settings import Config
 from ..urls.masking import quoted
-from ..urls.spelling import spelling_of
+from ..urls.spelling import bare_host, spelling_of
 from .skipper import Skipper
 
 ENDLESS = "endless"
@@ -32,6 +32,9 @@ MAX_BARREN_STEPS = 60
 _SUSPECT_STEPS = 3
 _BACK_OF_THE_QUEUE = 1000
 _MAX_REMEMBERED = 100_000
+_ONE_PAGE_FOR_ANY_PATH = (
+    "The site seems to answer any path with the same page, whose relative links lead ever deeper."
+)
 _YEAR = re.compile(r"(?<!\d)[12]\d{3}(?!\d)")
 
 
@@ -52,6 +55,8 @@ class EndlessSpaces(Skipper, Reader, Listener):
         self._offered = RecentSet(_MAX_REMEMBERED)
         # The requests that are skipped, by URL, with the page that linked to each.
         self._ended: dict[str, tuple[Cause, bytes, str]] = {}
+        # For each site, the relative links that have been seen to lead ever deeper.
+        self._traps: dict[str, set[str]] = defaultdict(set)
         # Without learning: a page at the end of a long chain, for each kind of URL.
         self._long_chains: dict[str, str] = {}
         crawler.signals.connect(self._spider_closed, signals.spider_closed)
@@ -66,7 +71,12 @@ class EndlessSpaces(Skipper, Reader, Listener):
     def defers(self, request: Request) -> Request | None:
         if not self._config.learns or LEARNED in request.meta:
             return None
-        if self._barren_steps(request.meta.get(PARENT), request.url) < _SUSPECT_STEPS:
+        parent = request.meta.get(PARENT)
+        # Of the links of a copy, one goes ahead to find out whether they have an end.
+        is_a_branch = self._growth_of_a_copy(parent, request.url) and not _doubles(
+            parent or "", request.url
+        )
+        if not is_a_branch and self._barren_steps(parent, request.url) < _SUSPECT_STEPS:
             return None
         self._reporter.count("linknorm/learning/deferred")
         later = past_the_dupefilter(request).replace(priority=request.priority - _BACK_OF_THE_QUEUE)
@@ -101,10 +111,20 @@ class EndlessSpaces(Skipper, Reader, Listener):
         self._ended[request.url] = cause, self._holding.slot_of(request), request.meta[PARENT]
 
     def _is_at_the_end(self, parent: str | None, url: str) -> bool:
+        if self._is_in_a_trap(parent, url):
+            return True
         steps = self._barren_steps(parent, url)
         if parent is None or steps < _SUSPECT_STEPS:
             return False
         return steps >= MAX_BARREN_STEPS or _grows_by_repeating(parent, url)
+
+    def _is_in_a_trap(self, parent: str | None, url: str) -> bool:
+        return self._growth_of_a_copy(parent, url) in self._traps.get(bare_host(url), ())
+
+    def _growth_of_a_copy(self, parent: str | None, url: str) -> str:
+        found = self._watcher.sites.find(parent) if parent else None
+        growth = _growth(found[1].url, url) if found else ""
+        return growth if found and growth in found[1].growing_links else ""
 
     def _barren_steps(self, parent: str | None, url: str) -> int:
         """A link of a kind that the chain has not tried may lead out of it."""
@@ -123,10 +143,18 @@ class EndlessSpaces(Skipper, Reader, Listener):
             return
         is_new = self._offered.add((site.name, fetch.item_digest))
         # Only such pages are read, which spares most of a crawl.
-        if _continues_a_chain(site, parent, fetch.url):
-            is_new |= sum(self._offered.add((site.name, offer)) for offer in _offers(fetch)) > 0
-            fetch.is_barren = not is_new
+        is_in_a_chain = _continues_a_chain(site, parent, fetch.url)
+        growing = _growing_links(parent, fetch)
+        if growing or is_in_a_chain or parent.growing_links:
+            offers = _offers(fetch, growing or parent.growing_links)
+            is_new |= sum(self._offered.add((site.name, offer)) for offer in offers) > 0
+            fetch.is_barren = is_in_a_chain and not is_new
+        if growing and not is_new:
+            fetch.growing_links = growing
+            if self._barren_steps(fetch.url, fetch.url) >= _SUSPECT_STEPS:
+                self._traps[bare_host(fetch.url)] |= growing
         if is_new:
+            self._traps[bare_host(fetch.url)] -= parent.growing_links
             for page in list(takewhile(lambda page: page.is_barren, _chain_back(site, parent))):
                 page.is_barren = False
         elif (
@@ -146,10 +174,14 @@ class EndlessSpaces(Skipper, Reader, Listener):
             if self._barren_steps(url, url) >= MAX_BARREN_STEPS:
                 self._warn(url, "LINKNORM_LEARN would end them.")
         for url, (_, _, parent) in self._ended.items():
-            self._warn(parent, f"Its link to {quoted(url)} and others like it were not followed.")
+            outcome = f"Its link to {quoted(url)} and others like it were not followed."
+            if self._is_in_a_trap(parent, url):
+                self._warn(parent, f"{outcome} {_ONE_PAGE_FOR_ANY_PATH}", kind="/")
+            else:
+                self._warn(parent, outcome)
 
-    def _warn(self, url: str, outcome: str) -> None:
-        if self._reporter.is_new(ENDLESS, url.split("/")[2] + _kind(url), limit=20):
+    def _warn(self, url: str, outcome: str, kind: str = "") -> None:
+        if self._reporter.is_new(ENDLESS, url.split("/")[2] + (kind or _kind(url)), limit=20):
             self._reporter.count("linknorm/endless_spaces")
             self._reporter.log(
                 logging.WARNING,
@@ -195,17 +227,43 @@ def _grows_by_repeating(parent: str, url: str) -> bool:
     return len(after) > len(before) and not added.keys().isdisjoint(before)
 
 
-def _offers(fetch: Fetch) -> Iterator[object]:
+def _folder(url: str) -> str:
+    return url.partition("?")[0].rpartition("/")[0] + "/"
+
+
+def _growth(page: str, url: str) -> str:
+    """Return what *url* adds to the folder of *page*, if it leads to a deeper one."""
+    folder = _folder(page)
+    added = url.removeprefix(folder).partition("#")[0] if url.startswith(folder) else ""
+    return added if "/" in added.partition("?")[0] else ""
+
+
+def _doubles(page: str, url: str) -> bool:
+    return page.endswith(f"/{_growth(page, url)}")
+
+
+def _growing_links(parent: Fetch, fetch: Fetch) -> frozenset[str]:
+    """Return the links that lead deeper, if a page has once more the link that has led to it."""
+    if not ((own := _growth(parent.url, fetch.url)) and (yields := fetch.yields)):
+        return frozenset()
+    links = frozenset(_growth(fetch.url, url) for url, _, _ in yields.requests) - {""}
+    return links if own in links else frozenset()
+
+
+def _offers(fetch: Fetch, growing: frozenset[str]) -> Iterator[object]:
     """Yield all that a page has, less its own URL and year, and its links along the chain."""
     own = OwnUrl(fetch.url, fetch.url)
     in_url = _YEAR.findall(fetch.url.split("/", 3)[-1])
     years = {int(year) + step for year in in_url for step in (-1, 0, 1)}
 
     def plain(text: str) -> str:
+        # A copy has the same relative links, which lead elsewhere from its folder.
+        text = text.removeprefix(_folder(fetch.url)) if growing else text
         return _YEAR.sub(lambda year: "" if int(year[0]) in years else year[0], text)
 
     def is_exit(url: str) -> bool:
         grows = url.startswith(fetch.url) or _grows_by_repeating(fetch.url, url)
+        grows |= _growth(fetch.url, url) in growing
         return not grows and _kind(url) != _kind(fetch.url)
 
     for kind, _, text in read(fetch.snapshot).blocks if fetch.snapshot else ():

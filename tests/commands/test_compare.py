@@ -538,7 +538,7 @@ def test_pruning_is_judged_by_items(project, has_hidden_item):
                 yield {"title": title, "url": response.url}
             yield from response.follow_all(css="a")
     """
-    views = [f"/?sort={n}&way=1" for n in range(100)]
+    views = [f"/?sort={n % 10}&way={(n + n // 10) % 10}" for n in range(100)]
     pages = {view: [f"<h1>A</h1>{n}"] for n, view in enumerate(views)}
     pages[views[60]] = [links("/hidden") * has_hidden_item]
     project.serve(

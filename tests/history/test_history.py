@@ -1,8 +1,10 @@
 import csv
 import json
+import random
 import sqlite3
 import time
 from contextlib import closing
+from itertools import product
 
 import pytest
 from parsel import Selector
@@ -18,7 +20,7 @@ from ..support.crawling import EX, Follower, flags
 from ..support.news import DAY, Reader, SitemapReader, let_pass
 from ..support.server import HANG_UP, NOT_FOUND, Reply, links, redirect
 from ..support.settings import IN_ORDER, LEARN, PRUNE
-from ..support.sites import LOGINS, SORTS, shop, site_with, with_refs
+from ..support.sites import LOGINS, shop, site_with, with_refs
 from ..support.spiders import OwnFilter, Scraper
 
 
@@ -260,11 +262,14 @@ def test_what_pruning_found_is_confirmed_quickly_or_dropped(day):
     more = PRUNE | IN_ORDER | {"CONCURRENT_REQUESTS": 1}
 
     def views(pages):
-        return len(set(day(pages, more, Scraper).paths) & set(SORTS))
+        return len(set(day(pages, more, Scraper).paths) & set(few))
 
-    first = views(shop())
-    assert views(shop()) < first - 10
-    assert views(shop(more=lambda path: links("/p/new") * (path == SORTS[1]))) == len(SORTS)
+    # Each value has to be tried twice in any run, so these have just a few.
+    few = [f"/list?a={a}&b={b}&c={c}&d={d}" for a, b, c, d in product("0123", repeat=4)]
+    random.Random(0).shuffle(few)
+    first = views(shop(few))
+    assert views(shop(few)) < first - 10
+    assert views(shop(few, more=lambda path: links("/p/new") * (path == few[1]))) == len(few)
 
 
 def test_flags_from_an_advice_file(advise, crawl, tmp_path):

@@ -1,3 +1,4 @@
+import asyncio
 from hashlib import sha1
 
 import pytest
@@ -173,3 +174,13 @@ def test_link_of_another_kind_leads_out_of_a_chain(crawl, monkeypatch):
 
     pages = crawl(Follower, site_with(["/cal?y=2000"], page), LEARN).pages
     assert sum("cal" in path for path in pages) == sum("story" in path for path in pages) > 5
+
+
+def test_slow_pipeline_does_not_keep_a_space_from_ending(crawl):
+    class Slow:
+        async def process_item(self, item, spider=None):
+            await asyncio.sleep(0.05)
+            return item
+
+    more = {"LINKNORM_LEARN": True, "ITEM_PIPELINES": {Slow: 1}, "CLOSESPIDER_PAGECOUNT": 100}
+    assert len(crawl(Follower, site_with(["/a/"], ENDLESS["path"][1]), more).asked) < 10

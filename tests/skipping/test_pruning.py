@@ -17,7 +17,7 @@ from ..support.commands import scrapy
 from ..support.crawling import EX, flags
 from ..support.server import Reply, links, redirect
 from ..support.settings import IN_ORDER, PRUNE
-from ..support.sites import PRODUCTS, SORTS, params, shop
+from ..support.sites import PRODUCTS, SORTS, params, shop, view_number
 from ..support.spiders import OwnFilter, Scraper
 
 ORDERS = pytest.mark.parametrize("order", [{}, IN_ORDER], ids=["depth-first", "breadth-first"])
@@ -68,7 +68,7 @@ def test_without_an_item_nothing_is_pruned(crawl):
 @ORDERS
 def test_spot_check_that_leads_to_an_item_releases_the_feature(crawl, order):
     def more(path):
-        return links("/p/hidden") if 70 <= int(params(path).get("sort", 0)) < 130 else ""
+        return links("/p/hidden") if 70 <= view_number(path) < 130 else ""
 
     result = crawl(Scraper, shop(more=more), PRUNE | order)
     assert set(SORTS) <= set(result.paths) and "/p/hidden" in names(result)
@@ -139,13 +139,13 @@ def test_redirect_to_a_pruned_view_is_followed(crawl):
     hop = "/go?a=1&b=1&c=1"
     site = shop([*SORTS, hop])
     result = crawl(
-        Scraper, lambda u: redirect("/list?sort=999&way=1") if "/go" in u else site(u), PRUNE
+        Scraper, lambda u: redirect("/list?sort=9&way=1") if "/go" in u else site(u), PRUNE
     )
-    assert "/list?sort=999&way=1" in result.paths
+    assert "/list?sort=9&way=1" in result.paths
 
 
 def test_never_prune_spares_a_parameter(crawl):
-    others = [f"/list?tab={n}&x=1" for n in range(100)]
+    others = [f"/list?tab={n % 10}&x={(n + n // 10) % 10}" for n in range(100)]
     paths = crawl(
         Scraper, shop(SORTS + others), PRUNE | flags("example.com", never_prune=["sort"])
     ).paths
@@ -185,7 +185,7 @@ def test_views_that_repeat_an_item_bring_nothing(crawl, extra, key, is_pruned):
             for output in super().parse(response):
                 yield output | {"extra": extra()} if isinstance(output, dict) else output
 
-    site = shop([f"/p/1?tab={n}&x=1" for n in range(100)])
+    site = shop([f"/p/1?tab={n % 10}&x={(n + n // 10) % 10}" for n in range(100)])
     result = crawl(
         Spider, site, PRUNE | IN_ORDER | {"LINKNORM_ITEM_KEY": key, "CONCURRENT_REQUESTS": 1}
     )
@@ -209,7 +209,7 @@ def test_item_that_is_only_its_url_is_known_by_that(crawl):
 @pytest.mark.parametrize("then", ["the same", "an item", "off"])
 def test_across_a_pause(crawl, tmp_path, more, then):
     def late(path):
-        return links("/p/late") * (then == "an item" and int(params(path).get("sort", 0)) > 170)
+        return links("/p/late") * (then == "an item" and view_number(path) > 170)
 
     job = PRUNE | IN_ORDER | more | {"JOBDIR": str(tmp_path), "CONCURRENT_REQUESTS": 1}
     first = crawl(Scraper, shop(more=late), job | {"CLOSESPIDER_PAGECOUNT": 54})
@@ -227,7 +227,7 @@ scrapy-linknorm pruning 2
 ["item", "0123456789abcdef", [], null]
 ["next", "https://example.com/list?p=1", "https://example.com/list?p=2", "00"]
 """
-JOURNAL += "".join(f'["fetch", "{EX}/list?sort=x{n}&way={n % 2}", ""]\n' for n in range(30))
+JOURNAL += "".join(f'["fetch", "{EX}{path}", ""]\n' for path in SORTS[10:40])
 
 
 @pytest.mark.parametrize("end", ["end\n", ""], ids=["whole", "cut short"])
@@ -240,7 +240,7 @@ def test_format_of_the_journal(crawl, tmp_path, end):
 @pytest.mark.parametrize("has_late_item", [False, True])
 def test_workers_share_what_they_find(crawl, store, quick_heartbeat, has_late_item):
     def late(path):
-        return links("/p/late") * (has_late_item and 70 <= int(params(path).get("sort", 0)) < 130)
+        return links("/p/late") * (has_late_item and 70 <= view_number(path) < 130)
 
     settings = store.settings | PRUNE | {"CONCURRENT_REQUESTS": 2}
     results = crawl.together(shop(more=late), *[(Scraper, settings, {})] * 3)
@@ -266,7 +266,7 @@ def test_advice_says_what_pruning_would_save(advise, tmp_path):
     assert len(result.asked) == 222
     assert {"kind": "example.com/p/*", "fetches": 20, "items": 20} in result.advice["kinds"]
     assert result.advice["kinds"][0] == {
-        "kind": "example.com/list?sort&way",
+        "kind": "example.com/list?size&sort&way",
         "fetches": 200,
         "items": 0,
     }

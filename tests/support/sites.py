@@ -9,12 +9,18 @@ from .server import links
 PAGES = [f"/{word}" for word in WORDS[:6]]
 LOGINS = [f"/login?next=to{n}" for n in range(200)]
 PRODUCTS = [f"/p/{n}" for n in range(20)]
-#: 200 views of the list, none of which brings anything.
-SORTS = [f"/list?sort={n}&way={n % 2}" for n in range(200)]
+#: 200 views of the list, none of which brings anything. The first ten have all the values.
+SORTS = [
+    f"/list?sort={n % 10}&way={(n + n // 10) % 10}&size={(n + n // 100) % 2}" for n in range(200)
+]
 
 
 def params(url):
     return dict(parse_qsl(urlsplit(url).query.replace(";", "&"), keep_blank_values=True))
+
+
+def view_number(path):
+    return SORTS.index(path) if path in SORTS else 0
 
 
 def article(url):

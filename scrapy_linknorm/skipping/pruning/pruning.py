@@ -21,7 +21,7 @@ from ...urls.patterns import name_matcher
 from ...urls.whatwg import WEB_PREFIXES
 from ..skipper import Skipper
 from .journal import Journal
-from .policy import RANKS, Event, Policy, Read, rank
+from .policy import RANKS, Event, Link, Policy
 from .views import view_of
 
 _MAX_LINES = 30
@@ -29,6 +29,11 @@ _MAX_LINES = 30
 
 def callback_of(facts: RequestFacts) -> str:
     return facts.callback if facts.has_own_callback else ""
+
+
+def link_of(facts: RequestFacts) -> Link:
+    source = facts.request.meta.get(PARENT, "")
+    return Link(facts.url, callback_of(facts), source if source.startswith(WEB_PREFIXES) else "")
 
 
 def may_be_pruned(facts: RequestFacts, config: Config) -> bool:
@@ -52,7 +57,6 @@ class Pruning(Skipper, Reader):
         super().__init__(crawler, config, reporter, holding)
         self._journal, self._history = journal, history
         self._policy = Policy(history.recall(self.name) if history else ())
-        self._has_news = False
         self._items_by_key: Counter[bool] = Counter()
         # For each feature, the last view that was held.
         self._examples: dict[str, str] = {}
@@ -65,7 +69,7 @@ class Pruning(Skipper, Reader):
     def skips(self, facts: RequestFacts) -> bool:
         if not may_be_pruned(facts, self._config):
             return False
-        feature, is_spot_check = self._policy.judge(facts.url, callback_of(facts))
+        feature, is_spot_check = self._policy.judge(link_of(facts))
         if is_spot_check:
             self._reporter.count("linknorm/pruning/spot_checks")
         if feature is None or not self._holding.skip(facts.request, self._cause_for(feature)):
@@ -78,7 +82,7 @@ class Pruning(Skipper, Reader):
             facts = RequestFacts.of(request)
             if not may_be_pruned(facts, self._config):
                 return None
-            if feature := self._policy.judge_again(facts.url, callback_of(facts)):
+            if feature := self._policy.judge_again(link_of(facts)):
                 self._note_skipped(feature, facts.url)
             return self._cause_for(feature) if feature else None
 
@@ -87,14 +91,13 @@ class Pruning(Skipper, Reader):
     def when_idle(self) -> None:
         """Later items may have shown a list to be long, or have come from another worker."""
         self._catch_up()
-        for cause in filter(self.owns, self._holding.causes() if self._has_news else ()):
+        for cause in filter(self.owns, self._holding.causes() if self._policy.take_news() else ()):
             self.review(cause)
-        self._has_news = False
 
     def fetch_began(self, facts: RequestFacts) -> None:
         request = facts.request
         if facts.is_for_a_page and request.method == "GET" and "retry_times" not in request.meta:
-            self._publish(["fetch", facts.url, callback_of(facts)])
+            self._publish(["fetch", *link_of(facts)])
 
     def link_found(self, link: RequestFacts, page: Visit | None) -> None:
         if page and (lineage := self._lineage(page.facts.url, page.meta)):
@@ -103,26 +106,21 @@ class Pruning(Skipper, Reader):
     def visit_ended(self, visit: Visit) -> None:
         if visit.response:
             self._items_by_key.update(item.has_key for item in visit.items)
-            links = {link.request.url: link.request for link in visit.links}
-            self._note_page(visit.facts.url, visit.meta, [i.identity for i in visit.items], links)
+            self._note_items(visit.facts.url, visit.meta, [i.identity for i in visit.items])
             self._catch_up()
 
     def note_known_item(self, facts: RequestFacts, identity: str) -> None:
         """A page that the history holds counts as if it had been fetched."""
         self.fetch_began(facts)
-        self._note_page(facts.url, facts.request.meta, [identity], {})
+        self._note_items(facts.url, facts.request.meta, [identity])
 
-    def _note_page(
-        self, url: str, meta: Mapping[str, Any], items: list[str], links: dict[str, Request]
-    ) -> None:
-        parent = meta.get(PARENT, "")
-        linked_from = parent if parent.startswith(WEB_PREFIXES) else None
+    def _note_items(self, url: str, meta: Mapping[str, Any], items: list[str]) -> None:
+        source, own = (
+            u if u.startswith(WEB_PREFIXES) else None for u in (meta.get(PARENT, ""), url)
+        )
         lineage = self._lineage(url, meta) if items else []
-        page = Read(url if url.startswith(WEB_PREFIXES) else "", lineage, linked_from, items, links)
-        for event in self._policy.events_of(page):
-            if event[0] == "next":
-                event.append(self._holding.slot_of(links[event[2]]).hex())
-            self._publish(event)
+        for item in filter(self._policy.is_new, items):
+            self._publish(["item", item, lineage, source, own])
 
     def _lineage(self, url: str, meta: Mapping[str, Any]) -> list[str]:
         urls = (one for one in (*own_chain(meta), url) if one.startswith(WEB_PREFIXES))
@@ -140,11 +138,7 @@ class Pruning(Skipper, Reader):
         self._apply(event)
 
     def _apply(self, event: Event) -> None:
-        self._has_news |= event[0] == "item"
         for feature in self._policy.apply(event):
-            if event[0] == "next":
-                self._holding.unskip(self._cause_for(feature), bytes.fromhex(event[3]))
-                continue
             if self._history:
                 self._history.remember(self.name, feature, None)
             if feature in self._examples:
@@ -172,7 +166,8 @@ class Pruning(Skipper, Reader):
 
     def _put_in_order(self, request: Request) -> None:
         """One step of the spider's own priority outweighs any rank."""
-        own_rank = rank(request.url) if request.url.startswith(WEB_PREFIXES) else 0
+        facts = RequestFacts.of(request)
+        own_rank = self._policy.queued(link_of(facts)) if facts.is_for_a_page else 0
         if own_rank or request.priority:
             request.priority = (
                 request.meta.setdefault(PRIORITY, request.priority) * RANKS - own_rank

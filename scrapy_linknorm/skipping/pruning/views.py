@@ -1,16 +1,22 @@
 """A URL as pruning sees it."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import lru_cache
-from itertools import combinations
+from itertools import combinations, product
 from typing import NamedTuple
+from urllib.parse import unquote_plus
 
 from ...urls.narrow import Param
 from ...urls.spelling import is_param, spelling_of
 
 _MAX_PARAMS = 8
+_MAX_SEGMENTS = 16
 _DIGITS = re.compile(r"\d+")
+_WORD = re.compile(r"[^\W_]+")
+_EXTENSION = re.compile(r"\.[a-z]{3,4}\Z")
+
+Segments = tuple[str, ...]
 
 
 class View(NamedTuple):
@@ -29,20 +35,18 @@ class View(NamedTuple):
         words = {f"{name}={value}" for name, value in self.params if not _DIGITS.search(value)}
         return [self.feature(entry) for entry in (*sorted(names), *sorted(words))]
 
+    @property
+    def segments(self) -> tuple[str, ...]:
+        """The host, and the parts of the path."""
+        host, *path = self.path.rstrip("/").split("/")[2:]
+        return (host.rpartition("@")[2], *path[:-1], *(_EXTENSION.sub("", s) for s in path[-1:]))
+
     def plainer_ones(self) -> Iterator["View"]:
         """Yield this path with just some of its parameters. Of very many, with one or none."""
         most = len(self.params) - 1 if len(self.params) <= _MAX_PARAMS else 1
         for size in range(most + 1):
             for params in combinations(self.params, size):
                 yield View(self.place, self.path, frozenset(params))
-
-    def change_to(self, other: "View") -> tuple[str, str, str] | None:
-        """Return the name and both values, if *other* differs in the value of one parameter."""
-        gone, added = list(self.params - other.params), list(other.params - self.params)
-        if self.path != other.path or len(gone) != 1 or len(added) != 1:
-            return None
-        name, old = gone[0]
-        return (name, old, added[0][1]) if name == added[0][0] else None
 
 
 @lru_cache(maxsize=1024)
@@ -54,8 +58,47 @@ def view_of(url: str) -> View:
     """
     spelling = spelling_of(url)
     host = spelling.family.split("/")[2].rpartition("@")[2]
-    first, *rest = spelling.path.strip("/").split("/")
     names = filter(is_param, spelling.traits)
     params = frozenset((name[1:], value) for name in names for value in spelling.traits[name])
-    place = f"{host}/{_DIGITS.sub('#', first)}" + "/*" * len(rest)
-    return View(place, spelling.family, params)
+    return View(_place(host, spelling.path.strip("/").split("/")), spelling.family, params)
+
+
+def is_named_in(param: Param, url: str) -> bool:
+    """Whether *url* has this value, as ``/wiki/A_b`` has that of ``title=A+b``."""
+    view, value = view_of(url), param[1]
+    # A number may be the same by chance.
+    if value.isdigit():
+        return param in view.params or value in view.segments
+    text, words = (_words(text) for text in (unquote_plus(url.split("/", 3)[-1]), value))
+    return words.strip() != "" and words in text
+
+
+def combined_filters(
+    segments: Segments, is_known: Callable[[Segments], bool]
+) -> tuple[str, list[Segments]] | None:
+    """If a path combines filters, return its feature and the paths that have one filter less.
+
+    Filters combine, and folders do not: leave either filter out of ``/shoes/red/size-9`` or of
+    ``/shoes/colour/red/size/9``, and you have a path that the crawl knows.
+    """
+    if not 2 < len(segments) <= _MAX_SEGMENTS:
+        return None
+    plainer = {}
+    for start, size in product(range(1, len(segments)), (1, 2)):
+        left_out, rest = segments[start : start + size], segments[:start] + segments[start + size :]
+        # The month and the day of a date would pass for two filters.
+        if len(left_out) == size and not "".join(left_out).isdigit() and is_known(rest):
+            plainer[start, start + size] = rest
+    for one, other in combinations(plainer, 2):
+        if one[1] <= other[0] and plainer[one] != plainer[other]:
+            place = _place(segments[0], segments[1 : one[0]] or [""]).rstrip("/")
+            return f"{place}/(filters)", [path for path in plainer.values() if len(path) > one[0]]
+    return None
+
+
+def _place(host: str, path: Sequence[str]) -> str:
+    return f"{host}/{_DIGITS.sub('#', path[0])}" + "/*" * len(path[1:])
+
+
+def _words(text: str) -> str:
+    return f" {' '.join(_WORD.findall(text.lower()))} "

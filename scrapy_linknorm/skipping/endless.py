@@ -145,8 +145,8 @@ class EndlessSpaces(Skipper, Reader, Listener):
         # Only such pages are read, which spares most of a crawl.
         is_in_a_chain = _continues_a_chain(site, parent, fetch.url)
         growing = _growing_links(parent, fetch)
-        if growing or is_in_a_chain or parent.growing_links:
-            offers = _offers(fetch, growing or parent.growing_links)
+        if growing or is_in_a_chain:
+            offers = _offers(fetch, growing)
             is_new |= sum(self._offered.add((site.name, offer)) for offer in offers) > 0
             fetch.is_barren = is_in_a_chain and not is_new
         if growing and not is_new:
@@ -244,6 +244,8 @@ def _doubles(page: str, url: str) -> bool:
 
 def _growing_links(parent: Fetch, fetch: Fetch) -> frozenset[str]:
     """Return the links that lead deeper, if a page has once more the link that has led to it."""
+    if _folder(fetch.url) == _folder(parent.url):
+        return parent.growing_links
     if not ((own := _growth(parent.url, fetch.url)) and (yields := fetch.yields)):
         return frozenset()
     links = frozenset(_growth(fetch.url, url) for url, _, _ in yields.requests) - {""}

@@ -5,6 +5,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from itertools import islice, takewhile
+from urllib.parse import unquote
 
 from scrapy import Request, signals
 from scrapy.crawler import Crawler
@@ -22,7 +23,7 @@ from ..runtime.meta import LEARNED, PARENT, past_the_dupefilter
 from ..runtime.recent import RecentSet
 from ..settings import Config
 from ..urls.masking import quoted
-from ..urls.spelling import bare_host, spelling_of
+from ..urls.spelling import spelling_of
 from .skipper import Skipper
 
 ENDLESS = "endless"
@@ -55,7 +56,7 @@ class EndlessSpaces(Skipper, Reader, Listener):
         self._offered = RecentSet(_MAX_REMEMBERED)
         # The requests that are skipped, by URL, with the page that linked to each.
         self._ended: dict[str, tuple[Cause, bytes, str]] = {}
-        # For each site, the relative links that have been seen to lead ever deeper.
+        # The relative links that lead ever deeper, by the folder in which they begin.
         self._traps: dict[str, set[str]] = defaultdict(set)
         # Without learning: a page at the end of a long chain, for each kind of URL.
         self._long_chains: dict[str, str] = {}
@@ -119,7 +120,9 @@ class EndlessSpaces(Skipper, Reader, Listener):
         return steps >= MAX_BARREN_STEPS or _grows_by_repeating(parent, url)
 
     def _is_in_a_trap(self, parent: str | None, url: str) -> bool:
-        return self._growth_of_a_copy(parent, url) in self._traps.get(bare_host(url), ())
+        found = self._watcher.sites.find(parent) if parent else None
+        links = self._traps.get(_root(found[1]), ()) if found and self._traps else ()
+        return self._growth_of_a_copy(parent, url) in links
 
     def _growth_of_a_copy(self, parent: str | None, url: str) -> str:
         found = self._watcher.sites.find(parent) if parent else None
@@ -152,9 +155,10 @@ class EndlessSpaces(Skipper, Reader, Listener):
         if growing and not is_new:
             fetch.growing_links = growing
             if self._barren_steps(fetch.url, fetch.url) >= _SUSPECT_STEPS:
-                self._traps[bare_host(fetch.url)] |= growing
+                self._traps[_root(fetch)] |= growing
         if is_new:
-            self._traps[bare_host(fetch.url)] -= parent.growing_links
+            if parent.growing_links:
+                self._traps.pop(_root(parent), None)
             for page in list(takewhile(lambda page: page.is_barren, _chain_back(site, parent))):
                 page.is_barren = False
         elif (
@@ -238,6 +242,15 @@ def _growth(page: str, url: str) -> str:
     return added if "/" in added.partition("?")[0] else ""
 
 
+def _root(page: Fetch) -> str:
+    """Return the folder from which the growing links of a page have led to it."""
+    names = {name for link in page.growing_links for name in link.split("/")[:-1]}
+    parts = _folder(page.url).split("/")[:-1]
+    while len(parts) > 3 and parts[-1] in names:
+        parts.pop()
+    return "/".join(parts)
+
+
 def _doubles(page: str, url: str) -> bool:
     return page.endswith(f"/{_growth(page, url)}")
 
@@ -256,11 +269,14 @@ def _offers(fetch: Fetch, growing: frozenset[str]) -> Iterator[object]:
     """Yield all that a page has, less its own URL and year, and its links along the chain."""
     own = OwnUrl(fetch.url, fetch.url)
     in_url = _YEAR.findall(fetch.url.split("/", 3)[-1])
+    # As in a link to the login, which says where to come back to.
+    own_path = f"={unquote(spelling_of(fetch.url).path)}"
     years = {int(year) + step for year in in_url for step in (-1, 0, 1)}
 
     def plain(text: str) -> str:
         # A copy has the same relative links, which lead elsewhere from its folder.
-        text = text.removeprefix(_folder(fetch.url)) if growing else text
+        if growing:
+            text = unquote(text).removeprefix(unquote(_folder(fetch.url))).replace(own_path, "=")
         return _YEAR.sub(lambda year: "" if int(year[0]) in years else year[0], text)
 
     def is_exit(url: str) -> bool:

@@ -3,12 +3,11 @@
 import random
 from hashlib import sha1
 from itertools import product
+from urllib.parse import urlsplit
 
 import pytest
 
-from scrapy_linknorm.skipping.pruning.simulation import Page, Simulation
-
-from ..support.crawling import EX, Follower
+from ..support.crawling import EX, Follower, flags
 from ..support.server import links
 from ..support.settings import IN_ORDER, PRUNE
 from ..support.spiders import Scraper
@@ -78,45 +77,86 @@ def test_site_that_is_one_script(crawl, order, on_a_page):
     assert crawled(crawl, order, "/index.php", *one_script(random.Random(0), on_a_page))
 
 
+@pytest.mark.parametrize("has_items", [True, False], ids=["articles", "categories"])
+def test_id_that_is_added_to_the_url_of_a_page(crawl, order, has_items):
+    pages = [f"/?p={number}" for number in range(40)]
+    below = {page: [f"{page}&c={page[4:]}0{number}" for number in range(4)] for page in pages}
+    items = set(pages) if has_items else {"/a", below["/?p=20"][1]}
+
+    def site(url):
+        path = url.removeprefix(EX)
+        title = f"<h2>Item {path[::-1]}</h2>" * (path in items)
+        return title + links(*(["/a", *pages] if path == "/" else below.get(path, ())))
+
+    result = crawl(Scraper, site, PRUNE | order)
+    assert set(result.pages) == items and (len(result.asked) < 120 or not has_items)
+
+
+def test_id_of_a_page_without_an_item_may_lead_on_to_one(crawl, order):
+    lists = {f"/company/{number}": [f"/?jobs={number}"] for number in range(120)}
+    assert crawled(crawl, order, "/", lists | {"/": ["/a", *lists]}, {"/a", "/?jobs=60"})
+
+
+@pytest.mark.parametrize("word", ["page", "strona"])
+def test_paging_in_the_path_is_no_filter(crawl, order, word):
+    firsts = ["/news", *(f"/news/{name}" for name in "abcdefghijkl")]
+    lists = {first: [f"{first}/{word}/2"] for first in firsts}
+    lists |= {f"{f}/{word}/{n}": [f"{f}/{word}/{n + 1}"] for f in firsts for n in range(2, 9)}
+    lists["/news"] += ["/a", *firsts, *(f"/news/{word}/{n}" for n in range(2, 10))]
+    lists[f"/news/f/{word}/8"] = ["/story"]
+    assert crawled(crawl, order, "/news", lists, {"/a", "/story"})
+
+
+def test_never_prune_spares_filters_in_the_path(crawl, order):
+    lists, _ = shop_with_filters(random.Random(0))
+
+    def site(url):
+        return f"<h2>Item {url[::-1]}</h2>" if "-p/" in url else links(*lists[url[len(EX) :]])
+
+    spared = flags("example.com", never_prune=["lace-red"])
+    result = crawl(Scraper, site, PRUNE | order | spared, start_urls=[f"{EX}/shoes"])
+    assert "/shoes/colour-red/lace-red" in result.paths and len(result.paths) < 700
+
+
 def test_days_of_a_calendar_are_no_filters(crawl, order):
     months = [f"/2020/{month:02}" for month in range(1, 13)]
     lists = {month: [f"{month}/{day:02}" for day in range(1, 13)] for month in months}
     assert crawled(crawl, order, "/", lists | {"/": ["/a", *months]}, {"/a", "/2020/06/07"})
 
 
-@pytest.mark.parametrize("seed", range(10))
-def test_random_shapes_lose_no_item_of_a_full_crawl(order, seed):
-    """The policy alone, on a site that has both shapes."""
+@pytest.mark.parametrize(
+    "seed", [0, *(pytest.param(n, marks=pytest.mark.slow) for n in range(1, 9))]
+)
+def test_random_shapes_lose_no_item_of_a_full_crawl(crawl, order, seed):
     rng = random.Random(seed)
     shown, form = rng.choice([3, 5, 20, 60]), rng.choice(["{}-{}", "{}/{}", "{}:{}"])
     lists, items = shop_with_filters(rng, form, shown)
     form = rng.choice(["/index.php?page=ad&id={}", "/index.php?ad={}", "/index.php?q=ads/x{}"])
     more, ads = one_script(rng, rng.choice([300, 30, 5]), form)
     lists |= more | {"/": ["/shoes", "/index.php"]}
-    graph = {EX + path: Page() for own in lists.values() for path in own}
-    for path, own in lists.items():
-        graph[EX + path] = Page(
-            [EX + link for link in (rng.sample(own, len(own)) if order else own)]
-        )
-    graph |= {EX + path: Page(items=[path]) for path in items | ads}
-    simulation = Simulation(graph, [f"{EX}/"])
-    list(simulation.run())
-    assert simulation.items == items | ads
-    assert shown < 60 or simulation.fetches < len(graph) - 1000
+    lists = {path: rng.sample(own, len(own)) for path, own in lists.items()}
+    assert crawled(crawl, order, "/", lists, items | ads) < 600 or shown < 60
 
 
 @pytest.mark.parametrize(
     "menu",
-    ["about/ news/ help/", "a/ b/ c/ d/ e/ f/ g/ h/ i/ j/", "a/x.html b/x.html c/x.html imprint"],
+    [
+        "about/ news/ help/",
+        "a/ b/ c/ d/ e/ f/ g/ h/ i/ j/",
+        "a/x.html b/x.html c/x.html imprint",
+        "about/ news/ help/ ?lang=de /real/0?next=PATH",
+    ],
 )
 def test_site_that_answers_every_path_with_one_page(crawl, order, menu):
     real = [f"/real/{number}" for number in range(20)]
 
     def site(url):
-        path = url.removeprefix(EX)
+        path = urlsplit(url).path
         if path in real:
             return f"<h1>{path[::-1]}</h1>" + links(*real[real.index(path) + 1 :][:1])
-        return "<h1>Welcome</h1>" + links(*menu.split(), real[0])
+        return "<h1>Welcome</h1>" + links(
+            *menu.replace("PATH", urlsplit(url).path).split(), real[0]
+        )
 
     settings = order | {"LINKNORM_LEARN": True, "CLOSESPIDER_PAGECOUNT": 500}
     result = crawl(Follower, site, settings)
@@ -139,3 +179,14 @@ def test_folders_that_look_alike_and_hold_different_files_are_no_trap(crawl, ord
         return links("readme", *["a/", "b/"] * (url.count("/") < 9))
 
     assert len(crawl(Follower, site, order | {"LINKNORM_LEARN": True}).pages) == 2 * 127
+
+
+def test_trap_does_not_end_folders_of_the_same_names_elsewhere(crawl, order):
+    def site(url):
+        if url == f"{EX}/":
+            return links("/x/", "/docs/")
+        is_a_leaf = "/docs/" in url and url.count("/") == 7
+        return f"<p>{sha1(url.encode()).hexdigest()}" if is_a_leaf else links("a/", "b/", "c/")
+
+    pages = crawl(Follower, site, order | {"LINKNORM_LEARN": True}).pages
+    assert sum("/docs/" in page for page in pages) == 1 + 3 + 9 + 27

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 
 from ...runtime.recent import RecentSet
 from ...urls.narrow import Param
-from .views import Segments, View, combined_filters, is_named_in, view_of
+from .views import MAX_SEGMENTS, Segments, View, combined_filters, counts_up, is_named_in, view_of
 
 FETCHES_BEFORE_PRUNING = 30
 FETCHES_TO_CONFIRM = 5
@@ -64,6 +64,7 @@ class Policy:
         self._pruned_before = frozenset(pruned_before)
         self._items = RecentSet(_MAX_REMEMBERED)
         self._fetched = RecentSet(_MAX_REMEMBERED)
+        self._item_pages = RecentSet(_MAX_REMEMBERED)
         self._queries = RecentSet(_MAX_REMEMBERED)
         # The paths that have been queued, and those at or below which a page was fruitful.
         self._paths = RecentSet(_MAX_REMEMBERED)
@@ -134,8 +135,8 @@ class Policy:
                 record.long_lists[hash(view.path)] += 1
         if view.params:
             self._queries.add((view.place, view.params))
-        if view.params and link.source and (source := view_of(link.source)).path == view.path:
-            self._next_pages[view] = self._next_pages.get(source, 0) + 1
+        if view.params and link.source and _continues(source := view_of(link.source), view):
+            self._next_pages[view] = self._next_pages.get(source, 1) + 1
             if len(self._next_pages) > MAX_ENTRIES:
                 del self._next_pages[next(iter(self._next_pages))]
 
@@ -147,10 +148,12 @@ class Policy:
         """*lineage* has the features of the item's page, and of those that led to it."""
         self._items.add(item)
         self.has_items = self._has_news = True
+        if url:
+            self._item_pages.add(view_of(url))
         if source:
             self._note_list(view_of(source))
         for segments in (view_of(one).segments for one in (source, url) if one):
-            for size in range(2, min(len(segments), RANKS) + 1):
+            for size in range(2, min(len(segments), MAX_SEGMENTS) + 1):
                 self._fruitful_paths.add(segments[:size])
         for record in filter(None, map(self._record, lineage)):
             record.is_fruitful = True
@@ -181,15 +184,25 @@ class Policy:
     def _is_a_view(self, view: View, link: Link) -> bool:
         source = view_of(link.source) if link.source else None
         plainer = [one for one in view.plainer_ones() if (one, link.callback) in self._fetched]
-        repeated = {param for param in view.params if source and is_named_in(param, link.source)}
-        is_of_its_source = repeated and (source, link.callback) in self._fetched
-        if not (plainer or is_of_its_source or self._filters(view, link.callback)):
+        is_filtered = self._filters(view, link.callback) and not counts_up(link.source, link.url)
+        if not (plainer or is_filtered):
             return False
-        if source and self._next_pages.get(source, 0) >= MAX_NEXT_PAGES:
+        if (
+            source
+            and _continues(source, view)
+            and self._next_pages.get(source, 0) >= MAX_NEXT_PAGES
+        ):
             return True
         records = [self.records.get(view.feature(name), Record()) for name, _ in view.params]
         if any(self._needs_a_try_on_this_list(view, record) for record in records):
             return False
+        is_of_an_item = source in self._item_pages
+        repeated = {param for param in view.params if source and is_named_in(param, link.source)}
+        # With the id of a page that has no item, a link may well lead on to the item.
+        repeated = {param for param in repeated if is_of_an_item or not param[1].isdigit()}
+        # Such as the reply form for each comment, which adds an id to the URL of its article.
+        if repeated and source in plainer and is_of_an_item:
+            return True
         own = view.params.difference(repeated, *(one.params for one in plainer))
         return all(self._is_tried(param, view, source) for param in own)
 
@@ -237,3 +250,7 @@ class Policy:
         if feature not in self.records and len(self.records) < MAX_ENTRIES:
             self.records[feature] = Record()
         return self.records.get(feature)
+
+
+def _continues(source: View, view: View) -> bool:
+    return source.path == view.path and dict(source.params).keys() == dict(view.params).keys()

@@ -38,7 +38,8 @@ def link_of(facts: RequestFacts) -> Link:
 
 def may_be_pruned(facts: RequestFacts, config: Config) -> bool:
     spared = config.domains.for_url(facts.url).never_prune
-    names = (name for name, _ in view_of(facts.url).params) if spared else ()
+    view = view_of(facts.url)
+    names = (*dict(view.params), *view.segments[1:]) if spared else ()
     return not facts.payload and not (spared and any(map(name_matcher(spared), names)))
 
 

@@ -11,8 +11,9 @@ from ...urls.narrow import Param
 from ...urls.spelling import is_param, spelling_of
 
 _MAX_PARAMS = 8
-_MAX_SEGMENTS = 16
+MAX_SEGMENTS = 16
 _DIGITS = re.compile(r"\d+")
+_PAGING = re.compile(r"/(?:p|pg|page|pagina|seite|start|offset)[-_/:=]?\d+(?:/|\Z)", re.IGNORECASE)
 _WORD = re.compile(r"[^\W_]+")
 _EXTENSION = re.compile(r"\.[a-z]{3,4}\Z")
 
@@ -73,6 +74,14 @@ def is_named_in(param: Param, url: str) -> bool:
     return words.strip() != "" and words in text
 
 
+def counts_up(source: str, url: str) -> bool:
+    """Whether *url* is *source* with one number raised by one, as that of a next page is."""
+    if _DIGITS.split(source) != _DIGITS.split(url):
+        return False
+    pairs = zip(_DIGITS.findall(source), _DIGITS.findall(url), strict=True)
+    return [int(new[-9:]) - int(old[-9:]) for old, new in pairs if old != new] == [1]
+
+
 def combined_filters(
     segments: Segments, is_known: Callable[[Segments], bool]
 ) -> tuple[str, list[Segments]] | None:
@@ -81,7 +90,7 @@ def combined_filters(
     Filters combine, and folders do not: leave either filter out of ``/shoes/red/size-9`` or of
     ``/shoes/colour/red/size/9``, and you have a path that the crawl knows.
     """
-    if not 2 < len(segments) <= _MAX_SEGMENTS:
+    if not 2 < len(segments) <= MAX_SEGMENTS or _PAGING.search("/".join(segments)):
         return None
     plainer = {}
     for start, size in product(range(1, len(segments)), (1, 2)):

@@ -24,6 +24,7 @@ from ..runtime.recent import RecentSet
 from ..settings import Config
 from ..urls.masking import quoted
 from ..urls.spelling import spelling_of
+from .growing_paths import doubles, folder_of, growing_links_of, growth_of, root_of
 from .skipper import Skipper
 
 ENDLESS = "endless"
@@ -74,7 +75,7 @@ class EndlessSpaces(Skipper, Reader, Listener):
             return None
         parent = request.meta.get(PARENT)
         # Of the links of a copy, one goes ahead to find out whether they have an end.
-        is_a_branch = self._growth_of_a_copy(parent, request.url) and not _doubles(
+        is_a_branch = self._growth_of_a_copy(parent, request.url) and not doubles(
             parent or "", request.url
         )
         if not is_a_branch and self._barren_steps(parent, request.url) < _SUSPECT_STEPS:
@@ -121,12 +122,12 @@ class EndlessSpaces(Skipper, Reader, Listener):
 
     def _is_in_a_trap(self, parent: str | None, url: str) -> bool:
         found = self._watcher.sites.find(parent) if parent else None
-        links = self._traps.get(_root(found[1]), ()) if found and self._traps else ()
+        links = self._traps.get(root_of(found[1]), ()) if found and self._traps else ()
         return self._growth_of_a_copy(parent, url) in links
 
     def _growth_of_a_copy(self, parent: str | None, url: str) -> str:
         found = self._watcher.sites.find(parent) if parent else None
-        growth = _growth(found[1].url, url) if found else ""
+        growth = growth_of(found[1].url, url) if found else ""
         return growth if found and growth in found[1].growing_links else ""
 
     def _barren_steps(self, parent: str | None, url: str) -> int:
@@ -147,7 +148,7 @@ class EndlessSpaces(Skipper, Reader, Listener):
         is_new = self._offered.add((site.name, fetch.item_digest))
         # Only such pages are read, which spares most of a crawl.
         is_in_a_chain = _continues_a_chain(site, parent, fetch.url)
-        growing = _growing_links(parent, fetch)
+        growing = growing_links_of(parent, fetch)
         if growing or is_in_a_chain:
             offers = _offers(fetch, growing)
             is_new |= sum(self._offered.add((site.name, offer)) for offer in offers) > 0
@@ -155,10 +156,10 @@ class EndlessSpaces(Skipper, Reader, Listener):
         if growing and not is_new:
             fetch.growing_links = growing
             if self._barren_steps(fetch.url, fetch.url) >= _SUSPECT_STEPS:
-                self._traps[_root(fetch)] |= growing
+                self._traps[root_of(fetch)] |= growing
         if is_new:
             if parent.growing_links:
-                self._traps.pop(_root(parent), None)
+                self._traps.pop(root_of(parent), None)
             for page in list(takewhile(lambda page: page.is_barren, _chain_back(site, parent))):
                 page.is_barren = False
         elif (
@@ -231,40 +232,6 @@ def _grows_by_repeating(parent: str, url: str) -> bool:
     return len(after) > len(before) and not added.keys().isdisjoint(before)
 
 
-def _folder(url: str) -> str:
-    return url.partition("?")[0].rpartition("/")[0] + "/"
-
-
-def _growth(page: str, url: str) -> str:
-    """Return what *url* adds to the folder of *page*, if it leads to a deeper one."""
-    folder = _folder(page)
-    added = url.removeprefix(folder).partition("#")[0] if url.startswith(folder) else ""
-    return added if "/" in added.partition("?")[0] else ""
-
-
-def _root(page: Fetch) -> str:
-    """Return the folder from which the growing links of a page have led to it."""
-    names = {name for link in page.growing_links for name in link.split("/")[:-1]}
-    parts = _folder(page.url).split("/")[:-1]
-    while len(parts) > 3 and parts[-1] in names:
-        parts.pop()
-    return "/".join(parts)
-
-
-def _doubles(page: str, url: str) -> bool:
-    return page.endswith(f"/{_growth(page, url)}")
-
-
-def _growing_links(parent: Fetch, fetch: Fetch) -> frozenset[str]:
-    """Return the links that lead deeper, if a page has once more the link that has led to it."""
-    if _folder(fetch.url) == _folder(parent.url):
-        return parent.growing_links
-    if not ((own := _growth(parent.url, fetch.url)) and (yields := fetch.yields)):
-        return frozenset()
-    links = frozenset(_growth(fetch.url, url) for url, _, _ in yields.requests) - {""}
-    return links if own in links else frozenset()
-
-
 def _offers(fetch: Fetch, growing: frozenset[str]) -> Iterator[object]:
     """Yield all that a page has, less its own URL and year, and its links along the chain."""
     own = OwnUrl(fetch.url, fetch.url)
@@ -276,12 +243,12 @@ def _offers(fetch: Fetch, growing: frozenset[str]) -> Iterator[object]:
     def plain(text: str) -> str:
         # A copy has the same relative links, which lead elsewhere from its folder.
         if growing:
-            text = unquote(text).removeprefix(unquote(_folder(fetch.url))).replace(own_path, "=")
+            text = unquote(text).removeprefix(unquote(folder_of(fetch.url))).replace(own_path, "=")
         return _YEAR.sub(lambda year: "" if int(year[0]) in years else year[0], text)
 
     def is_exit(url: str) -> bool:
         grows = url.startswith(fetch.url) or _grows_by_repeating(fetch.url, url)
-        grows |= _growth(fetch.url, url) in growing
+        grows |= growth_of(fetch.url, url) in growing
         return not grows and _kind(url) != _kind(fetch.url)
 
     for kind, _, text in read(fetch.snapshot).blocks if fetch.snapshot else ():

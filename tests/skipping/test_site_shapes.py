@@ -92,6 +92,12 @@ def test_id_that_is_added_to_the_url_of_a_page(crawl, order, has_items):
     assert set(result.pages) == items and (len(result.asked) < 120 or not has_items)
 
 
+def test_long_list_goes_on_while_it_leads_to_pages(crawl, order):
+    lists = {f"/?do=list&p={n}": [f"/?do=ad&id={n}", f"/?do=list&p={n + 1}"] for n in range(230)}
+    lists["/"] = ["/a", "/?do=list&p=0"]
+    assert crawled(crawl, order, "/", lists, {"/a", "/?do=ad&id=220"})
+
+
 def test_id_of_a_page_without_an_item_may_lead_on_to_one(crawl, order):
     lists = {f"/company/{number}": [f"/?jobs={number}"] for number in range(120)}
     assert crawled(crawl, order, "/", lists | {"/": ["/a", *lists]}, {"/a", "/?jobs=60"})

@@ -135,10 +135,17 @@ class Policy:
                 record.long_lists[hash(view.path)] += 1
         if view.params:
             self._queries.add((view.place, view.params))
-        if view.params and link.source and _continues(source := view_of(link.source), view):
+            if link.source:
+                self._note_step(view_of(link.source), view)
+
+    def _note_step(self, source: View, view: View) -> None:
+        if _continues(source, view):
             self._next_pages[view] = self._next_pages.get(source, 1) + 1
             if len(self._next_pages) > MAX_ENTRIES:
                 del self._next_pages[next(iter(self._next_pages))]
+        elif source in self._next_pages and view.params.isdisjoint(source.params):
+            # It leads to pages of another kind, so it is no empty page.
+            self._has_news |= self._next_pages.pop(source) >= MAX_NEXT_PAGES
 
     def _note_path(self, view: View, callback: str) -> None:
         for name in {callback, ""}:

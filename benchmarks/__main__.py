@@ -5,11 +5,12 @@ from importlib.metadata import version
 
 from scrapy.utils.reactor import install_reactor
 
-from . import crawls, links, projects, scaling
+from . import catalogue, crawls, links, projects, scaling
 from .sites import SITES
 
 ON_EACH_SITE = (links.verdict, links.extractor, links.fingerprint, links.key, crawls.crawl)
 OTHERS = (
+    catalogue.catalogue,
     projects.projects,
     projects.redis,
     scaling.disk,

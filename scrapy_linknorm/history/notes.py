@@ -46,8 +46,11 @@ def asked_by(facts: RequestFacts, note: Note) -> Asked:
 
 def variant_of(request: Request, default_headers: Headers, jar: Pairs) -> dict[str, Any]:
     """Sum up the headers and cookies that may choose the content, such as a language."""
-    headers = {**default_headers.to_unicode_dict(), **request.headers.to_unicode_dict()}
-    entries = {name.lower(): value for name, value in headers.items()}
+    headers = (*default_headers.items(), *request.headers.items())
+    entries = {
+        name.decode("latin-1").lower(): b",".join(values).decode("latin-1")
+        for name, values in headers
+    }
     pairs = (cookie.strip().partition("=") for cookie in entries.pop("cookie", "").split(";"))
     given: Any = request.cookies
     cookies = given.items() if isinstance(given, dict) else [(c["name"], c["value"]) for c in given]

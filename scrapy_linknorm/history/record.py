@@ -2,6 +2,8 @@
 
 import json
 from dataclasses import dataclass, field, fields
+from itertools import compress
+from operator import attrgetter
 from time import time
 from typing import Any, NamedTuple
 
@@ -86,8 +88,8 @@ class Record:
     held_as: str = ""
 
     def encode(self) -> str:
-        values = {key: value for name, key in _KEYS.items() if (value := getattr(self, name))}
-        return json.dumps(values, separators=(",", ":"))
+        values = _values_of(self)
+        return _to_json(dict(compress(zip(_KEYS.values(), values, strict=True), values)))
 
     @classmethod
     def decode(cls, text: str | bytes) -> "Record":
@@ -255,3 +257,5 @@ class Record:
 # Histories have these fields under the names that they had in release 0.3.
 _NAMES = {"had_at": "stored_at", "had_by": "stored_by", "cargo": "payload"}
 _KEYS = {one.name: one.name for one in fields(Record)} | {n: key for key, n in _NAMES.items()}
+_values_of = attrgetter(*_KEYS)
+_to_json = json.JSONEncoder(separators=(",", ":")).encode

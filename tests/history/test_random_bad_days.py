@@ -14,7 +14,9 @@ DAYS_HELD = 3
 
 
 def wall_for_a_list(rng, shop, folder):
-    shop.answers = {rng.choice(LISTS): rng.choice([WALL, Reply(status=304), redirect("/no", 302)])}
+    # A redirect to a 404 would rightly make the list gone.
+    wall = rng.choice([WALL, Reply(status=304), redirect("/wall", 302)])
+    shop.answers = {rng.choice(LISTS): wall, "/wall": WALL}
 
 
 def walls_for_products(rng, shop, folder):

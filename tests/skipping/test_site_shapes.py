@@ -79,9 +79,9 @@ def test_site_that_is_one_script(crawl, order, on_a_page):
 
 @pytest.mark.parametrize("has_items", [True, False], ids=["articles", "categories"])
 def test_id_that_is_added_to_the_url_of_a_page(crawl, order, has_items):
-    pages = [f"/?p={number}" for number in range(40)]
-    below = {page: [f"{page}&c={page[4:]}0{number}" for number in range(4)] for page in pages}
-    items = set(pages) if has_items else {"/a", below["/?p=20"][1]}
+    pages = [f"/?p=a{number}" for number in range(40)]
+    below = {page: [f"{page}&c={page[5:]}0{number}" for number in range(4)] for page in pages}
+    items = set(pages) if has_items else {"/a", below["/?p=a20"][1]}
 
     def site(url):
         path = url.removeprefix(EX)

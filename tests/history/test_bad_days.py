@@ -317,7 +317,7 @@ def test_run_whose_feed_fails_stores_nothing_and_uses_up_no_news(
     "options", [{"batch_item_count": 7}, {"item_classes": ["scrapy.Item"]}, {"store_empty": False}]
 )
 def test_feeds_that_work_let_pages_be_held(run, tmp_path, options):
-    more = {"FEEDS": {tmp_path / "a%(batch_id)d.jl": {"format": "jsonlines"} | options}}
+    more = {"FEEDS": {f"{tmp_path}/a%(batch_id)d.jl": {"format": "jsonlines"} | options}}
     for items in (30, 0):
         result = run(more)
         assert (len(result.items), result.logged("WARNING")) == (items, [])

@@ -112,8 +112,10 @@ class RedisDupeFilter(Deduplicating):
 
     def request_seen(self, request: Request) -> bool:
         if request is self._claimed:
+            if self._deduplicator:
+                self._deduplicator.accept(request)
             return False
-        was_up = not self._outage.is_on
+        was_up = self._outage.is_redis_up
         try:
             if self._deduplicator:
                 return self._deduplicator.is_duplicate(request)
@@ -124,7 +126,9 @@ class RedisDupeFilter(Deduplicating):
             self._delayed = request
             if self._deduplicator:
                 self._reporter.delayed(request)
-            self._outage.keep(request, self._schedule_first if was_up else self._schedule)
+            # Only the receipt of the very last call can tell whether it has taken effect.
+            schedule = self._schedule_first if was_up else self._schedule
+            self._outage.keep(request, schedule, is_first=was_up)
             return True
 
     def log(self, request: Request, spider: Spider) -> None:
@@ -162,7 +166,7 @@ class RedisDupeFilter(Deduplicating):
         with suppress(Unavailable), self._outage.guard():
             self._claimed = request if self._redis.last_call_took_effect() else None
             return self._schedule(request)
-        return self._outage.keep(request, self._schedule_first)
+        return self._outage.keep(request, self._schedule_first, is_first=True)
 
     def _shield_the_queue(self) -> None:
         scheduler: Any = scheduler_of(self._crawler)

@@ -79,6 +79,12 @@ class Deduplicator:
         self._report_duplicate(candidate, decision)
         return True
 
+    def accept(self, request: Request) -> None:
+        """The store has claimed it without an answer. Other spellings may be waiting for it."""
+        if self._candidates.merges:
+            fingerprint = self._candidates.fingerprint(request)
+            self.waiting.await_outcome(self._candidates.of(request, fingerprint))
+
     def _claim(self, candidate: Candidate) -> Decision:
         request = candidate.request
         if request is self._holding.releasing:

@@ -8,6 +8,8 @@ from redis.sentinel import Sentinel
 from scrapy.core.scheduler import Scheduler
 from scrapy_redis.spiders import RedisSpider
 
+from scrapy_linknorm.state.redis.outage import Outage
+
 from ..support.cases import ROOT, needs_start_up_errors
 from ..support.crawling import EX, Follower, Start
 from ..support.redis_server import OneAddress, RedisServer, wait_until
@@ -95,6 +97,23 @@ def test_refusal_that_passes_is_an_outage(crawl, store, refusal):
     assert outcome(result) == (41, "finished")
     assert "Redis failed" in result.logged("WARNING")[0]
     assert any("Redis is back" in line for line in result.logged("INFO"))
+
+
+def test_refusal_that_meets_the_waiting_requests_again_loses_none(crawl, store, monkeypatch):
+    begin, end = REFUSALS["NOPERM in a script"]
+    note_failure, failures = Outage._note_failure, []
+
+    def end_at_the_second(self, error):
+        note_failure(self, error)
+        failures.append(error)
+        if len(failures) == 2:
+            end(store)
+
+    monkeypatch.setattr(Outage, "_note_failure", end_at_the_second)
+    # The first is claimed half-way, and the second is held for it half-way.
+    site = {f"{EX}/": links("/c?gclid=1", "/c"), f"{EX}/c?gclid=1": NOT_FOUND}
+    result = crawl(at_page({1: lambda: begin(store)}), site, store.settings)
+    assert (result.pages, len(failures)) == (["/", "/c"], 2)
 
 
 def test_failover_behind_one_address_reconnects(crawl, store, replica):

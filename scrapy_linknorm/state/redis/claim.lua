@@ -19,8 +19,9 @@ end
 if truth ~= guess then return answer(truth) end
 after = redis.call('HINCRBY', writes, worker, 1)
 if hold_key ~= '' then
-    redis.call('HSET', of_hold, slot, request)
+    -- The index first, so that a call which is refused half-way has not hidden its request.
     redis.call('SADD', held, hold_key)
+    redis.call('HSET', of_hold, slot, request)
 end
 for i = 10 + asked, #ARGV, 2 do
     local name, text = ARGV[i], ARGV[i + 1]

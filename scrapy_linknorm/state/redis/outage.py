@@ -41,6 +41,11 @@ class Outage:
     def is_on(self) -> bool:
         return self._next_try is not None or bool(self._waiting)
 
+    @property
+    def is_redis_up(self) -> bool:
+        """It is also while the requests that have waited are being scheduled."""
+        return self._next_try is None
+
     def reconnect_too(self, *clients: object) -> None:
         """After a failover, a connection leads to the old primary."""
         self._clients += clients
@@ -56,10 +61,12 @@ class Outage:
             self._note_failure(error)
             raise Unavailable from error
 
-    def keep(self, request: Request, schedule: Callable[[Request], None]) -> None:
+    def keep(
+        self, request: Request, schedule: Callable[[Request], None], *, is_first: bool = False
+    ) -> None:
         if len(self._waiting) < MAX_WAITING:
             self._count("linknorm/redis/delayed")
-            self._waiting.append((request, schedule))
+            self._waiting.insert(0 if is_first else len(self._waiting), (request, schedule))
         else:
             self._lose(request, f"{MAX_WAITING:,} requests are waiting for Redis already")
 

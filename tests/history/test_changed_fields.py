@@ -92,7 +92,9 @@ def test_ignored_field_does_not_count_for_pruning_and_learning(crawl, feature):
             for output in super().parse(response):
                 yield output | {"id": response.url[::-1]} if isinstance(output, dict) else output
 
-    site = shop_with_views([f"/p/{n % 20}?tab=t{n // 20}" for n in range(120)])
+    # Learning needs many values to drop a parameter, and pruning needs few.
+    tabs = [n // 20 if "LINKNORM_PRUNE" in feature else n for n in range(120)]
+    site = shop_with_views([f"/p/{n % 20}?tab=t{tab}" for n, tab in enumerate(tabs)])
     settings = feature | IN_ORDER | {"CONCURRENT_REQUESTS": 1}
     assert len(crawl(Spider, site, settings).asked) == 142
     assert len(crawl(Spider, site, settings | {"LINKNORM_ITEM_IGNORE": "id"}).asked) < 100

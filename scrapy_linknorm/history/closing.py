@@ -41,7 +41,7 @@ class Closing:
         self.judged_run = min(session.recall(_JUDGED).get("run", 0), session.run - 1)
         session.remember(_JUDGED, "run", self.judged_run)
         self._is_holding = False
-        self._settings = crawler.settings
+        self._has_output = session.feeds.are_wanted or bool(crawler.settings["ITEM_PIPELINES"])
         self._other_requests = 0
         self._can_hold = False
         self._late_doubts = 0
@@ -138,8 +138,7 @@ class Closing:
         return [f"Nothing can be {verb}, since {reason}"]
 
     def _on_output(self) -> list[str]:
-        has_output = any(self._settings[name] for name in ("FEEDS", "FEED_URI", "ITEM_PIPELINES"))
-        if has_output or not self._can_hold or not self._is_holding or self._replays:
+        if self._has_output or not self._can_hold or not self._is_holding or self._replays:
             return []
         return [
             "The run has no feed and no pipeline, yet the next one holds its pages. If it was a "

@@ -58,7 +58,7 @@ class Session:
         #: The numbers of the run before this one, and of the last that delivered.
         self.last_run = self.delivered_run = 0
         self.counts: Counter[str] = Counter()
-        self._feeds = Feeds(crawler)
+        self.feeds = Feeds(crawler)
         self._reason: str | None = None
         self._next_try = 0.0
         crawler.signals.connect(self._engine_stopped, signals.engine_stopped)
@@ -139,7 +139,7 @@ class Session:
         self.saved = {name for name, session in sessions.items() if not session["is_unsaved"]}
         for name in sorted(sessions, key=lambda name: sessions[name]["run"])[:-_MAX_SESSIONS]:
             self._note(SESSIONS, name, None)
-        self._write_down(is_unsaved=self._feeds.are_wanted)
+        self._write_down(is_unsaved=self.feeds.are_wanted)
 
     def _is_up(self) -> bool:
         return not self.has_failed or monotonic() > self._next_try
@@ -160,7 +160,7 @@ class Session:
     def _engine_stopped(self) -> None:
         """Only now are the feeds stored."""
         if self.store:
-            are_written = self._feeds.are_written()
+            are_written = self.feeds.are_written()
             self._write_down(is_unsaved=not are_written)
             if not are_written:
                 message = "A feed has failed, so the next run fetches this run's pages again"

@@ -77,7 +77,8 @@ class Survey:
         """Judge the pages again, and *tell* both verdicts."""
         for key, stale in self._store.pages():
             yield
-            if not (self._since < stale.read_run <= self._run and stale.items and stale.content):
+            is_unjudged = self._since < stale.read_run <= self._run
+            if not (is_unjudged and stale.items) or stale.is_from_release_0_3:
                 continue
             first, second = self._verdicts(stale)
             is_newly_doubtful = second.doubt and not stale.doubt

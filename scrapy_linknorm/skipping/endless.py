@@ -121,9 +121,13 @@ class EndlessSpaces(Skipper, Reader, Listener):
         return steps >= MAX_BARREN_STEPS or _grows_by_repeating(parent, url)
 
     def _is_in_a_trap(self, parent: str | None, url: str) -> bool:
-        found = self._watcher.sites.find(parent) if parent else None
-        links = self._traps.get(root_of(found[1]), ()) if found and self._traps else ()
-        return self._growth_of_a_copy(parent, url) in links
+        found = self._watcher.sites.find(parent) if parent and self._traps else None
+        if not found:
+            return False
+        page = found[1]
+        return growth_of(page.url, url) in page.growing_links & self._traps.get(
+            root_of(page), set()
+        )
 
     def _growth_of_a_copy(self, parent: str | None, url: str) -> str:
         found = self._watcher.sites.find(parent) if parent else None

@@ -6,8 +6,7 @@ from scrapy import Request
 from scrapy.http import Response
 from scrapy.settings import BaseSettings
 
-from .history.recorder import REPLAYED
-from .history.replay import VALIDATORS, remove_validators
+from .history.copies import REPLAYED, VALIDATORS, remove_validators
 from .runtime.meta import REPLAY
 from .runtime.refusals import refusing
 

@@ -1,5 +1,6 @@
 """The downloader middleware and the spider middleware."""
 
+import os
 from collections.abc import AsyncIterator, Callable, Iterable
 from typing import Any, Self
 
@@ -15,7 +16,6 @@ from .runtime.requests import is_refused_url
 from .runtime.versions import BaseSpiderMiddleware
 from .settings import is_enabled
 from .skipping.gate import Gate
-from .wiring.contracts import count_as_a_crawl_would
 from .wiring.parts import Parts
 
 
@@ -108,7 +108,11 @@ class LinkNormSpiderMiddleware(BaseSpiderMiddleware):
         self._requests, self._items = parts.requests, parts.items
         self._origins, self._leniency = parts.origins, parts.leniency
         self._early_drop = EarlyDrop(crawler, self)
-        count_as_a_crawl_would()
+        if os.getenv("SCRAPY_CHECK"):
+            # Imported here, since Scrapy's contracts bring unittest along.
+            from .wiring.contracts import count_as_a_crawl_would
+
+            count_as_a_crawl_would()
 
     def process_spider_input(self, response: Response, spider: Spider | None = None) -> None:
         self._reporter.begin_page()

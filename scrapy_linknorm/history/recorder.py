@@ -21,14 +21,13 @@ from ..urls.keys import key_of
 from ..urls.masking import mask_keys
 from ..urls.whatwg import WEB_PREFIXES
 from .callbacks import Callbacks
+from .copies import REPLAYED
 from .notes import Note, asked_by, note_of, variant_of
 from .record import HELD, PAGE, QUEUED, SKIPPED, Record
 from .result import Result, as_in_release_0_3, difference, result_of
 from .session import Session
 from .verdict import EMPTIED, FAILED, GONE, UNCHANGED, Evidence, Verdict, verdict
 
-#: In response.flags.
-REPLAYED = "replayed"
 _MAX_URLS_REMEMBERED = 100_000
 _ROOT_OF_A_LIST = re.compile(rb"<(urlset|sitemapindex|rss|feed)[\s>]")
 

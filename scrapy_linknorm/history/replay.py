@@ -5,7 +5,6 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from scrapy import Request
 from scrapy.settings import BaseSettings
 from scrapy.utils.misc import load_object
 
@@ -15,10 +14,9 @@ from ..report.reporter import Reporter
 from ..runtime.meta import HISTORY, REPLAY
 from ..urls.masking import quoted
 from .callbacks import Callbacks
+from .copies import VALIDATORS, remove_validators
 from .notes import note_of
 from .recorder import Recorder
-
-VALIDATORS = {"ETag": "If-None-Match", "Last-Modified": "If-Modified-Since"}
 
 
 class Replay(Reader):
@@ -42,12 +40,6 @@ class Replay(Reader):
         is_sent_on = facts.url == note.get("via") and earlier.keys() == {"copy", "is_fresh"}
         is_fresh = meta[HISTORY].pop("is_fresh", False) or (is_sent_on and earlier["is_fresh"])
         meta[REPLAY] = {"copy": record.copy if record and is_usable else "", "is_fresh": is_fresh}
-
-
-def remove_validators(request: Request) -> None:
-    """A 304 for any other URL, or without the copy at hand, would lose the page."""
-    for name in request.meta.get(REPLAY, {}).get("validators", ()):
-        request.headers.pop(name, None)
 
 
 def make_cache_harmless(cache: Any, reporter: Reporter) -> None:

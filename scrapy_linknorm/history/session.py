@@ -11,7 +11,6 @@ from uuid import uuid4
 from scrapy import Request, signals
 from scrapy.crawler import Crawler
 
-from ..observe.values import digest_of, values_of
 from ..report.reporter import Reporter
 from ..runtime.engine import close_spider
 from ..state.run import Run
@@ -168,15 +167,3 @@ class Session:
             with suppress(HistoryError):
                 self.store.close()
             self.store = None
-
-
-def scope_of(spider: object) -> str:
-    """Sum up the spider's arguments, which Scrapy keeps only as attributes among others."""
-    arguments = {
-        name: value
-        for name, value in vars(spider).items()
-        if isinstance(value, str | int | float | list | tuple | set | frozenset | dict)
-        if name not in ("name", "start_urls", "state") and not name.startswith("_")
-    }
-    texts = [value for value in values_of(arguments) if not value[1].startswith("<")]
-    return digest_of(texts)[:8] if texts else ""

@@ -6,10 +6,10 @@ from functools import partial
 from types import FunctionType
 from typing import Any, NamedTuple, Self
 
-from itemadapter import is_item
 from scrapy import Request
 from scrapy.http.request import NO_CALLBACK
 
+from ..runtime.items import is_item
 from ..runtime.meta import COMPONENT_KEYS, exemption, own_chain
 from ..urls.whatwg import WEB_PREFIXES
 

@@ -6,10 +6,10 @@ from functools import cached_property
 from operator import attrgetter
 from typing import Any
 
-from itemadapter import ItemAdapter
 from scrapy.crawler import Crawler
 
 from ..runtime.engine import pipelines_of
+from ..runtime.items import fields_of
 from ..runtime.meta import PROBE, own_chain
 from ..runtime.recent import RecentSet
 from .values import ItemFacts, shortened
@@ -43,7 +43,7 @@ class Media:
         """A file may also come and then be refused, or fail to be stored."""
         for urls, results in self._fields:
             with suppress(KeyError, TypeError):
-                if len(ItemAdapter(item)[results]) < len(set(ItemAdapter(item)[urls])):
+                if len(fields_of(item)[results]) < len(set(fields_of(item)[urls])):
                     return True
         return False
 

@@ -12,11 +12,11 @@ from typing import Any, NamedTuple, Self
 from urllib.parse import urlsplit
 from uuid import uuid4
 
-from itemadapter import ItemAdapter, is_item
 from scrapy import Request
 from scrapy.http import Response
 
 from ..runtime.clock import NOW, without_now
+from ..runtime.items import field_names_of, fields_of, is_item
 from ..runtime.meta import own_chain
 from .facts import RequestFacts
 from .walking import walk
@@ -53,7 +53,7 @@ class ItemFacts(NamedTuple):
         named = {name: fields.get(name) for name in key}
         if named and not any(map(_is_blank, named.values())):
             # A product and a review may have one id.
-            kind = [type(item).__name__, *sorted(map(str, ItemAdapter(item).field_names()))]
+            kind = [type(item).__name__, *sorted(map(str, field_names_of(item)))]
             return cls(values, digest_of(values_of([kind, named])), True)
         # An item that has nothing but its URL is known by that.
         is_bare = all(text in (OWN_URL, NOW) for _, text in values)
@@ -139,6 +139,18 @@ def values_of(thing: object, own: Container[str] = (), ignored: Container[str] =
     return values
 
 
+def scope_of(spider: object) -> str:
+    """Sum up the spider's arguments, which Scrapy keeps only as attributes among others."""
+    arguments = {
+        name: value
+        for name, value in vars(spider).items()
+        if isinstance(value, str | int | float | list | tuple | set | frozenset | dict)
+        if name not in ("name", "start_urls", "state") and not name.startswith("_")
+    }
+    texts = [value for value in values_of(arguments) if not value[1].startswith("<")]
+    return digest_of(texts)[:8] if texts else ""
+
+
 def digest_of(values: Iterable[Value]) -> str:
     return sha1(ascii(list(values)).encode()).hexdigest()[:16]
 
@@ -187,7 +199,7 @@ def _parts(value: Any) -> list[tuple[object, Any]] | None:
         if isinstance(value, set | frozenset):
             return list(enumerate(sorted(value, key=repr)))
         if isinstance(value, Mapping) or is_item(value):
-            fields = value if isinstance(value, Mapping) else ItemAdapter(value)
+            fields = value if isinstance(value, Mapping) else fields_of(value)
             return sorted(fields.items(), key=lambda field: str(field[0]))
     except Exception:
         pass

@@ -6,11 +6,12 @@ from functools import partial
 from types import FunctionType, ModuleType
 from typing import Any
 
-from itemadapter import ItemAdapter, is_item
 from parsel import Selector
 from scrapy import Request, Spider
 from scrapy.crawler import Crawler
 from scrapy.http import Response
+
+from ..runtime.items import fields_of, is_item
 
 INERT = (int, float, bytes, type(None), type, ModuleType, Spider, Crawler)
 
@@ -48,7 +49,7 @@ def _parts(name: object, value: Any) -> Iterator[tuple[object, Any]]:
             yield None, value.__defaults__
             yield from ((None, cell.cell_contents) for cell in value.__closure__ or ())
         elif is_item(value):
-            yield from ItemAdapter(value).items()
+            yield from fields_of(value).items()
         elif not callable(value):
             yield from getattr(value, "__dict__", {}).items()
     except Exception:  # These are the spider's objects, and looking at them must not end its page.

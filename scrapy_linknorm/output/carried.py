@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from typing import Any
 from weakref import WeakKeyDictionary
 
-from itemadapter import is_item
 from scrapy import Request
 from scrapy.crawler import Crawler
 from scrapy.http import Response
@@ -13,6 +12,7 @@ from scrapy.http import Response
 from ..observe.facts import may_name_an_item
 from ..observe.walking import walk
 from ..pages.registry import Pages
+from ..runtime.items import is_item
 from ..runtime.meta import CHANGED
 from .items import Items
 

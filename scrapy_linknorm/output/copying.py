@@ -5,13 +5,13 @@ from contextlib import suppress
 from types import MemberDescriptorType
 from typing import Any
 
-from itemadapter import ItemAdapter
+from ..runtime.items import fields_of
 
 
 def assign(item: Any, name: Any, value: object) -> Any:
     """Set a field of *item*, or of a copy if the item refuses. Return the one that changed."""
     try:
-        ItemAdapter(item)[name] = value
+        fields_of(item)[name] = value
     except Exception:
         # Frozen, or a validator refuses None.
         item = shallow_copy(item)

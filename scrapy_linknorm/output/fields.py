@@ -6,8 +6,7 @@ from collections.abc import Callable, Iterable
 from functools import lru_cache
 from typing import Any, NamedTuple
 
-from itemadapter import ItemAdapter, is_item
-
+from ..runtime.items import fields_of, is_item
 from ..urls.patterns import name_matcher
 from ..urls.whatwg import WEB_PREFIXES
 from .copying import assign, shallow_copy
@@ -120,7 +119,7 @@ class LinkRewriter:
 
     def _item(self, item: Any, depth: int) -> Any:
         changes = {}
-        for name, old in (item if type(item) is dict else ItemAdapter(item)).items():
+        for name, old in fields_of(item).items():
             if name in self._fields:
                 new = self.rewrite(old, name, depth)
             elif type(old) in _SCALARS or self._fields.is_excluded(str(name)):

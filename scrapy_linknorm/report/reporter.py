@@ -45,13 +45,12 @@ class Reporter:
         self._crawler = crawler
         self._logged: Counter[str] = Counter()
         self._subjects: set[tuple[str, str]] = set()
-        self._signals_drops = self._signals_merges = True
+        self._is_heard = {signals.link_dropped: True, signals.link_merged: True}
         crawler.signals.connect(self._summarize, spider_closed)
 
     def begin_page(self) -> None:
-        """Look once a page for what links need not each pay for, such as who hears a signal."""
-        self._signals_drops = listeners_of(self._crawler, signals.link_dropped) != []
-        self._signals_merges = listeners_of(self._crawler, signals.link_merged) != []
+        """Who hears a signal is looked up once for a page at most, and not for each link."""
+        self._is_heard.clear()
 
     def dropped(
         self,
@@ -80,7 +79,7 @@ class Reporter:
             if url is None and base and reason == resolving.ANCHOR_ONLY:
                 url = join(str(href), base)
             self.link_log.write(source, href, url, "dropped", reason, field)
-        if self._signals_drops:
+        if self._has_listeners(signals.link_dropped):
             self._send(signals.link_dropped, href=href, url=url, reason=reason, source=source)
 
     def duplicate(self, request: Request, flags: list[str]) -> None:
@@ -91,7 +90,7 @@ class Reporter:
         reason = ",".join(flags) or SAME_KEY
         if self.link_log:
             self.link_log.settle(request, "duplicate", reason)
-        if self._signals_merges:
+        if self._has_listeners(signals.link_merged):
             self._send(signals.link_merged, request=request, reason=reason)
 
     def before_holding(self, request: Request) -> None:
@@ -353,6 +352,11 @@ class Reporter:
         self._subjects.add(entry)
         self._logged[topic] += 1
         return True
+
+    def _has_listeners(self, signal: object) -> bool:
+        if signal not in self._is_heard:
+            self._is_heard[signal] = listeners_of(self._crawler, signal) != []
+        return self._is_heard[signal]
 
     def _send(self, signal: object, **arguments: object) -> None:
         self._crawler.signals.send_catch_log(signal, spider=self._crawler.spider, **arguments)

@@ -1,6 +1,5 @@
 """``scrapy check``, which counts a callback's output before any middleware sees it."""
 
-import os
 from typing import Any
 
 from scrapy import Request
@@ -37,6 +36,6 @@ class _WithoutDroppedLinks:
 def count_as_a_crawl_would() -> None:
     """The command loads its contracts before any add-on, so a setting would come too late."""
     contract = ContractsManager.contracts.get("returns")
-    if os.getenv("SCRAPY_CHECK") and contract and not issubclass(contract, _WithoutDroppedLinks):
+    if contract and not issubclass(contract, _WithoutDroppedLinks):
         bases = (_WithoutDroppedLinks, contract)
         ContractsManager.contracts["returns"] = type(contract.__name__, bases, {})

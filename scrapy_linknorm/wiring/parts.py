@@ -1,11 +1,11 @@
-"""The one place that builds the parts of a crawl, and says who is connected to whom.
+"""The place that builds the parts of a crawl, and says who is connected to whom.
 
 Scrapy builds the plugin's components one by one, so this goes in four stages:
 
 1. The first component has the parts built that handle links, which need no stored state.
 2. The first middleware has the stored state checked, and may refuse the start.
 3. The dupefilter brings the store.
-4. When the spider opens, those are built who watch the crawl and skip its requests.
+4. When the spider opens, those are built who watch the crawl and skip its requests (watchers.py).
 """
 
 import logging
@@ -16,8 +16,6 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 from scrapy import signals
 from scrapy.crawler import Crawler
-from scrapy.downloadermiddlewares.httpcache import HttpCacheMiddleware
-from scrapy.http import Headers
 from scrapy.linkextractors.lxmlhtml import LxmlLinkExtractor
 from scrapy.utils.misc import load_object
 from scrapy.utils.request import RequestFingerprinterProtocol
@@ -25,19 +23,12 @@ from scrapy.utils.request import RequestFingerprinterProtocol
 from ..dedupe.candidates import Candidates
 from ..dedupe.deduplicator import Deduplicator
 from ..dedupe.filtering import Deduplicating
-from ..dedupe.fingerprints import with_aliases
 from ..dedupe.holding import Holding
 from ..dedupe.payloads import Payloads
 from ..dedupe.usage import RuleUsage
 from ..extractors.scrapys_own import EXTRACTOR_PATCH
-from ..history.callbacks import Callbacks
-from ..history.closing import Closing
-from ..history.parts import History
-from ..history.recorder import Recorder
-from ..history.replay import Replay, make_cache_harmless, wants_replay
-from ..history.session import Session, scope_of
-from ..history.stores import Store as HistoryStore
 from ..observe.queueing import Queueing
+from ..observe.values import scope_of
 from ..observe.visits import Visits
 from ..output.breakage import Breakage
 from ..output.carried import CarriedItems
@@ -50,17 +41,13 @@ from ..output.requests import Requests
 from ..pages.registry import Pages
 from ..report.linklog import LinkLog
 from ..report.reporter import Reporter
-from ..runtime.engine import check_engine, close_spider, middleware_of
+from ..runtime.engine import check_engine, close_spider
 from ..runtime.extractors import check_extractor
 from ..runtime.files import check_replaceable
 from ..runtime.refusals import refusing
 from ..runtime.requests import check_privates
 from ..settings import Config
 from ..skipping.gate import Gate
-from ..skipping.pruning.journal import journal_for
-from ..skipping.pruning.preview import PruningPreview
-from ..skipping.pruning.pruning import Pruning
-from ..skipping.recrawl import Recrawl
 from ..skipping.skipper import Skipper
 from ..state.run import IdleStep, Run, SharedRun
 from ..state.store import Store
@@ -69,8 +56,6 @@ from .stores import Stores
 
 if TYPE_CHECKING:
     from ..advice.evidence.jobfile import JobFile
-    from ..advice.evidence.probes import Prober
-    from ..advice.evidence.watcher import Watcher
 
 
 class Shared(NamedTuple):
@@ -203,8 +188,7 @@ class Parts:
             self._payloads.watch_signals()
             self._holding = self._stand_in_for_the_store()
         holding, link_log = self._holding, self.reporter.link_log
-        skippers = self._skippers(holding) if holding else []
-        advisor = self._advisor(holding) if holding and self.config.advice else None
+        skippers, advisor = self._watchers(holding)
         # What releases requests comes before what judges the whole crawl.
         steps = [
             self._shared.first_idle_step,
@@ -227,99 +211,33 @@ class Parts:
         gate.review_earlier_runs()
         return None
 
+    def _watchers(self, holding: Holding | None) -> tuple[list[Skipper], IdleStep | None]:
+        if not (holding and self._is_watched):
+            return [], None
+        # Imported here, so that a default crawl does not load them.
+        from .watchers import Watchers
+
+        watchers = Watchers(
+            self.crawler, self.config, self.reporter, self.stores, self.visits, holding
+        )
+        history = watchers.history(self._run, self._queueing, self._scope)
+        has_advisor = "advisor" in self.roles
+        skippers = watchers.skippers(history, self._learned, has_advisor)
+        return skippers, watchers.advisor() if has_advisor and self.config.advice else None
+
+    @property
+    def _is_watched(self) -> bool:
+        return bool(self.config.skips or self.config.advice or self._learned)
+
     def _stand_in_for_the_store(self) -> Holding | None:
         """Skipped requests need one even if the dupefilter is none of the plugin's."""
-        config, job = self.config, self.stores.job
-        if not (config.skips or config.advice or self._learned or (job and job.held.path.exists())):
+        job = self.stores.job
+        if not (self._is_watched or (job and job.held.path.exists())):
             return None
         store = self.stores.in_memory(lambda _: False, lambda _: False)
         self.crawler.signals.connect(store.close, signals.spider_closed)
         return Holding(self.crawler, self.reporter, store)
 
-    def _skippers(self, holding: Holding) -> list[Skipper]:
-        """Return them in the order in which the gate asks them."""
-        crawler, config, reporter = self.crawler, self.config, self.reporter
-        history = self._history(self.stores.history) if self.stores.history else None
-        session = history.session if history else None
-        pruning = recrawl = None
-        if config.prunes:
-            journal = journal_for(holding.store, self.stores.job)
-            pruning = Pruning(crawler, config, reporter, holding, journal, session)
-            self.visits.subscribe(pruning)
-        if history:
-            on_hold = pruning.note_known_item if pruning else None
-            recrawl = Recrawl(crawler, config, reporter, holding, history, on_hold)
-        skippers: list[Skipper] = [one for one in (recrawl, pruning) if one]
-        if self._learned or ("advisor" in self.roles and (config.learns or config.advice)):
-            from ..skipping.endless import EndlessSpaces
-            from ..skipping.learning import Learning
-
-            watcher, prober = self._evidence
-            on_skip = history.recorder.note_same_page if history else None
-            endless = EndlessSpaces(crawler, config, reporter, holding, watcher)
-            self.visits.subscribe(endless)
-            skippers += [
-                endless,
-                Learning(
-                    crawler,
-                    config,
-                    reporter,
-                    holding,
-                    watcher,
-                    prober,
-                    self._learned,
-                    session,
-                    on_skip,
-                ),
-            ]
-        return skippers
-
-    def _history(self, store: HistoryStore) -> History:
-        crawler, config, reporter = self.crawler, self.config, self.reporter
-        assert crawler.request_fingerprinter
-        key_of = with_aliases(crawler.request_fingerprinter, config.domains).page_key
-        session = Session(crawler, reporter, store, self._run, key_of, self._scope)
-        callbacks = Callbacks(session, reporter)
-        headers = Headers(crawler.settings.getdict("DEFAULT_REQUEST_HEADERS"))
-        recorder = Recorder(config, session, callbacks, self._queueing, self.visits, headers)
-        self.visits.subscribe(recorder)
-        replays = self._set_up_replay(recorder, callbacks)
-        closing = Closing(crawler, reporter, session, recorder, callbacks, replays)
-        return History(session, recorder, callbacks, closing, replays)
-
-    def _set_up_replay(self, recorder: Recorder, callbacks: Callbacks) -> bool:
-        """With the policy set, no page is held: whoever chose it counts on a whole feed."""
-        if not wants_replay(self.crawler.settings):
-            return False
-        if cache := middleware_of(self.crawler, HttpCacheMiddleware):
-            make_cache_harmless(cache, self.reporter)
-            self.visits.subscribe(Replay(recorder, callbacks))
-        else:
-            message = (
-                "HistoryPolicy has no effect without HTTPCACHE_ENABLED, so every page is fetched"
-            )
-            self.reporter.log(logging.WARNING, message)
-        return True
-
-    def _advisor(self, holding: Holding) -> IdleStep | None:
-        from ..advice.advisor import Advisor
-
-        if "advisor" not in self.roles:
-            return None
-        preview = PruningPreview(self.config, holding)
-        self.visits.subscribe(preview)
-        advisor = Advisor(self.crawler, self.config, self.reporter, *self._evidence, preview.add_to)
-        return advisor.when_idle
-
     @cached_property
     def _run(self) -> Run:
         return Run(self.crawler, self.stores.job, self._shared.run)
-
-    @cached_property
-    def _evidence(self) -> "tuple[Watcher, Prober]":
-        from ..advice.evidence.probes import Prober
-        from ..advice.evidence.watcher import Watcher
-
-        watcher = Watcher(self.crawler, self.config.domains)
-        self.visits.subscribe(watcher)
-        return watcher, Prober(self.crawler, self.reporter)

@@ -2,13 +2,12 @@
 
 import logging
 from collections.abc import Callable
+from typing import TYPE_CHECKING
 
 from scrapy import Request
 from scrapy.crawler import Crawler
 from scrapy.utils.job import job_dir
 
-from ..history.session import open_for_a_crawl
-from ..history.stores import Store as HistoryStore
 from ..report.reporter import Reporter
 from ..runtime.engine import close_spider, is_a_tryout
 from ..settings import Config
@@ -16,6 +15,9 @@ from ..state.disk import Database, check_usable
 from ..state.job_files import JobFiles
 from ..state.jobdir import JobDir
 from ..state.local import InMemory, OnDisk
+
+if TYPE_CHECKING:
+    from ..history.stores import Store as HistoryStore
 
 
 class Stores:
@@ -26,6 +28,8 @@ class Stores:
         self.history: HistoryStore | None = None
         # A few pages must not pass for a whole run.
         if config.history and crawler.crawling and not is_a_tryout(crawler):
+            from ..history.session import open_for_a_crawl
+
             self.history = open_for_a_crawl(
                 config.history, (crawler.spider or crawler.spidercls).name
             )

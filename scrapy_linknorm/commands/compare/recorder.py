@@ -9,13 +9,13 @@ from pathlib import Path
 from typing import Any, Self
 from weakref import WeakKeyDictionary
 
-from itemadapter import ItemAdapter, is_item
 from scrapy import Request, Spider, signals
 from scrapy.crawler import Crawler
 from scrapy.http import HtmlResponse, Response
 from scrapy.http.request import NO_CALLBACK
 
 from ...observe.values import ItemFacts
+from ...runtime.items import fields_of, is_item
 from ...runtime.meta import CHANGED
 from ...settings import Config
 from ...urls.keys import key_of
@@ -162,7 +162,7 @@ def _plain(value: Any, depth: int = 0) -> Any:
     if depth > _MAX_DEPTH:
         return "..."
     if is_item(value) and not isinstance(value, type):
-        return {str(name): _plain(v, depth + 1) for name, v in ItemAdapter(value).items()}
+        return {str(name): _plain(v, depth + 1) for name, v in fields_of(value).items()}
     if isinstance(value, list | tuple | set | frozenset):
         entries = [_plain(entry, depth + 1) for entry in value]
         return entries if isinstance(value, list | tuple) else sorted(entries, key=repr)

@@ -1,0 +1,15 @@
+"""What HistoryPolicy and the history both know about copies in the HTTP cache."""
+
+from scrapy import Request
+
+from ..runtime.meta import REPLAY
+
+#: In response.flags.
+REPLAYED = "replayed"
+VALIDATORS = {"ETag": "If-None-Match", "Last-Modified": "If-Modified-Since"}
+
+
+def remove_validators(request: Request) -> None:
+    """A 304 for any other URL, or without the copy at hand, would lose the page."""
+    for name in request.meta.get(REPLAY, {}).get("validators", ()):
+        request.headers.pop(name, None)

@@ -13,7 +13,7 @@ from scrapy.exceptions import IgnoreRequest
 from scrapy.http import Response
 
 from .dedupe.filtering import Deduplicating
-from .pages.refresh import refresh_of
+from .pages.refresh import mentions_a_refresh, refresh_of
 from .runtime.engine import dupefilter_of
 from .runtime.meta import (
     FILTERED,
@@ -110,7 +110,7 @@ class MetaRefreshMiddleware(_BrowserHops, redirect.MetaRefreshMiddleware):
         if is_opted_out(request.meta) or self._ignored_tags - _TAGS_THAT_BROWSERS_IGNORE:
             return self._by_scrapy(request, response)
         reloads = self._parts.reloads
-        if response in reloads.final:
+        if not mentions_a_refresh(response) or response in reloads.final:
             return response
         refresh = refresh_of(
             response,

@@ -61,10 +61,10 @@ class Deduplicator:
 
     def is_sure_duplicate(self, request: Request, depth: int | None) -> bool:
         """Only look. If this is true, :meth:`is_duplicate` would have done no more than report."""
-        candidates = self._candidates
+        meta, candidates = request.meta, self._candidates
         fingerprint = candidates.fingerprint(request)
         is_known = not candidates.minds_depth and self._store.has(fingerprint)
-        if (not is_known and not candidates.merges) or own_chain(request.meta):
+        if (not is_known and not candidates.merges) or (meta and own_chain(meta)):
             return False
         if is_known:
             self._report_repeat(request, fingerprint)

@@ -52,10 +52,10 @@ class EarlyDrop:
         def drops(request: Request) -> bool:
             nonlocal is_first, is_watched
             if is_first:
-                # Goes the long way, to set request_depth_max.
                 is_first, is_watched = False, self._is_watched()
                 dupefilter.begin_page()
-                return False
+                if not self._is_on_record(depth):
+                    return False
             if is_watched or request.dont_filter or len(request.url) > self._length_limit:
                 return False
             if not self._depth_limit:
@@ -79,6 +79,11 @@ class EarlyDrop:
             map(_is_known, middlewares[: middlewares.index(self._middleware)])
         ):
             self._dupefilter = cast("Deduplicating", dupefilter)
+
+    def _is_on_record(self, depth: int) -> bool:
+        """If not, one link has to go the long way, for Scrapy to note its depth in the stats."""
+        stats = self._crawler.stats
+        return bool(stats and depth <= stats.get_value("request_depth_max", 0))
 
     def _is_watched(self) -> bool:
         for signal in (signals.request_scheduled, signals.request_dropped):

@@ -42,15 +42,16 @@ class Fingerprinter:
         )
 
     def fingerprint(self, request: Request) -> bytes:
-        meta = request.meta
-        exempt = exemption(meta) if meta else None
+        meta, url = request.meta, request.url
+        if not meta and self._enabled and url.startswith(WEB_PREFIXES):
+            return self._hash.fingerprint(url, request)
+        exempt = exemption(meta)
         if not self._enabled or exempt is Exemption.OPTED_OUT:
             return self._wrapped.fingerprint(request)
-        fingerprint = self._at(request.url, request, exempt)
+        fingerprint = self._at(url, request, exempt)
         # A hop back to a URL of its own chain must get past the dupefilter and the cached redirect.
-        if meta and (
-            visits := sum(self._at(url, request, exempt) == fingerprint for url in own_chain(meta))
-        ):
+        chain = own_chain(meta)
+        if visits := chain and sum(self._at(one, request, exempt) == fingerprint for one in chain):
             return sha1(b"%b visit %d" % (fingerprint, min(visits + 1, _MAX_VISITS))).digest()
         return fingerprint
 

@@ -61,7 +61,7 @@ class Items:
             self._reporter.lookalike(field, value, lookalike)
             return value
         if kind is Kind.ABSOLUTE:
-            url = stored_absolute(value, page.resolver)
+            url = stored_absolute(value, page.resolver) if self._edits_absolute_urls else value
         elif kind is Kind.JUNK:
             route, reason = page.resolver.resolve(value, to_fetch=False)
             if reason and self._config.keep_item_junk:

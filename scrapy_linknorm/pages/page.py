@@ -34,17 +34,18 @@ class Page:
         self.response = weakref.ref(response) if response else lambda: None
         self._reporter = reporter
         self._places_reported: set[Hashable] = set()
-        self._codec, self.request_encoding = document.encodings(response)
         # A spider that follows a redirect to http by hand must not be sent back to https.
         self._may_force_https = not (response and 300 <= response.status < 400)
-        self._declared_base = None
-        if response and not self.domains.for_url(response.url).ignore_base:
-            self._declared_base = document.declared_base(response, self._codec)
-            if self._declared_base and reporter:
-                reporter.base_changed(response.url, self._declared_base)
-        #: For the page's own links.
-        self.resolver = self._resolver(self._codec)
         self.hrefs = Hrefs() if response and reporter and reporter.link_log else None
+
+    @cached_property
+    def resolver(self) -> Resolver:
+        """For the page's own links. Many pages have none that the spider takes."""
+        return self._resolver(self._encodings[0])
+
+    @cached_property
+    def request_encoding(self) -> str:
+        return self._encodings[1]
 
     def has_link(self, href: str) -> bool:
         """Whether a link attribute of the page holds this very value."""
@@ -66,7 +67,7 @@ class Page:
         """Return the resolver for a string that may be the spider's own, in *encoding*."""
         if not isinstance(href, str) or href.isascii() or "?" not in href:
             return self.resolver
-        if query_codec(encoding) == self._codec or self.has_link(href):
+        if query_codec(encoding) == self.resolver.codec or self.has_link(href):
             return self.resolver
         return self._resolver(encoding)
 
@@ -97,10 +98,11 @@ class Page:
         for href in () if self.domains.for_url(self.url or "").ignore_base else xml_bases:
             joined = Resolver(base).join(href)
             base = joined if joined and can_be_base(joined) else base
-        return self._resolver(encoding or self._codec, base)
+        return self._resolver(encoding or self.resolver.codec, base)
 
     def resolver_in(self, encoding: str) -> Resolver:
-        return self.resolver if query_codec(encoding) == self._codec else self._resolver(encoding)
+        is_own = query_codec(encoding) == self.resolver.codec
+        return self.resolver if is_own else self._resolver(encoding)
 
     def request_url(
         self,
@@ -115,6 +117,8 @@ class Page:
         A link with a *place* in the document is reported once, however many extractors meet it.
         """
         resolver = resolver or self.resolver
+        if not self.hrefs and (url := resolver.plain_url(href)):
+            return url
         url, reason = resolver.resolve(href)
         if may_be_this_page and reason in SAME_PAGE:
             url, reason = resolver.resolve(resolver.join(str(href)) or href)
@@ -161,6 +165,20 @@ class Page:
     def carrier_dropped(self, href: object) -> None:
         if self._reporter:
             self._reporter.carrier_dropped(self.url, href)
+
+    @cached_property
+    def _encodings(self) -> tuple[str, str]:
+        return document.encodings(self.response())
+
+    @cached_property
+    def _declared_base(self) -> str | None:
+        response = self.response()
+        if response is None or self.domains.for_url(response.url).ignore_base:
+            return None
+        base = document.declared_base(response, self._encodings[0])
+        if base and self._reporter:
+            self._reporter.base_changed(response.url, base)
+        return base
 
     @cached_property
     def _links(self) -> frozenset[str]:

@@ -17,15 +17,19 @@ _ESCAPES = re.compile("(?:%[89A-F][0-9A-F])+")
 _LINK = re.compile(r"<a\s", re.IGNORECASE)
 
 
+def mentions_a_refresh(response: Response) -> bool:
+    return isinstance(response, HtmlResponse) and (
+        "refresh" in response.text[:_SCRAPY_WINDOW].lower()
+    )
+
+
 def refresh_of(
     response: Response, *, in_noscript: bool = False, ignore_base: bool = False
 ) -> MetaRefresh | None:
     """Return the refresh that a browser follows. One that names no URL leads to the page itself."""
-    if not isinstance(response, HtmlResponse):
+    if not mentions_a_refresh(response):
         return None
     head = response.text[:_SCRAPY_WINDOW]
-    if "refresh" not in head.lower():
-        return None
     if ignore_base:
         # The first <base> counts, and an empty one stands for the page's URL.
         head = f'<base href="">{head}'

@@ -86,16 +86,18 @@ def _follow(
 ) -> Request:
     page = self._linknorm_page(self)
     href = url if type(url) is str else _href(url, page)
-    deliberate = href is not _NO_HREF and is_deliberate(method, body, dont_filter)
-    make: Callable[..., Request] = request_for_escaped
     exempt = exemption(meta) if meta else None
-    if exempt is Exemption.OPTED_OUT:
-        make, target = Request, self._linknorm_base.urljoin(self, href)
-    elif exempt:
-        make, target = Request, page.verbatim_url(href, may_be_this_page=deliberate)
-    else:
-        resolver = _resolver(self, page, href, encoding)
-        target = page.request_url(href, resolver, may_be_this_page=deliberate)
+    target = None if exempt or page.hrefs else page.resolver.plain_url(href)
+    if target is None:
+        deliberate = href is not _NO_HREF and is_deliberate(method, body, dont_filter)
+        if exempt is Exemption.OPTED_OUT:
+            target = self._linknorm_base.urljoin(self, href)
+        elif exempt:
+            target = page.verbatim_url(href, may_be_this_page=deliberate)
+        else:
+            resolver = _resolver(self, page, href, encoding)
+            target = page.request_url(href, resolver, may_be_this_page=deliberate)
+    make: Callable[..., Request] = Request if exempt else request_for_escaped
     request = make(
         target or PLACEHOLDER,
         callback,

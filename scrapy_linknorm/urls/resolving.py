@@ -3,11 +3,12 @@
 import re
 from collections import Counter
 from collections.abc import Iterable
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import Literal, NamedTuple
 
 from .canonical import canonical_url
 from .domains import NO_DOMAINS, Domains
+from .escaping import is_safe
 from .whatwg import PADDING, can_be_base, join, query_codec
 
 MAX_HREF_BYTES = 65_536
@@ -30,10 +31,9 @@ SAME_PAGE = frozenset({EMPTY, BLANK, ANCHOR_ONLY})
 
 _MAX_REMEMBERED_LENGTH = 500
 _FOLDER = re.compile(r"https?://[^?#]*/")
-# Unlike "?q", "#a" and "http:?q", such an href takes nothing from the last segment of the base.
-_IGNORES_FILE_NAME = re.compile(r"https?://|[\w./%~-]++(?:#|\Z)")
-_PLAIN_FRAGMENT = re.compile(r"[\w.:/%~-]*")
-_remembered_join = lru_cache(maxsize=4096)(join)
+# Unlike "" and "http:", such an href takes nothing from the last segment of the base.
+_IGNORES_FILE_NAME = re.compile(r"https?://[!-~]++|[\w./%~-]++", re.ASCII)
+_PLAIN_FRAGMENT = re.compile(r"[\w.:/%~-]++", re.ASCII)
 
 #: The absolute URL if there is one, and the reason if the link is to be dropped.
 Resolution = tuple[str, None] | tuple[str | None, str]
@@ -54,12 +54,6 @@ class Resolver:
     ) -> None:
         page = join(page_url) if isinstance(page_url, str) else None
         self.base = base or page
-        folder = (
-            _FOLDER.match(self.base)
-            if self.base and len(self.base) < _MAX_REMEMBERED_LENGTH
-            else None
-        )
-        self._folder = folder and folder[0]
         self.codec = query_codec(encoding)
         self._prefixes = tuple(f"{scheme}:" for scheme in schemes)
         # The page's scheme and not the base's, or <base href="file:///"> would open the disk.
@@ -69,6 +63,15 @@ class Resolver:
         self.forces_https = may_force_https and "force_https" in domains.in_use
         self._limits_repeats = "max_segment_repeats" in domains.in_use
         self._has_routes = bool(self.base and domains.for_url(self.base).keep_fragments)
+
+    @cached_property
+    def _folder(self) -> str | None:
+        """The base up to its last slash, unless a setting may drop or change a plain link."""
+        takes_any = all(prefix in self._prefixes for prefix in ("http:", "https:"))
+        if not takes_any or self.forces_https or self._limits_repeats:
+            return None
+        folder = _FOLDER.match(self.base or "")
+        return folder[0] if folder and len(folder[0]) < _MAX_REMEMBERED_LENGTH else None
 
     def join(self, href: str) -> str | None:
         """Return what a browser makes of *href*, whether or not that is a document."""
@@ -86,8 +89,7 @@ class Resolver:
             return None, BLANK if href else EMPTY
         if trimmed[0] == "#" and not (self._has_routes and trimmed.startswith(HASH_ROUTES)):
             return None, ANCHOR_ONLY
-        # An href with a query seldom comes again.
-        url = join(trimmed, self.base, self.codec) if "?" in trimmed else self._joined(trimmed)
+        url = join(trimmed, self.base, self.codec)
         if url is None:
             only_lacks_base = self.base is None and join(trimmed, "https://host/")
             return None, NO_BASE if only_lacks_base else MALFORMED
@@ -100,16 +102,21 @@ class Resolver:
             return self.apply_flags(url, to_fetch=to_fetch)
         return url, None
 
-    def _joined(self, href: str) -> str | None:
-        """The pages of one folder repeat their hrefs, with or without other fragments."""
-        is_common = len(href) < _MAX_REMEMBERED_LENGTH and href.isascii()
-        if not (self._folder and is_common and _IGNORES_FILE_NAME.match(href)):
-            return join(href, self.base, self.codec)
-        rest, hash_sign, fragment = href.partition("#")
-        if hash_sign and not (_PLAIN_FRAGMENT.fullmatch(fragment) and rest[-1] not in PADDING):
-            return join(href, self.base, self.codec)
-        url = _remembered_join(rest, self._folder)
-        return url and url + hash_sign + fragment
+    def plain_url(self, href: object) -> str | None:
+        """Return the escaped URL of an href of the commonest kind, or None for any other.
+
+        It is a shortcut past :meth:`resolve`, since the pages of a folder repeat their hrefs.
+        """
+        if not (self._folder and type(href) is str and len(href) < _MAX_REMEMBERED_LENGTH):
+            return None
+        # An href with a query seldom comes again.
+        if "?" in href:
+            return None
+        if "#" not in href:
+            return _url_in_folder(href, self._folder)
+        rest, _, fragment = href.partition("#")
+        url = _PLAIN_FRAGMENT.fullmatch(fragment) and _url_in_folder(rest, self._folder)
+        return f"{url}#{fragment}" if url else None
 
     def _longest(self, href: str) -> int:
         """A long base must not multiply. An href's own escapes may still go over the limit."""
@@ -125,6 +132,12 @@ class Resolver:
         if to_fetch and 0 < flags.max_segment_repeats < _segment_repeats(url):
             return url, SEGMENT_REPEATS
         return url, None
+
+
+@lru_cache(maxsize=4096)
+def _url_in_folder(href: str, folder: str) -> str | None:
+    url = join(href, folder) if _IGNORES_FILE_NAME.fullmatch(href) else None
+    return url if url and is_safe(url) else None
 
 
 def _is_too_long(href: str) -> bool:

@@ -126,7 +126,7 @@ class LinkNormSpiderMiddleware(BaseSpiderMiddleware):
     ) -> Iterable[Any]:
         process = self._processor(response)
         scope = self._leniency.after_callback(response)
-        with self._reporter.stats.batch():
+        with self._reporter.stats:
             for output in scope.steps(result) if scope else result:
                 if (output := process(output)) is not None:
                     yield output
@@ -137,7 +137,7 @@ class LinkNormSpiderMiddleware(BaseSpiderMiddleware):
     ) -> AsyncIterator[Any]:
         process = self._processor(response)
         scope = self._leniency.after_callback(response)
-        with self._reporter.stats.batch():
+        with self._reporter.stats:
             async for output in scope.async_steps(result) if scope else result:
                 if (output := process(output)) is not None:
                     yield output

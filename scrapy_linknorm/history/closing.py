@@ -2,6 +2,7 @@
 
 import logging
 from collections import Counter
+from collections.abc import Iterator
 
 from scrapy import signals
 from scrapy.crawler import Crawler
@@ -20,6 +21,10 @@ from .unmet import Losses
 from .verdict import Verdict
 
 _JUDGED = "judged"
+_ALWAYS_FETCHED = (
+    "only GETs from a callback and without dont_filter are held, or start requests "
+    f"with the meta key {RECRAWL_AFTER}"
+)
 #: A field is named if it has changed on this share of the pages, of at least so many.
 _NEARLY_ALL, _ENOUGH_PAGES = 0.8, 5
 
@@ -58,17 +63,23 @@ class Closing:
         """The last run may have been killed before it was judged."""
         if self.judged_run < self._session.last_run:
             with self._session.guard():
-                await self._judge(self._session.last_run)
+                survey = await self._survey(self._session.last_run)
+                await run_to_the_end(None for _ in self._judged_pages(survey))
 
-    async def _judge(self, run: int) -> Survey:
+    async def _survey(self, run: int) -> Survey:
         assert self._session.store
         survey = Survey(self._session.store, self.judged_run, run)
         await run_to_the_end(survey.gather())
         self._callbacks.gave_one_item(survey.item_pages)
-        await run_to_the_end(survey.judge(self._note_verdict))
-        self.judged_run = run
-        self._session.remember(_JUDGED, "run", run)
         return survey
+
+    def _judged_pages(self, survey: Survey) -> Iterator[tuple[str, Record]]:
+        """Judge each page and pass it on, so that finding the losses takes no further scan."""
+        assert self._session.store
+        for key, record in self._session.store.pages():
+            yield key, survey.judge(key, record, self._note_verdict)
+        self.judged_run = survey.run
+        self._session.remember(_JUDGED, "run", survey.run)
 
     def _note_verdict(self, record: Record, first: Verdict, second: Verdict) -> None:
         if record.read_run != self._session.run:
@@ -79,9 +90,9 @@ class Closing:
             self._session.count("doubtful")
             self._example = record.url, second.doubt
             self._late_doubts += 1
-        always = "only GETs from a callback and without dont_filter are held, or start requests "
-        always += f"with the meta key {RECRAWL_AFTER}"
-        if obstacle := always if record.is_always_fetched else self._callbacks.why_not_held(record):
+        if record.is_always_fetched:
+            self._obstacles[_ALWAYS_FETCHED] += 1
+        elif obstacle := self._callbacks.why_not_held(record):
             self._obstacles[obstacle] += 1
         else:
             self._can_hold = True
@@ -92,9 +103,9 @@ class Closing:
             return
         if session.end(reason):
             with session.guard():
-                survey = await self._judge(session.run)
-                losses = Losses(session, store, survey)
-                await run_to_the_end(losses.mark(is_complete=reason == "finished"))
+                survey = await self._survey(session.run)
+                losses, pages = Losses(session, store, survey), self._judged_pages(survey)
+                await run_to_the_end(losses.mark(pages, is_complete=reason == "finished"))
                 session.counts["unreached"] = losses.unreached
                 self._example = losses.doubtful_example or self._example
                 remarks += self._on_holding(survey)

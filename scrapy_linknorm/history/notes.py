@@ -20,6 +20,7 @@ from scrapy.http import Headers
 from ..observe.facts import RequestFacts
 from ..observe.values import digest_of
 from ..runtime.meta import HISTORY
+from ..runtime.versions import SAMPLE_URL
 from .record import Asked
 
 Note = Mapping[str, Any]
@@ -44,20 +45,35 @@ def asked_by(facts: RequestFacts, note: Note) -> Asked:
     return Asked(facts.callback, note.get("cargo", ""), note.get("variant", ""))
 
 
-def variant_of(request: Request, default_headers: Headers, jar: Pairs) -> dict[str, Any]:
-    """Sum up the headers and cookies that may choose the content, such as a language."""
-    headers = (*default_headers.items(), *request.headers.items())
-    entries = {
-        name.decode("latin-1").lower(): b",".join(values).decode("latin-1")
-        for name, values in headers
-    }
-    pairs = (cookie.strip().partition("=") for cookie in entries.pop("cookie", "").split(";"))
+class Variants:
+    """Sums up the headers and cookies that may choose the content, such as a language."""
+
+    def __init__(self, default_headers: Headers) -> None:
+        self._default_headers = default_headers
+        self._usual = self._sum_up(Request(SAMPLE_URL), [])
+
+    def of(self, request: Request, jar: Pairs) -> Note:
+        """Return the keys ``variant`` and ``jar`` of its note."""
+        is_usual = not (jar or request.cookies) and request.headers.keys() <= {b"Referer"}
+        return self._usual if is_usual else self._sum_up(request, jar)
+
+    def _sum_up(self, request: Request, jar: Pairs) -> Note:
+        headers = (*self._default_headers.items(), *request.headers.items())
+        entries = {
+            name.decode("latin-1").lower(): b",".join(values).decode("latin-1")
+            for name, values in headers
+        }
+        pairs = (cookie.strip().partition("=") for cookie in entries.pop("cookie", "").split(";"))
+        in_header = [(name, value) for name, _, value in pairs if name]
+        # Scrapy goes on sending the cookies that an earlier request has given it.
+        jar = _telling((dict(jar) | _cookies_of(request)).items())
+        variant = digest_of(_telling([*entries.items(), *jar, *in_header]))[:8]
+        return {"variant": variant, "jar": jar} if jar else {"variant": variant}
+
+
+def _cookies_of(request: Request) -> dict[Any, Any]:
     given: Any = request.cookies
-    cookies = given.items() if isinstance(given, dict) else [(c["name"], c["value"]) for c in given]
-    # Scrapy goes on sending the cookies that an earlier request has given it.
-    jar = _telling({**dict(jar), **dict(cookies)}.items())
-    named = _telling([*entries.items(), *jar, *((name, value) for name, _, value in pairs if name)])
-    return {"variant": digest_of(named)[:8]} | ({"jar": jar} if jar else {})
+    return given if isinstance(given, dict) else {one["name"]: one["value"] for one in given}
 
 
 def _telling(pairs: Iterable[tuple[object, object]]) -> Pairs:

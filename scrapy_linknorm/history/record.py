@@ -91,13 +91,21 @@ class Record:
         values = _values_of(self)
         return _to_json(dict(compress(zip(_KEYS.values(), values, strict=True), values)))
 
+    def duplicate(self) -> "Record":
+        """The two share their lists and dicts, which no method changes in place."""
+        return Record(*_values_of(self))
+
     @classmethod
     def decode(cls, text: str | bytes) -> "Record":
-        return cls(**{_NAMES.get(key, key): value for key, value in dict(json.loads(text)).items()})
+        values = dict(json.loads(text))
+        for key, name in _NAMES.items():
+            if key in values:
+                values[name] = values.pop(key)
+        return cls(**values)
 
     @property
     def result(self) -> Result:
-        return Result(*(getattr(self, name) for name in Result._fields))
+        return Result(*_result_values_of(self))
 
     @property
     def result_before(self) -> Result | None:
@@ -107,7 +115,7 @@ class Record:
 
     @property
     def is_from_release_0_3(self) -> bool:
-        return bool(self.read_run) and self.result.is_from_release_0_3
+        return bool(self.read_run) and not self.content
 
     @property
     def is_present(self) -> bool:
@@ -258,4 +266,5 @@ class Record:
 _NAMES = {"had_at": "stored_at", "had_by": "stored_by", "cargo": "payload"}
 _KEYS = {one.name: one.name for one in fields(Record)} | {n: key for key, n in _NAMES.items()}
 _values_of = attrgetter(*_KEYS)
-_to_json = json.JSONEncoder(separators=(",", ":")).encode
+_result_values_of = attrgetter(*Result._fields)
+_to_json = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode

@@ -22,7 +22,7 @@ from ..urls.masking import mask_keys
 from ..urls.whatwg import WEB_PREFIXES
 from .callbacks import Callbacks
 from .copies import REPLAYED
-from .notes import Note, asked_by, note_of, variant_of
+from .notes import Note, Variants, asked_by, note_of
 from .record import HELD, PAGE, QUEUED, SKIPPED, Record
 from .result import Result, as_in_release_0_3, difference, result_of
 from .session import Session
@@ -45,7 +45,7 @@ class Recorder(Reader):
         default_headers: Headers,
     ) -> None:
         self._config, self._session, self._callbacks = config, session, callbacks
-        self._visits, self._default_headers = visits, default_headers
+        self._visits, self._variants = visits, Variants(default_headers)
         #: Has the last request recorded as queued.
         self.flush = queueing.flush
         self._digests: tuple[Visit | None, PayloadDigests] = None, PayloadDigests()
@@ -70,13 +70,17 @@ class Recorder(Reader):
         self.flush()
 
     def link_found(self, link: RequestFacts, page: Visit | None) -> None:
+        parent = note_of(page.meta) if page else {}
+        payload = self._digests_for(page).of(link) if link.payload else ""
+        note = {"parent": parent.get("key", ""), "cargo": payload, "at": time()}
+        if jar := parent.get("jar"):
+            note["jar"] = jar
+        link.request.meta[HISTORY] = note
+
+    def _digests_for(self, page: Visit | None) -> PayloadDigests:
         if page is None or self._digests[0] is not page:
             self._digests = page, PayloadDigests(ignored=self._config.ignored_fields)
-        parent = note_of(page.meta).get("key", "") if page else ""
-        payload = self._digests[1].of(link)
-        note = link.request.meta[HISTORY] = {"parent": parent, "cargo": payload, "at": time()}
-        if page and (jar := note_of(page.meta).get("jar")):
-            note["jar"] = jar
+        return self._digests[1]
 
     def request_scheduled(self, request: Request, is_offsite: bool) -> None:
         meta, url = request.meta, request.url
@@ -90,7 +94,7 @@ class Recorder(Reader):
             # A hop goes on with what its first request was yielded with.
             note = {k: v for k, v in meta.get(HISTORY, {}).items() if k not in ("via", "is_fresh")}
             if "variant" not in note:
-                note |= variant_of(request, self._default_headers, note.get("jar", []))
+                note |= self._variants.of(request, note.get("jar", []))
             meta[HISTORY] = note | {"key": self._session.key_of(request), "url": url}
 
     def request_decided(self, request: Request, is_accepted: bool) -> None:

@@ -13,6 +13,7 @@ from ..urls.masking import mask_keys
 _MAX_FIELDS = 100
 _MAX_ROWS = 1000
 _BLANK = ("", "None")
+_WORD = re.compile(r"[\w-]+")
 
 
 class Result(NamedTuple):
@@ -54,15 +55,12 @@ def result_of(
     """*carried* has the texts that the page's request brought along."""
     rows = [_fields_of(values) for values in items]
     digests = sorted(digest_of(row.items())[:12] for row in rows)
-    columns = defaultdict(list)
-    for row in rows:
-        for name, text in row.items():
-            columns[name].append((name, text))
-    fields = rows[0] if len(rows) == 1 else {n: digest_of(sorted(c)) for n, c in columns.items()}
+    fields = rows[0] if len(rows) == 1 else _digests_of_columns(rows)
     # The spider has these without the page, so it has them from a block page too.
-    given = {*_BLANK, OWN_URL, NOW, *carried, *re.split(r"[^\w-]", unquote(url))}
-    own = [value for values in items[:1] for value in values if value[1] not in given]
-    blanks = sum(text in _BLANK for values in items[:1] for _, text in values)
+    given = {*_BLANK, OWN_URL, NOW, *carried, *_WORD.findall(unquote(url))}
+    first = items[0] if items else ()
+    own = [value for value in first if value[1] not in given]
+    blanks = [value for value in first if value[1] in _BLANK]
     return Result(
         len(rows),
         digest_of(("", digest) for digest in digests),
@@ -70,7 +68,7 @@ def result_of(
         digests if len(digests) <= _MAX_ROWS else [],
         sorted(ignored),
         digest_of(own),
-        blanks > len(own),
+        len(blanks) > len(own),
     )
 
 
@@ -115,7 +113,16 @@ def _fields_of(values: Sequence[Value]) -> dict[str, str]:
     return {name: shortened(", ".join(texts)) for name, texts in parts.items()}
 
 
+def _digests_of_columns(rows: list[dict[str, str]]) -> dict[str, str]:
+    columns = defaultdict(list)
+    for row in rows:
+        for name, text in row.items():
+            columns[name].append((name, text))
+    return {name: digest_of(sorted(column)) for name, column in columns.items()}
+
+
 def _few(fields: dict[str, str]) -> dict[str, str]:
     entries = [(name, mask_keys(text)) for name, text in fields.items()]
-    rest = [("(other fields)", digest_of(entries[_MAX_FIELDS:]))] * (len(entries) > _MAX_FIELDS)
-    return dict(entries[:_MAX_FIELDS] + rest)
+    if len(entries) > _MAX_FIELDS:
+        entries[_MAX_FIELDS:] = [("(other fields)", digest_of(entries[_MAX_FIELDS:]))]
+    return dict(entries)

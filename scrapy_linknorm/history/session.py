@@ -72,14 +72,18 @@ class Session:
         return self._run.number
 
     def get(self, key: str) -> Record | None:
-        with self.guard():
+        try:
             return self.store.get(key) if self._is_up() and self.store else None
-        return None
+        except HistoryError as error:
+            self._failed(error)
+            return None
 
     def put(self, key: str, record: Record) -> None:
-        with self.guard():
+        try:
             if self._is_up() and self.store:
                 self.store.put(key, record)
+        except HistoryError as error:
+            self._failed(error)
 
     def with_targets(self, key: str, record: Record) -> list[tuple[str, Record]]:
         with self.guard():
@@ -121,10 +125,13 @@ class Session:
         try:
             yield
         except HistoryError as error:
-            if not self.has_failed:
-                message = "Pages are fetched and not recorded for as long as this lasts: %s"
-                self._reporter.log(logging.ERROR, message, error)
-            self.has_failed, self._next_try = True, monotonic() + _SECONDS_BETWEEN_TRIES
+            self._failed(error)
+
+    def _failed(self, error: HistoryError) -> None:
+        if not self.has_failed:
+            message = "Pages are fetched and not recorded for as long as this lasts: %s"
+            self._reporter.log(logging.ERROR, message, error)
+        self.has_failed, self._next_try = True, monotonic() + _SECONDS_BETWEEN_TRIES
 
     def _begin(self, store: Store) -> None:
         store.lock()

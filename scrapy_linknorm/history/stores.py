@@ -12,7 +12,7 @@ from typing import Any, Self
 
 from ..state.sqlite import check_writable, lock, open_database
 from ..urls.masking import mask_passwords
-from .record import Record
+from .record import QUEUED, Record
 
 VERSION = 2
 REDIS_PREFIXES = ("redis://", "rediss://")
@@ -26,8 +26,16 @@ SQLITE_HEADER = b"SQLite format 3"
 _FIRST_PAGE = 4096
 _PAGES, _NOTES = "pages", "notes"
 _ROWS_AT_ONCE = 1000
-_SECONDS_BETWEEN_COMMITS = 1
+_UPSERTS = {
+    table: f"INSERT INTO {table} VALUES (?1, ?2, ?3) ON CONFLICT (spider, key) "
+    "DO UPDATE SET value = ?3"
+    for table in (_PAGES, _NOTES)
+}
+_MAX_QUEUED = 5000
+#: A kill costs the fetches since the last commit.
+_SECONDS_BETWEEN_COMMITS = 5
 _SECONDS_FOR_REDIS = 5
+_DAMAGE: tuple[type[Exception], ...] = (json.JSONDecodeError, TypeError)
 
 
 class HistoryError(ValueError):
@@ -45,13 +53,18 @@ class Store(ABC):
         self.spider = spider
 
     def get(self, key: str) -> Record | None:
-        with self._naming_the_cause():
+        # Here and in put(), a with block would take as long as the query.
+        try:
             text = self._get(_PAGES, key) if key else None
             return Record.decode(text) if text else None
+        except _DAMAGE + self._errors as error:
+            raise self._named(error) from None
 
     def put(self, key: str, record: Record | None) -> None:
-        with self._naming_the_cause():
+        try:
             self._put(_PAGES, key, record.encode() if record else None)
+        except _DAMAGE + self._errors as error:
+            raise self._named(error) from None
 
     def with_targets(self, key: str) -> list[tuple[str, Record]]:
         """Return the record of a URL, and those that it redirects to."""
@@ -109,12 +122,12 @@ class Store(ABC):
     def _naming_the_cause(self) -> Iterator[None]:
         try:
             yield
-        except (json.JSONDecodeError, TypeError) as error:
-            raise HistoryError(
-                f"cannot use the history {self.place}: it is damaged ({error})"
-            ) from None
-        except self._errors as error:
-            raise HistoryError(f"cannot use the history {self.place}: {error}") from None
+        except _DAMAGE + self._errors as error:
+            raise self._named(error) from None
+
+    def _named(self, error: Exception) -> HistoryError:
+        cause = f"it is damaged ({error})" if isinstance(error, _DAMAGE) else error
+        return HistoryError(f"cannot use the history {self.place}: {cause}")
 
 
 def open_store(place: str, spider: str, *, create: bool) -> Store:
@@ -131,6 +144,8 @@ class _FileStore(Store):
     def __init__(self, place: str, spider: str, create: bool) -> None:
         super().__init__(place, spider)
         self._commit_at = 0.0
+        # Most pages are read soon after they are queued, so these wait for the next commit.
+        self._queued: dict[tuple[str, str], Record] = {}
         with self._naming_the_cause():
             path = Path(place).resolve()
             if create:
@@ -145,6 +160,24 @@ class _FileStore(Store):
             except self._errors:
                 self._file.close()
                 raise
+
+    def get(self, key: str) -> Record | None:
+        queued = self._queued.get((self.spider, key))
+        return queued.duplicate() if queued else super().get(key)
+
+    def put(self, key: str, record: Record | None) -> None:
+        if record and record.outcome == QUEUED:
+            self._queued[self.spider, key] = record.duplicate()
+        else:
+            super().put(key, record)
+            self._queued.pop((self.spider, key), None)
+        if monotonic() > self._commit_at or len(self._queued) >= _MAX_QUEUED:
+            self.commit()
+
+    def note(self, topic: str, name: str, value: object) -> None:
+        super().note(topic, name, value)
+        if monotonic() > self._commit_at:
+            self.commit()
 
     def _check(self) -> None:
         bad_rows = "SELECT 1 FROM pages WHERE NOT json_valid(value)"
@@ -167,6 +200,7 @@ class _FileStore(Store):
 
     def commit(self) -> None:
         with self._naming_the_cause():
+            self._write_the_queued()
             if self._file.in_transaction:
                 self._file.execute("COMMIT")
             self._file.execute("BEGIN")
@@ -186,18 +220,25 @@ class _FileStore(Store):
                 f"DELETE FROM {table} WHERE spider = ? AND key = ?", (self.spider, key)
             )
         else:
-            upsert = f"INSERT INTO {table} VALUES (?1, ?2, ?3) "
-            upsert += "ON CONFLICT (spider, key) DO UPDATE SET value = ?3"
-            self._file.execute(upsert, (self.spider, key, text))
-        if monotonic() > self._commit_at:
-            self.commit()
+            self._file.execute(_UPSERTS[table], (self.spider, key, text))
+
+    def _write_the_queued(self) -> None:
+        """If this fails they stay, so no commit has a page without those that it links to."""
+        rows = ((*place, record.encode()) for place, record in self._queued.items())
+        self._file.executemany(_UPSERTS[_PAGES], rows)
+        self._queued.clear()
 
     def _scan(self, table: str) -> Iterator[tuple[str, str]]:
         # The plus keeps SQLite from sorting all rows for each batch.
         select = f"SELECT rowid, key, value FROM {table} WHERE rowid > ? AND +spider = ? "
         select += "ORDER BY rowid LIMIT ?"
         last = 0
-        while rows := self._file.execute(select, (last, self.spider, _ROWS_AT_ONCE)).fetchall():
+        while True:
+            if self._queued:
+                self._write_the_queued()
+            rows = self._file.execute(select, (last, self.spider, _ROWS_AT_ONCE)).fetchall()
+            if not rows:
+                return
             last = rows[-1][0]
             yield from (row[1:] for row in rows)
 

@@ -1,7 +1,4 @@
-"""What can be told only from all the pages of a run: which are doubtful, and which lead to items.
-
-Each job goes through the whole history, and yields after each page so that the reactor can run.
-"""
+"""What takes all the pages of a run to tell: which are doubtful, and which lead to items."""
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
@@ -17,12 +14,13 @@ _MAX_FIELDS = 1000
 _SEVERAL = 5
 # A callback, and a digest of what the page has added to its item.
 _Item = tuple[str, str]
+_Tell = Callable[[Record, Verdict, Verdict], None]
 
 
 class Survey:
     def __init__(self, store: Store, since: int, run: int) -> None:
         """It judges the pages that were read after the run *since*."""
-        self._store, self._since, self._run = store, since, run
+        self._store, self._since, self.run = store, since, run
         #: From how many pages each callback has taken one item.
         self.item_pages: Counter[str] = Counter()
         #: The keys of the pages through which the run has found any page, and an item page.
@@ -41,10 +39,11 @@ class Survey:
         self._losses: Counter[tuple[str, str]] = Counter()
 
     def gather(self) -> Iterator[None]:
+        """Go through the whole history. It yields after each page, so that the reactor can run."""
         for key, record in self._store.pages():
             yield
-            is_met = record.is_met_in(self._run)
-            if is_met or record.unreached_run == self._run:
+            is_met = record.is_met_in(self.run)
+            if is_met or record.unreached_run == self.run:
                 self._note_parents(record)
             if is_met and record.outcome == REDIRECT:
                 self._note_item(self._store.with_targets(key)[-1][1], record.result)
@@ -58,7 +57,7 @@ class Survey:
             fields.update(record.fields, before.fields if before and before.items == 1 else ())
         is_read_again = before is not None and record.read_run > self._since
         # A page that has moved would be a twin of its old self.
-        if record.is_met_in(self._run):
+        if record.is_met_in(self.run):
             self._note_item(record, before if is_read_again else None)
         if is_read_again:
             self._read_again[record.callback] += 1
@@ -73,38 +72,40 @@ class Survey:
         if before and has_differed and len(self._earlier[item]) < _SEVERAL:
             self._earlier[item].add(before.content)
 
-    def judge(self, tell: Callable[[Record, Verdict, Verdict], None]) -> Iterator[None]:
-        """Judge the pages again, and *tell* both verdicts."""
-        for key, stale in self._store.pages():
-            yield
-            is_unjudged = self._since < stale.read_run <= self._run
-            if not (is_unjudged and stale.items) or stale.is_from_release_0_3:
-                continue
-            first, second = self._verdicts(stale)
-            is_newly_doubtful = second.doubt and not stale.doubt
-            # Another worker may have changed it since the scan began.
-            record = (is_newly_doubtful and self._store.get(key)) or stale
-            if is_newly_doubtful and record.read_run == stale.read_run:
-                record.judged(second)
-                self._store.put(key, record)
-            tell(record, first if is_newly_doubtful else second, second)
+    def judge(self, key: str, stale: Record, tell: _Tell) -> Record:
+        """Judge a page again, *tell* both verdicts, and return its record as it is now."""
+        is_unjudged = self._since < stale.read_run <= self.run
+        if not (is_unjudged and stale.items) or stale.is_from_release_0_3:
+            return stale
+        page = Evidence(stale.result, stale.result_before, same_doubt=stale.same_doubt)
+        second = verdict(self._with_the_others(page, stale))
+        if not second.doubt or stale.doubt:
+            tell(stale, second, second)
+            return stale
+        # Another worker may have changed it since the scan began.
+        record = self._store.get(key) or stale
+        if record.read_run == stale.read_run:
+            record.judged(second)
+            self._store.put(key, record)
+        tell(record, verdict(page), second)
+        return record
 
-    def _verdicts(self, record: Record) -> tuple[Verdict, Verdict]:
-        page = Evidence(record.result, record.result_before, same_doubt=record.same_doubt)
-        known = self._fields[record.callback] - set(record.ignored)
+    def _with_the_others(self, page: Evidence, record: Record) -> Evidence:
         item = record.callback, record.content
+        if not (self._losses or item in self._twins or item in self._earlier):
+            return page
+        known = self._fields[record.callback] - set(record.ignored)
         most = max(self._read_again[record.callback] / 2, _SEVERAL)
-        with_others = page._replace(
+        return page._replace(
             lacks_a_field=not known <= record.fields.keys(),
             has_twins=item in self._twins,
             twins_have_differed=len(self._earlier.get(item, ())) >= _SEVERAL,
             shares_a_loss=any(self._losses[field] >= most for field in _lost_fields(record)),
         )
-        return verdict(page), verdict(with_others)
 
     def _note_parents(self, record: Record) -> None:
         self.with_pages.add(record.parent)
-        if record.moved_run == self._run:
+        if record.moved_run == self.run:
             self.with_newcomers.add(record.parent)
         self.item_pages_met += record.is_item_page
         key = record.parent

@@ -4,7 +4,7 @@ Both jobs go through the whole history, and yield after each page so that the re
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 from scrapy import Request
 
@@ -59,9 +59,9 @@ class Losses:
         self.out_of_scope = 0
         self.doubtful_example: tuple[str, str] | None = None
 
-    def mark(self, is_complete: bool) -> Iterator[None]:
-        """In a complete run, it also removes the pages that no run has met for long."""
-        for key, record in self._store.pages():
+    def mark(self, pages: Iterable[tuple[str, Record]], is_complete: bool) -> Iterator[None]:
+        """In a complete run, it also removes the *pages* that no run has met for long."""
+        for key, record in pages:
             yield
             if record.is_met_in(self._run):
                 self._follow_redirect(key, record)

@@ -97,9 +97,9 @@ def own_urls(response: Response, request: Request | None) -> tuple[str, ...]:
 @lru_cache(maxsize=64)
 def _forms_of(urls: tuple[str, ...]) -> tuple[str, ...]:
     forms = set(urls)
-    for url in urls:
+    for url in set(urls):
         parts = urlsplit(url)
-        forms |= {url.partition("#")[0], parts.path, f"{parts.path}?{parts.query}"}
+        forms.update((url.partition("#")[0], parts.path, f"{parts.path}?{parts.query}"))
     return tuple(filter(None, forms))
 
 

@@ -38,7 +38,7 @@ _MAX_VALUES = 10_000
 _NO_PURPOSE = ("", "")
 
 
-@dataclass
+@dataclass(slots=True)
 class _Draft:
     """A visit that is still being put together."""
 
@@ -46,7 +46,7 @@ class _Draft:
     number: int = -1
     #: Without what the callback gives. None while the download goes on.
     visit: Visit | None = None
-    digests: PayloadDigests = field(default_factory=PayloadDigests)
+    digests: PayloadDigests | None = None
     links: list[Link] = field(default_factory=list)
     items: list[ItemFacts] = field(default_factory=list)
     values: int = 0
@@ -131,7 +131,9 @@ class Visits:
     def saw_request(self, response: Response, request: Request, is_duplicate: bool) -> None:
         if not ((draft := self._draft_of(response)) and draft.visit):
             return
-        purpose = _purpose(request, draft.digests) if self._compares_links else _NO_PURPOSE
+        purpose = _NO_PURPOSE
+        if self._compares_links and draft.digests:
+            purpose = _purpose(request, draft.digests)
         draft.links.append(Link(request, is_duplicate, purpose))
         if not is_duplicate:
             request.meta.update({PARENT: response.url, SKIPPABLE: True})
@@ -146,10 +148,8 @@ class Visits:
     def saw_end(self, response: Response) -> None:
         if (draft := self._draft_of(response)) and draft.visit and not draft.is_read:
             draft.is_read = True
-            visit = self._visit_so_far(draft)
-            self._tell(
-                "visit_ended", visit, to=[r for r in self.readers if not r.waits_for_pipelines]
-            )
+            if prompt := [reader for reader in self.readers if not reader.waits_for_pipelines]:
+                self._tell("visit_ended", self._visit_so_far(draft), to=prompt)
 
     def _take_draft(self, request: Request) -> _Draft:
         """For a request that has its answer. An earlier middleware may have given that."""
@@ -179,9 +179,11 @@ class Visits:
         draft = self._take_draft(request)
         if request is not draft.facts.request:
             self._stands_for[request] = draft.facts.request
-        draft.digests = PayloadDigests(own_urls(response, request), self._ignored)
+        payload = draft.facts.payload
+        if payload or self._compares_links:
+            draft.digests = PayloadDigests(own_urls(response, request), self._ignored)
         draft.visit = _visit(draft.facts, Ending.ANSWERED, response=response)
-        if payload := draft.facts.payload:
+        if payload and draft.digests:
             texts = frozenset(text for _, text in values_of([value for _, value in payload]))
             draft.visit = draft.visit._replace(payload=draft.digests.of(draft.facts), carried=texts)
         # An inline download with a copy of this meta must not be taken for the page.

@@ -1,8 +1,6 @@
 """Counting in batches, since Scrapy's ``inc_value`` takes longer than resolving a link."""
 
 from collections import defaultdict
-from collections.abc import Iterator
-from contextlib import contextmanager
 
 from scrapy.statscollectors import StatsCollector
 
@@ -19,15 +17,13 @@ class BatchedStats:
         else:
             self._collector.inc_value(name, number)
 
-    @contextmanager
-    def batch(self) -> Iterator[None]:
+    def __enter__(self) -> None:
         """Put off counting until this block ends, or another one that overlaps it."""
         self._open_batches += 1
-        try:
-            yield
-        finally:
-            self._open_batches -= 1
-            self.flush()
+
+    def __exit__(self, *error: object) -> None:
+        self._open_batches -= 1
+        self.flush()
 
     def flush(self) -> None:
         while self._pending:

@@ -20,6 +20,8 @@ def without_now(text: str, now: float) -> str:
     >>> without_now("Next train at 22:20:00", 1700000000)
     'Next train at 22:20:00'
     """
+    if len(text) < len("12:00:00"):
+        return text
 
     def unix_time(found: re.Match[str]) -> str:
         return NOW if abs(int(found[1]) - now) <= _SECONDS_OFF else found[0]

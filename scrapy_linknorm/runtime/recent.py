@@ -12,7 +12,8 @@ class RecentSet:
         self._older: set[int] = set()
 
     def __contains__(self, entry: Hashable) -> bool:
-        return hash(entry) in self._newer or hash(entry) in self._older
+        digest = hash(entry)
+        return digest in self._newer or digest in self._older
 
     def add(self, entry: Hashable) -> bool:
         """Return whether it is new."""

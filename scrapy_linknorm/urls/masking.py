@@ -41,5 +41,7 @@ def mask_keys(url: str) -> str:
     >>> mask_keys("https://proxy.example/?key=secret&url=https%3A%2F%2Fexample.com%2F%3Fkey%3D1")
     'https://proxy.example/?key=***&url=https%3A%2F%2Fexample.com%2F%3Fkey%3D1'
     """
+    if "=" not in url and "@" not in url:
+        return url
     keys = _ANY_KEY if _URL_IN_A_QUERY.search(url) else _API_KEY
     return keys.sub(r"\1***", mask_passwords(url))

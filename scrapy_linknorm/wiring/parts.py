@@ -56,6 +56,7 @@ from .stores import Stores
 
 if TYPE_CHECKING:
     from ..advice.evidence.jobfile import JobFile
+    from .watchers import Watchers
 
 
 class Shared(NamedTuple):
@@ -93,6 +94,7 @@ class Parts:
         self._payloads = Payloads(crawler, reporter)
         self._is_checked = False
         self._learned: JobFile | None = None
+        self._watchers: Watchers | None = None
         self._holding: Holding | None = None
         self._deduplicator: Deduplicator | None = None
         self._shared = Shared()
@@ -164,10 +166,14 @@ class Parts:
         if name and isinstance(cls := load_object(name), type) and issubclass(cls, Deduplicating):
             cls.check_start(self.crawler)
         if job and (config.learns or job.learned.path.exists()):
-            # Imported here, like all of the advice, so that other crawls do not load it.
+            # These two are imported here, so that a default crawl does not load them.
             from ..advice.evidence.jobfile import JobFile
 
             self._learned = JobFile(job, self.crawler.spider)
+        if config.skips or config.advice or self._learned:
+            from .watchers import Watchers
+
+            self._watchers = Watchers(self.crawler, config, self.reporter, self.stores, self.visits)
 
     def _spider_opened(self) -> Coroutine[Any, Any, None] | None:
         try:
@@ -188,7 +194,13 @@ class Parts:
             self._payloads.watch_signals()
             self._holding = self._stand_in_for_the_store()
         holding, link_log = self._holding, self.reporter.link_log
-        skippers, advisor = self._watchers(holding)
+        skippers: list[Skipper] = []
+        advisor = None
+        if holding and (watchers := self._watchers):
+            history = watchers.history(self._run, self._queueing, self._scope)
+            has_advisor = "advisor" in self.roles
+            skippers = watchers.skippers(holding, history, self._learned, has_advisor)
+            advisor = watchers.advisor(holding) if has_advisor and self.config.advice else None
         # What releases requests comes before what judges the whole crawl.
         steps = [
             self._shared.first_idle_step,
@@ -211,28 +223,10 @@ class Parts:
         gate.review_earlier_runs()
         return None
 
-    def _watchers(self, holding: Holding | None) -> tuple[list[Skipper], IdleStep | None]:
-        if not (holding and self._is_watched):
-            return [], None
-        # Imported here, so that a default crawl does not load them.
-        from .watchers import Watchers
-
-        watchers = Watchers(
-            self.crawler, self.config, self.reporter, self.stores, self.visits, holding
-        )
-        history = watchers.history(self._run, self._queueing, self._scope)
-        has_advisor = "advisor" in self.roles
-        skippers = watchers.skippers(history, self._learned, has_advisor)
-        return skippers, watchers.advisor() if has_advisor and self.config.advice else None
-
-    @property
-    def _is_watched(self) -> bool:
-        return bool(self.config.skips or self.config.advice or self._learned)
-
     def _stand_in_for_the_store(self) -> Holding | None:
         """Skipped requests need one even if the dupefilter is none of the plugin's."""
         job = self.stores.job
-        if not (self._is_watched or (job and job.held.path.exists())):
+        if not (self._watchers or (job and job.held.path.exists())):
             return None
         store = self.stores.in_memory(lambda _: False, lambda _: False)
         self.crawler.signals.connect(store.close, signals.spider_closed)

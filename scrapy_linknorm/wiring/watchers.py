@@ -44,10 +44,9 @@ class Watchers:
         reporter: Reporter,
         stores: Stores,
         visits: Visits,
-        holding: Holding,
     ) -> None:
         self._crawler, self._config, self._reporter = crawler, config, reporter
-        self._stores, self._visits, self._holding = stores, visits, holding
+        self._stores, self._visits = stores, visits
 
     def history(self, run: Run, queueing: Queueing, scope: str) -> History | None:
         if (store := self._stores.history) is None:
@@ -65,15 +64,19 @@ class Watchers:
         return History(session, recorder, callbacks, closing, replays)
 
     def skippers(
-        self, history: History | None, learned: "JobFile | None", has_advisor: bool
+        self,
+        holding: Holding,
+        history: History | None,
+        learned: "JobFile | None",
+        has_advisor: bool,
     ) -> list[Skipper]:
         """Return them in the order in which the gate asks them."""
         config = self._config
-        basics = self._crawler, config, self._reporter, self._holding
+        basics = self._crawler, config, self._reporter, holding
         session = history.session if history else None
         pruning = recrawl = None
         if config.prunes:
-            pruning = Pruning(*basics, journal_for(self._holding.store, self._stores.job), session)
+            pruning = Pruning(*basics, journal_for(holding.store, self._stores.job), session)
             self._visits.subscribe(pruning)
         if history:
             recrawl = Recrawl(*basics, history, pruning.note_known_item if pruning else None)
@@ -89,10 +92,10 @@ class Watchers:
             skippers += [endless, Learning(*basics, watcher, prober, learned, session, on_skip)]
         return skippers
 
-    def advisor(self) -> IdleStep:
+    def advisor(self, holding: Holding) -> IdleStep:
         from ..advice.advisor import Advisor
 
-        preview = PruningPreview(self._config, self._holding)
+        preview = PruningPreview(self._config, holding)
         self._visits.subscribe(preview)
         return Advisor(
             self._crawler, self._config, self._reporter, *self._evidence, preview.add_to

@@ -166,6 +166,7 @@ class Policy:
             record.is_fruitful = True
 
     def _features(self, view: View) -> list[str]:
+        """Return them, with the record of its path's filters brought up to date."""
         if not (filters := self._filters(view, "")):
             return view.features
         feature, plainer = filters

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Iterator, Sequence
 from functools import lru_cache
-from itertools import combinations, product
+from itertools import combinations
 from typing import NamedTuple
 from urllib.parse import unquote_plus
 
@@ -25,6 +25,8 @@ class View(NamedTuple):
     place: str
     path: str
     params: frozenset[Param]
+    #: The host, and the parts of the path.
+    segments: Segments
 
     def feature(self, name: str) -> str:
         return f"{self.place}?{name}"
@@ -32,22 +34,18 @@ class View(NamedTuple):
     @property
     def features(self) -> list[str]:
         """Each name, and each name with a value that has no digits."""
+        if not self.params:
+            return []
         names = {name for name, _ in self.params}
         words = {f"{name}={value}" for name, value in self.params if not _DIGITS.search(value)}
         return [self.feature(entry) for entry in (*sorted(names), *sorted(words))]
-
-    @property
-    def segments(self) -> tuple[str, ...]:
-        """The host, and the parts of the path."""
-        host, *path = self.path.rstrip("/").split("/")[2:]
-        return (host.rpartition("@")[2], *path[:-1], *(_EXTENSION.sub("", s) for s in path[-1:]))
 
     def plainer_ones(self) -> Iterator["View"]:
         """Yield this path with just some of its parameters. Of very many, with one or none."""
         most = len(self.params) - 1 if len(self.params) <= _MAX_PARAMS else 1
         for size in range(most + 1):
             for params in combinations(self.params, size):
-                yield View(self.place, self.path, frozenset(params))
+                yield View(self.place, self.path, frozenset(params), self.segments)
 
 
 @lru_cache(maxsize=1024)
@@ -58,10 +56,14 @@ def view_of(url: str) -> View:
     ['example.com/shop#/*?page', 'example.com/shop#/*?sort', 'example.com/shop#/*?sort=price']
     """
     spelling = spelling_of(url)
-    host = spelling.family.split("/")[2].rpartition("@")[2]
+    authority, *path = spelling.family.rstrip("/").split("/")[2:]
+    host = authority.rpartition("@")[2]
+    if path:
+        path[-1] = _EXTENSION.sub("", path[-1])
     names = filter(is_param, spelling.traits)
     params = frozenset((name[1:], value) for name in names for value in spelling.traits[name])
-    return View(_place(host, spelling.path.strip("/").split("/")), spelling.family, params)
+    place = _place(host, spelling.path.strip("/").split("/"))
+    return View(place, spelling.family, params, (host, *path))
 
 
 def is_named_in(param: Param, url: str) -> bool:
@@ -90,19 +92,26 @@ def combined_filters(
     Filters combine, and folders do not: leave either filter out of ``/shoes/red/size-9`` or of
     ``/shoes/colour/red/size/9``, and you have a path that the crawl knows.
     """
-    if not 2 < len(segments) <= MAX_SEGMENTS or _PAGING.search("/".join(segments)):
-        return None
-    plainer = {}
-    for start, size in product(range(1, len(segments)), (1, 2)):
-        left_out, rest = segments[start : start + size], segments[:start] + segments[start + size :]
-        # The month and the day of a date would pass for two filters.
-        if len(left_out) == size and not "".join(left_out).isdigit() and is_known(rest):
-            plainer[start, start + size] = rest
+    plainer = {span: rest for span, rest in _shorter_paths(segments) if is_known(rest)}
     for one, other in combinations(plainer, 2):
         if one[1] <= other[0] and plainer[one] != plainer[other]:
             place = _place(segments[0], segments[1 : one[0]] or [""]).rstrip("/")
             return f"{place}/(filters)", [path for path in plainer.values() if len(path) > one[0]]
     return None
+
+
+@lru_cache(maxsize=64)
+def _shorter_paths(segments: Segments) -> list[tuple[tuple[int, int], Segments]]:
+    """Return each span of one or two segments that may be a filter, and the path without it."""
+    if not 2 < len(segments) <= MAX_SEGMENTS or _PAGING.search("/".join(segments)):
+        return []
+    spans = ((start, start + size) for start in range(1, len(segments)) for size in (1, 2))
+    return [
+        ((start, end), segments[:start] + segments[end:])
+        for start, end in spans
+        # The month and the day of a date would pass for two filters.
+        if end <= len(segments) and not "".join(segments[start:end]).isdigit()
+    ]
 
 
 def _place(host: str, path: Sequence[str]) -> str:

@@ -31,7 +31,7 @@ def main() -> None:
     install_reactor("twisted.internet.asyncioreactor.AsyncioSelectorReactor")
     logging.disable(logging.WARNING)
     print(f"Python {platform.python_version()}, Scrapy {version('scrapy')}")
-    print(f"{'Work':<36} {'Plugin':>9}   {'Peer':<34}   Ratio: median (range)")
+    print(f"{'Work':<36} {'First':>9}   {'Peer':<34}   Ratio: median (range), of the best rounds")
     for on_site in ON_EACH_SITE:
         for name in options.sites if on_site.__name__ in options.only else ():
             on_site(SITES[name], options.rounds)

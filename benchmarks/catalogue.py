@@ -17,7 +17,7 @@ from scrapy.http import Response
 
 from .setups import QUIET, SETUPS
 from .sites import response_for
-from .timing import compare
+from .timing import compare, on_one_core
 
 _LISTS, _PRODUCTS_IN_A_LIST = 20, 50
 _PARAGRAPHS = "".join(f"<p>Paragraph {n} says a little more about it.</p>" for n in range(200))
@@ -29,6 +29,8 @@ _REPLAY = _HISTORY | {
 }
 _SETUPS = {
     "plain Scrapy": {},
+    # Shows the noise, since its ratio ought to be 1.
+    "plain Scrapy again": {},
     "default": SETUPS["plugin"],
     "history": _HISTORY,
     "history and pruning": _HISTORY | {"LINKNORM_PRUNE": True},
@@ -90,8 +92,8 @@ def catalogue(rounds: int) -> None:
                 return _cpu_seconds(settings, Path(folder))
 
         contenders = {name: partial(run, settings) for name, settings in _SETUPS.items()}
-        # The differences are a few percent, which takes more rounds to tell from noise.
-        compare("catalogue: plain Scrapy", contenders, 3 * rounds)
+        compare("catalogue, on one core", contenders, 2 * rounds, method=on_one_core)
+        compare("catalogue, in turns", contenders, 2 * rounds)
 
 
 def main() -> None:

@@ -18,7 +18,7 @@ import scrapy_linknorm
 from .links import followed
 from .setups import QUIET, SETUPS
 from .sites import SITES, Site, response_for
-from .timing import compare
+from .timing import compare, on_one_core
 
 
 class FromMemory:
@@ -107,7 +107,11 @@ def run(site: Site, way: str, setup: str, urls: Iterable[str] = (), **settings: 
 
 
 def side_by_side(
-    title: str, runs: dict[str, Callable[[], Run]], rounds: int, clock: str = "cpu"
+    title: str,
+    runs: dict[str, Callable[[], Run]],
+    rounds: int,
+    clock: str = "cpu",
+    method: Callable[..., Any] = on_one_core,
 ) -> None:
     pages: dict[str, int] = {}
 
@@ -116,7 +120,7 @@ def side_by_side(
         pages[name] = done.pages
         return float(getattr(done, clock))
 
-    compare(title, {name: partial(seconds, name) for name in runs}, rounds)
+    compare(title, {name: partial(seconds, name) for name in runs}, rounds, method=method)
     print(f"    pages: {pages}")
 
 

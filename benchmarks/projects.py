@@ -13,6 +13,7 @@ from typing import Any
 
 from .crawls import Run, run, side_by_side
 from .sites import SITES
+from .timing import in_turns
 
 _LATENCY = 0.001
 
@@ -59,7 +60,7 @@ def redis(rounds: int) -> None:
                     shared, "plain Scrapy", "scrapy_redis.dupefilter.RFPDupeFilter", port
                 ),
             }
-            side_by_side(title, runs, rounds, clock)
+            side_by_side(title, runs, rounds, clock, in_turns)
 
 
 @contextmanager

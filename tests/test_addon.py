@@ -98,3 +98,17 @@ def test_import_brings_no_reactor_redis_or_advice():
     assert {"twisted.internet.reactor", "redis", "scrapy_linknorm.advice.evidence"}.isdisjoint(
         modules
     )
+
+
+def test_default_crawl_of_dicts_loads_nothing_that_it_does_not_use():
+    code = """
+import sys
+from scrapy.http import HtmlResponse
+from scrapy_linknorm import callback_output
+before = set(sys.modules)
+[item] = callback_output(lambda _: [{"url": "a", "tags": ["b"]}], HtmlResponse("http://a.example"))
+print(item["url"], *(set(sys.modules) - before), *(m for m in before if "linknorm" in m))
+"""
+    url, *modules = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    unused = {"itemadapter", "scrapy_linknorm.history.record", "scrapy_linknorm.wiring.watchers"}
+    assert url == "http://a.example/a" and unused.isdisjoint(modules)

@@ -173,3 +173,19 @@ def test_summary_and_signals(crawl):
 def test_link_request_takes_its_own_encoding(crawl):
     spider = once(lambda response: [LinkRequest("/s?q=é", encoding="latin-1")])
     assert crawl(spider, {}).paths == ["/", "/s?q=%E9"]
+
+
+def test_listener_that_comes_late_hears_of_later_pages(crawl):
+    heard = []
+
+    class Spider(Follower):
+        def parse(self, response):
+            if response.url.endswith("/a"):
+                self.crawler.signals.connect(self.dropped, signals.link_dropped)
+            yield from super().parse(response)
+
+        def dropped(self, href):
+            heard.append(href)
+
+    crawl(Spider, {f"{EX}/": links("tel:1", "/a"), f"{EX}/a": links("tel:2")})
+    assert heard == ["tel:2"]

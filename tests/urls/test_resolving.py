@@ -1,12 +1,14 @@
 import json
 
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from scrapy_linknorm import classify_href, normalize_page_links, resolve_link
+from scrapy_linknorm.urls.domains import Domains
+from scrapy_linknorm.urls.escaping import escape_for_request
 from scrapy_linknorm.urls.resolving import Resolver
-from scrapy_linknorm.urls.whatwg import PADDING, join
+from scrapy_linknorm.urls.whatwg import PADDING
 
 from ..support import cases
 from ..support.crawling import EX
@@ -105,10 +107,29 @@ def test_resolving_is_idempotent(href, base):
     assert url is None or resolve_link(url, "http://other.example/") == url
 
 
-@given(
-    cases.urls, st.one_of(cases.hrefs, cases.joined("a", "/", "..", "#", "?", " ", "http:", "%2e"))
+NEARLY_PLAIN = cases.joined(
+    *"a a a / / .. . # # ? http: http://b.example https://B.example:443 %2e ! [ ' ^ \xe9".split(),
+    *(" ", "\n"),
+    max_size=5,
 )
-def test_remembered_join_equals_the_parsers(base, href):
-    resolver = Resolver(base)
-    url, _ = resolver.resolve(href)
-    assert url is None or url == join(href, resolver.base)
+
+
+@settings(max_examples=1500)
+@given(
+    st.one_of(cases.urls, st.sampled_from([f"{EX}/a/b?c/d", "http://example.com/a/a/"])),
+    st.one_of(cases.hrefs, NEARLY_PLAIN, NEARLY_PLAIN.map("a".__add__)),
+    st.sampled_from(["utf-8", "cp1252"]),
+    st.sampled_from([("http", "https"), ("https",)]),
+    st.sampled_from([{}, {}, {"force_https": True}, {"max_segment_repeats": 1}]),
+)
+def test_shortcut_for_plain_links_equals_resolving(base, href, encoding, schemes, flags):
+    domains = Domains({"settings": {"*": flags}})
+    resolver = Resolver(base, encoding=encoding, schemes=schemes, domains=domains)
+    if (plain := resolver.plain_url(href)) is not None:
+        url, reason = resolver.resolve(href)
+        assert reason is None and plain == escape_for_request(url)
+
+
+@pytest.mark.parametrize("href", ["a.html", "../a/b#c", "/", f"{EX}/a"])
+def test_common_links_take_the_shortcut(href):
+    assert Resolver(f"{EX}/docs/").plain_url(href) == resolve_link(href, f"{EX}/docs/")

@@ -1,7 +1,8 @@
 import json
+import random
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from scrapy_linknorm import classify_href, normalize_page_links, resolve_link
@@ -107,27 +108,28 @@ def test_resolving_is_idempotent(href, base):
     assert url is None or resolve_link(url, "http://other.example/") == url
 
 
-NEARLY_PLAIN = cases.joined(
-    *"a a a / / .. . # # ? http: http://b.example https://B.example:443 %2e ! [ ' ^ \xe9".split(),
-    *(" ", "\n"),
-    max_size=5,
-)
+PIECES = [*"a a a / / .. . # # ? http: http://b.example https://B.example:443".split(), "%2e"]
+PIECES += "![]'^|\xe9 \n"
 
 
-@settings(max_examples=1500)
-@given(
-    st.one_of(cases.urls, st.sampled_from([f"{EX}/a/b?c/d", "http://example.com/a/a/"])),
-    st.one_of(cases.hrefs, NEARLY_PLAIN, NEARLY_PLAIN.map("a".__add__)),
-    st.sampled_from(["utf-8", "cp1252"]),
-    st.sampled_from([("http", "https"), ("https",)]),
-    st.sampled_from([{}, {}, {"force_https": True}, {"max_segment_repeats": 1}]),
+@pytest.mark.parametrize("base", [f"{EX}/a/b?c/d", "http://example.com/a/a/", f"{EX}/^|/", None])
+@pytest.mark.parametrize(
+    "options",
+    [
+        {},
+        {"encoding": "cp1252"},
+        {"schemes": ["https"]},
+        {"domains": Domains({"settings": {"*": {"force_https": True}}})},
+        {"domains": Domains({"settings": {"*": {"max_segment_repeats": 1}}})},
+    ],
 )
-def test_shortcut_for_plain_links_equals_resolving(base, href, encoding, schemes, flags):
-    domains = Domains({"settings": {"*": flags}})
-    resolver = Resolver(base, encoding=encoding, schemes=schemes, domains=domains)
-    if (plain := resolver.plain_url(href)) is not None:
-        url, reason = resolver.resolve(href)
-        assert reason is None and plain == escape_for_request(url)
+def test_shortcut_for_plain_links_equals_resolving(base, options):
+    rng, resolver = random.Random(0), Resolver(base, **options)
+    for _ in range(5000):
+        href = "".join(rng.choices(PIECES, k=rng.randrange(6)))
+        if (plain := resolver.plain_url(href)) is not None:
+            url, reason = resolver.resolve(href)
+            assert reason is None and plain == escape_for_request(url), href
 
 
 @pytest.mark.parametrize("href", ["a.html", "../a/b#c", "/", f"{EX}/a"])

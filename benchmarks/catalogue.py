@@ -27,7 +27,7 @@ _REPLAY = _HISTORY | {
     "HTTPCACHE_ENABLED": True,
     "HTTPCACHE_POLICY": "scrapy_linknorm.HistoryPolicy",
 }
-_SETUPS = {
+CATALOGUES = {
     "plain Scrapy": {},
     # Shows the noise, since its ratio ought to be 1.
     "plain Scrapy again": {},
@@ -91,14 +91,14 @@ def catalogue(rounds: int) -> None:
                     copytree(yesterday, folder, dirs_exist_ok=True)
                 return _cpu_seconds(settings, Path(folder))
 
-        contenders = {name: partial(run, settings) for name, settings in _SETUPS.items()}
+        contenders = {name: partial(run, settings) for name, settings in CATALOGUES.items()}
         compare("catalogue, on one core", contenders, 2 * rounds, method=on_one_core)
         compare("catalogue, in turns", contenders, 2 * rounds)
 
 
-def main() -> None:
+def crawl_here(settings: dict[str, Any]) -> None:
     handlers = {"DOWNLOAD_HANDLERS": {"http": FromMemory}}
-    process = CrawlerProcess(QUIET | handlers | json.loads(sys.argv[1]))
+    process = CrawlerProcess(QUIET | handlers | settings)
     crawler, began = process.create_crawler(Catalogue), []
 
     def opened() -> None:
@@ -112,4 +112,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    crawl_here(json.loads(sys.argv[1]))

@@ -130,8 +130,7 @@ def crawl(site: Site, rounds: int) -> None:
         side_by_side(f"{site.name}: crawl by {way}", runs, rounds)
 
 
-def main() -> None:
-    name, way, setup, urls, settings = json.load(sys.stdin)
+def crawl_here(name: str, way: str, setup: str, urls: list[str], settings: dict[str, Any]) -> None:
     site = FromMemory.site = SITES[name]
     module = scrapy_linknorm if "plugin" in setup else linkextractors
     handlers = {"DOWNLOAD_HANDLERS": {"http": FromMemory, "https": FromMemory}}
@@ -142,4 +141,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    crawl_here(*json.load(sys.stdin))

@@ -2,8 +2,12 @@
 
 import json
 import shutil
+import socket
+import subprocess
 import threading
 from base64 import b64encode
+from contextlib import closing
+from http.client import HTTPConnection
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import attrs
@@ -14,6 +18,8 @@ from zyte_common_items import Image, Product
 
 from .support import cases
 from .support.crawling import ADDON, EX, IDIOMS, Start, flags, once
+from .support.manual import blocks_of, free_port
+from .support.redis_server import wait_until
 from .support.server import links
 
 SLASH = flags(strip_trailing_slash=True)
@@ -121,3 +127,39 @@ def test_zyte_common_items(crawl, tmp_path):
         "mainImage": {"url": f"{EX}/a.png"},
     }
     assert (product.url, product._unknown_fields_dict) == ("/p/1", {"own_url": "o"})
+
+
+def test_daily_crawl_from_scrapyd(reader):
+    port, folder = free_port(), reader.home / "scrapyd"
+    folder.mkdir()
+    options = f"bind_address = 127.0.0.1\nhttp_port = {port}\npoll_interval = 0.2\n"
+    (folder / "scrapyd.conf").write_text(f"[scrapyd]\n{options}")
+    reader.stand_ins[":6800"] = f":{port}"
+    settings, *_, target, schedule = blocks_of("daily-crawl.md")
+
+    def logs():
+        texts = (path.read_text() for path in folder.glob("logs/shopbot/products/*.log"))
+        return "".join(text for text in texts if "Spider closed" in text)
+
+    with subprocess.Popen(["scrapyd"], cwd=folder, env=reader.variables) as scrapyd:
+        try:
+            wait_until(lambda: is_listening(port))
+            reader.follow([settings, target, schedule])
+            wait_until(lambda: "113 new" in logs() and is_idle(port))
+            reader.follow([schedule])
+            wait_until(lambda: "96 replayed" in logs() and is_idle(port))
+        finally:
+            scrapyd.terminate()
+    feeds = (reader.home / "crawls").glob("*.jsonl")
+    assert [len(feed.read_text().splitlines()) for feed in feeds] == [96, 96]
+
+
+def is_listening(port):
+    with socket.socket() as client:
+        return client.connect_ex(("127.0.0.1", port)) == 0
+
+
+def is_idle(port):
+    with closing(HTTPConnection("127.0.0.1", port)) as connection:
+        connection.request("GET", "/daemonstatus.json")
+        return json.load(connection.getresponse())["running"] == 0

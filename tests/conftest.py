@@ -11,6 +11,7 @@ from twisted.internet.task import LoopingCall
 from scrapy_linknorm.state.redis import outage
 
 from .support.crawling import Crawls, Follower
+from .support.manual import Reader
 from .support.redis_server import RedisServer
 from .support.server import Server
 
@@ -67,6 +68,13 @@ def store(tmp_path):
     server = RedisServer(tmp_path)
     yield server
     server.stop()
+
+
+@pytest.fixture
+def reader(tmp_path):
+    reader = Reader(tmp_path)
+    yield reader
+    reader.close()
 
 
 @pytest.fixture(autouse=scrapy.version_info < (2, 13))

@@ -1,12 +1,12 @@
 ADDONS = {"scrapy_linknorm.Addon": 600}
 
 BOT_NAME = "shopbot"
-SPIDER_MODULES = ["shopbot.spiders"]
+SPIDER_MODULES = ["shopbot.products", "shopbot.spiders"]
 LOG_LEVEL = "INFO"
 TELNETCONSOLE_ENABLED = False
 REMOTE_CONTROL_ENABLED = False
 
-# The shop runs on 127.0.0.1 for as long as a crawl does. Port 0 takes any free one.
+# The spiders in spiders.py serve the shop on this port while they run. 0 takes any free one.
 SHOP_PORT = 8765
 # On day 2 the shop has changed a little.
 SHOP_DAY = 1

@@ -1,4 +1,4 @@
-"""What a history knows of one page. The format is in docs/stored-state.md."""
+"""What a history knows of one page. See docs/internals/stored-state.md."""
 
 import json
 from dataclasses import dataclass, field, fields

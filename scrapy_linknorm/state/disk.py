@@ -1,4 +1,4 @@
-"""Fingerprints, records and held requests in SQLite. The format is in docs/stored-state.md.
+"""Fingerprints, records and held requests in SQLite. See docs/internals/stored-state.md.
 
 A run is one transaction, which is committed after Scrapy has saved its queue.
 """

@@ -1,4 +1,4 @@
-"""The records and held requests of a job directory. The formats are in docs/stored-state.md."""
+"""The records and held requests of a job directory. See docs/internals/stored-state.md."""
 
 import logging
 import pickle

@@ -109,10 +109,14 @@ class Watchers:
             make_cache_harmless(cache, self._reporter)
             self._visits.subscribe(Replay(recorder, callbacks))
         else:
-            message = (
-                "HistoryPolicy has no effect without HTTPCACHE_ENABLED, so every page is fetched"
-            )
-            self._reporter.log(logging.WARNING, message)
+            cause = "without HTTPCACHE_ENABLED"
+            if self._crawler.settings.getbool("HTTPCACHE_ENABLED"):
+                cause = (
+                    "while Scrapy's cache middleware is disabled (as under Scrapyd, if "
+                    "HTTPCACHE_DIR is no absolute path)"
+                )
+            message = "HistoryPolicy has no effect %s, so every page is fetched"
+            self._reporter.log(logging.WARNING, message, cause)
         return True
 
     @cached_property

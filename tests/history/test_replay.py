@@ -282,6 +282,16 @@ def test_settings_that_are_refused(run, cache, bad):
         run(cache | bad)
 
 
+def test_cache_that_scrapy_has_disabled_is_named(run, cache):
+    """Outside a project's folder, as under Scrapyd, Scrapy may find no place for a relative one."""
+    off = {
+        "DOWNLOADER_MIDDLEWARES": {
+            "scrapy.downloadermiddlewares.httpcache.HttpCacheMiddleware": None
+        }
+    }
+    assert "cache middleware is disabled" in run(cache | off).logged("WARNING")[0]
+
+
 def test_policy_without_the_cache_holds_nothing(run, cache):
     for _ in range(2):
         result = run(cache | {"HTTPCACHE_ENABLED": False})

@@ -108,7 +108,7 @@ def test_junk_is_kept_on_request(crawl, tmp_path):
 
 
 def test_recipe_for_raw_api_data(crawl):
-    manual = (ROOT / "docs/turning-it-on.md").read_text().partition("## Archiving")[2]
+    manual = (ROOT / "docs/item-links.md").read_text().partition("## Archiving")[2]
     names = {}
     exec(re.search("```python(.*?)```", manual, re.S)[1], names)
     spider = type("Api", (names["ApiSpider"], Start), {})

@@ -74,7 +74,8 @@ def _serve(listener):
 def _supervise(child, caller):
     def end_with_the_caller():
         caller.recv(1)
-        os.kill(child, signal.SIGKILL)
+        with suppress(ProcessLookupError):
+            os.kill(child, signal.SIGKILL)
 
     threading.Thread(target=end_with_the_caller).start()
     with suppress(OSError):

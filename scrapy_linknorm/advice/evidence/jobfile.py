@@ -1,4 +1,4 @@
-"""What learning keeps in a job directory. The format is in docs/stored-state.md.
+"""What learning keeps in a job directory. See docs/internals/stored-state.md.
 
 It holds facts and no conclusions: the next run weighs the pages again.
 """

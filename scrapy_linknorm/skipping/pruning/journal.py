@@ -1,6 +1,6 @@
 """The events of pruning, kept for the next run of a job and shared between workers.
 
-Whoever takes in the same events has the same policy. The format is in docs/stored-state.md.
+Whoever takes in the same events has the same policy. See docs/internals/stored-state.md.
 """
 
 import json

@@ -1,4 +1,4 @@
-"""The store that workers share. Its keys are described in docs/stored-state.md."""
+"""The store that workers share. See docs/internals/stored-state.md."""
 
 import time
 from collections.abc import Callable

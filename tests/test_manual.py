@@ -1,0 +1,62 @@
+"""The examples of the manual, run as they are printed. companions.py has the one for Scrapyd."""
+
+import json
+import re
+
+import pytest
+
+from scrapy_linknorm.settings import _NAMES
+
+from .support.cases import ROOT
+from .support.commands import EXAMPLE
+from .support.manual import blocks_of
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+
+
+@pytest.mark.parametrize(
+    "page",
+    ["turning-it-on.md", "item-links.md", "duplicates.md", "repairing-exports.md", "links.md"],
+)
+def test_example(reader, page):
+    assert "console" in dict(blocks_of(page))
+    reader.follow(blocks_of(page))
+
+
+@pytest.mark.slow
+def test_daily_crawl_from_cron(reader):
+    reader.follow(block for block in blocks_of("daily-crawl.md") if "scrapyd" not in block[1])
+    log = (reader.home / "products.log").read_text()
+    assert "97 replayed" in log and "ERROR" not in log
+    feed = max((reader.home / "crawls").glob("*.jsonl"))
+    items = [json.loads(line) for line in feed.read_text().splitlines()]
+    assert len(items) == 97
+    assert {item["price"] for item in items if item["name"] == "Amber hats"} == {"$70"}
+
+
+@pytest.mark.slow
+def test_several_machines(reader, store):
+    reader.stand_ins |= {":6379": f":{store.port}", "redis-cli": f"redis-cli -p {store.port}"}
+    reader.follow(blocks_of("redis.md"))
+    assert not store.client.exists("products:dupefilter")
+    # The manual says that the site can now be crawled again.
+    reader.follow([("console", "$ scrapy crawl products\n'item_scraped_count': 96")])
+
+
+def test_spider_is_printed_as_it_is():
+    source = (EXAMPLE / "shopbot/products.py").read_text()
+    assert ("python", f"# shopbot/products.py\n{source}") in blocks_of("examples.md")
+
+
+def test_reference_has_every_setting():
+    listed = re.findall(r"^\| `(LINKNORM_\w+)`", (ROOT / "docs/reference.md").read_text(), re.M)
+    assert sorted(listed) == sorted(_NAMES)
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
+def test_links_lead_somewhere(page):
+    for name, anchor in re.findall(r"\]\(([\w./-]*)#?([\w-]*)\)", page.read_text()):
+        target = page.parent / name if name else page
+        titles = re.findall("^#+ (.*)", target.read_text().lower(), re.M)
+        anchors = [re.sub(r"[^\w -]", "", title).replace(" ", "-") for title in titles]
+        assert anchor in ("", *anchors), name

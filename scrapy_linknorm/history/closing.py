@@ -61,7 +61,7 @@ class Closing:
 
     async def catch_up(self) -> None:
         """The last run may have been killed before it was judged."""
-        if self.judged_run < self._session.last_run:
+        if self._session.store and self.judged_run < self._session.last_run:
             with self._session.guard():
                 survey = await self._survey(self._session.last_run)
                 await run_to_the_end(None for _ in self._judged_pages(survey))

@@ -33,7 +33,7 @@ _UPSERTS = {
 }
 _MAX_QUEUED = 5000
 #: A kill costs the fetches since the last commit.
-_SECONDS_BETWEEN_COMMITS = 5
+_SECONDS_BETWEEN_COMMITS = 1
 _SECONDS_FOR_REDIS = 5
 _DAMAGE: tuple[type[Exception], ...] = (json.JSONDecodeError, TypeError)
 
@@ -144,7 +144,7 @@ class _FileStore(Store):
     def __init__(self, place: str, spider: str, create: bool) -> None:
         super().__init__(place, spider)
         self._commit_at = 0.0
-        # Most pages are read soon after they are queued, so these wait for the next commit.
+        # Many pages are read or held soon after they are queued, so these wait for a commit.
         self._queued: dict[tuple[str, str], Record] = {}
         with self._naming_the_cause():
             path = Path(place).resolve()

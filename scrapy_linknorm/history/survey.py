@@ -92,7 +92,8 @@ class Survey:
 
     def _with_the_others(self, page: Evidence, record: Record) -> Evidence:
         item = record.callback, record.content
-        if not (self._losses or item in self._twins or item in self._earlier):
+        # Without twins or losses, the other pages cannot change the verdict.
+        if not (self._losses or item in self._twins):
             return page
         known = self._fields[record.callback] - set(record.ignored)
         most = max(self._read_again[record.callback] / 2, _SEVERAL)

@@ -117,15 +117,13 @@ class Page:
         A link with a *place* in the document is reported once, however many extractors meet it.
         """
         resolver = resolver or self.resolver
-        if not self.hrefs and (url := resolver.plain_url(href)):
-            return url
+        if url := resolver.plain_url(href):
+            return self._offered(url, href)
         url, reason = resolver.resolve(href)
         if may_be_this_page and reason in SAME_PAGE:
             url, reason = resolver.resolve(resolver.join(str(href)) or href)
         if url and not reason and (escaped := escape_for_request(url)):
-            if self.hrefs:
-                self.hrefs.offer(escaped, href)
-            return escaped
+            return self._offered(escaped, href)
         if place is None or place not in self._places_reported:
             self._places_reported.add(place)
             self.drop(href, url, reason or MALFORMED)
@@ -203,6 +201,11 @@ class Page:
     @cached_property
     def _has_xml_base(self) -> bool:
         return "xml:base" in getattr(self.response(), "text", "")
+
+    def _offered(self, url: str, href: object) -> str:
+        if self.hrefs:
+            self.hrefs.offer(url, href)
+        return url
 
     def _is_from_a_srcset(self, value: str) -> bool:
         """Whether *value* is a whole srcset of the page, or one of its entries."""

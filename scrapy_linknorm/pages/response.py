@@ -87,6 +87,7 @@ def _follow(
     page = self._linknorm_page(self)
     href = url if type(url) is str else _href(url, page)
     exempt = exemption(meta) if meta else None
+    # request_url() would find the same, three calls further down.
     target = None if exempt or page.hrefs else page.resolver.plain_url(href)
     if target is None:
         deliberate = href is not _NO_HREF and is_deliberate(method, body, dont_filter)

@@ -1,4 +1,4 @@
-"""itemadapter, imported only once an item is no dict.
+"""itemadapter, imported on first use. Items of dicts, lists, strings and numbers do not need it.
 
 It imports pydantic if that is installed, and each full garbage collection then takes longer.
 """

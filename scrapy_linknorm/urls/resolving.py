@@ -66,9 +66,8 @@ class Resolver:
 
     @cached_property
     def _folder(self) -> str | None:
-        """The base up to its last slash, unless a setting may drop or change a plain link."""
-        takes_any = all(prefix in self._prefixes for prefix in ("http:", "https:"))
-        if not takes_any or self.forces_https or self._limits_repeats:
+        """The base up to its last slash, unless a plain link may have a scheme that is dropped."""
+        if "http:" not in self._prefixes or "https:" not in self._prefixes:
             return None
         folder = _FOLDER.match(self.base or "")
         return folder[0] if folder and len(folder[0]) < _MAX_REMEMBERED_LENGTH else None
@@ -112,11 +111,15 @@ class Resolver:
         # An href with a query seldom comes again.
         if "?" in href:
             return None
-        if "#" not in href:
-            return _url_in_folder(href, self._folder)
-        rest, _, fragment = href.partition("#")
-        url = _PLAIN_FRAGMENT.fullmatch(fragment) and _url_in_folder(rest, self._folder)
-        return f"{url}#{fragment}" if url else None
+        if "#" in href:
+            rest, _, fragment = href.partition("#")
+            url = _url_in_folder(rest, self._folder)
+            url = f"{url}#{fragment}" if url and _PLAIN_FRAGMENT.fullmatch(fragment) else None
+        else:
+            url = _url_in_folder(href, self._folder)
+        if url and (self.forces_https or self._limits_repeats):
+            return url if self.apply_flags(url) == (url, None) else None
+        return url
 
     def _longest(self, href: str) -> int:
         """A long base must not multiply. An href's own escapes may still go over the limit."""

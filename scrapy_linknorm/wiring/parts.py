@@ -27,8 +27,8 @@ from ..dedupe.holding import Holding
 from ..dedupe.payloads import Payloads
 from ..dedupe.usage import RuleUsage
 from ..extractors.scrapys_own import EXTRACTOR_PATCH
+from ..history.scope import scope_of
 from ..observe.queueing import Queueing
-from ..observe.values import scope_of
 from ..observe.visits import Visits
 from ..output.breakage import Breakage
 from ..output.carried import CarriedItems
@@ -166,7 +166,7 @@ class Parts:
         if name and isinstance(cls := load_object(name), type) and issubclass(cls, Deduplicating):
             cls.check_start(self.crawler)
         if job and (config.learns or job.learned.path.exists()):
-            # These two are imported here, so that a default crawl does not load them.
+            # Imported here, like the watchers below, so that a default crawl does not load it.
             from ..advice.evidence.jobfile import JobFile
 
             self._learned = JobFile(job, self.crawler.spider)

@@ -2,6 +2,7 @@
 
 import random
 import sqlite3
+from types import SimpleNamespace
 
 import pytest
 from hypothesis import given
@@ -75,6 +76,23 @@ def test_no_page_is_committed_without_the_pages_that_it_links_to(path):
     store.commit()
     assert stored(path).keys() == {"list", "child"}
     store.close()
+
+
+@pytest.mark.parametrize("limit", ["_SECONDS_BETWEEN_COMMITS", "_MAX_QUEUED"])
+def test_queued_pages_wait_in_memory_only_up_to_a_limit(path, monkeypatch, limit):
+    clock = SimpleNamespace(now=0)
+    monkeypatch.setattr(stores, "monotonic", lambda: clock.now)
+    store = open_store(path, "spider", create=True)
+    store.commit()
+    store.put("first", Record("first"))
+    assert stored(path) == {}
+    if limit == "_MAX_QUEUED":
+        monkeypatch.setattr(stores, limit, 2)
+    else:
+        clock.now = 1.5
+    store.put("second", Record("second"))
+    store.close()  # As in a kill, nothing is committed here.
+    assert stored(path).keys() == {"first", "second"}
 
 
 PAIRS = st.dictionaries(

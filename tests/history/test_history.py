@@ -552,3 +552,13 @@ def test_report_has_no_formula_whatever_separates_its_cells(day, tmp_path, separ
     rows = csv.reader((tmp_path / "r.csv").read_text().splitlines(), delimiter=separator)
     cells = [cell for row in rows for cell in row]
     assert "=1+1" in "".join(cells) and not any(cell.startswith(tuple("=+-@")) for cell in cells)
+
+
+def test_history_that_is_locked_after_the_check_gives_one_error(crawl, history, monkeypatch):
+    def lock(file):
+        raise sqlite3.Error("it is locked")
+
+    monkeypatch.setattr(stores, "lock", lock)
+    result = crawl(Follower, site(a=A), {"LINKNORM_HISTORY": str(history)}, errors=True)
+    (error,) = result.logged("ERROR", "")
+    assert "it is locked" in error and result.stats["finish_reason"] == "linknorm_history_failed"

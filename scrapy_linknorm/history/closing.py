@@ -127,7 +127,9 @@ class Closing:
         names = [*COUNTS, *(name for name in OTHER_COUNTS if session.counts[name])]
         # The last worker takes back what other workers have counted.
         counts = ", ".join(f"{max(session.counts[name], 0)} {name}" for name in names)
-        summary = ". ".join([counts, *remarks, *self._on_fields(), *self._on_output()])
+        summary = ". ".join(
+            [counts, *remarks, *self._on_copies(), *self._on_fields(), *self._on_output()]
+        )
         self._reporter.log(logging.INFO, "Pages against the history: %s", summary)
 
     def _on_holding(self, survey: Survey) -> list[str]:
@@ -147,6 +149,15 @@ class Closing:
         without_items = cached if self._recorder.cached_copies else "no page has given an item"
         reason = max(self._obstacles, key=self._obstacles.__getitem__, default=without_items)
         return [f"Nothing can be {verb}, since {reason}"]
+
+    def _on_copies(self) -> list[str]:
+        if not (pages := self._recorder.missing_copies):
+            return []
+        return [
+            f"Pages that the site was asked for although they were not due: {pages}. The HTTP "
+            "cache has no usable copy under their URL, as when it was deleted, another worker has "
+            "the copy, or the URL differs from run to run"
+        ]
 
     def _on_output(self) -> list[str]:
         if self._has_output or not self._can_hold or not self._is_holding or self._replays:

@@ -53,7 +53,7 @@ class Recorder(Reader):
         #: For the summary: how many pages were compared, and on how many each field has changed.
         self.compared = 0
         self.changed_fields: Counter[str] = Counter()
-        self.cached_copies = 0
+        self.cached_copies = self.missing_copies = 0
         self.doubtful_example: tuple[str, str] | None = None
         queueing.subscribe(self)
 
@@ -178,6 +178,8 @@ class Recorder(Reader):
         session, flags = self._session, visit.response.flags if visit.response else []
         page = self._evidence(record, note, visit)
         found = verdict(page)
+        if visit.meta.get(REPLAY, {}).get("is_fresh") and REPLAYED not in flags:
+            self.missing_copies += 1
         if found.news in (FAILED, GONE):
             session.count(FAILED, record.outcome != FAILED)
             session.count(GONE, found.news == GONE and record.is_present)

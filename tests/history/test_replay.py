@@ -56,6 +56,7 @@ def test_feed_is_whole_and_only_what_is_due_is_fetched(crawl, run, shop, history
     assert third.group("history") == {"replayed": 1, "changed": 1, "unchanged": 33}
     fourth = run(cache, Spider)
     assert (fourth.paths, prices(fourth), fourth.logged("WARNING")) == (LISTS, shop.prices, [])
+    assert not any("were not due" in day.logged("INFO")[-1] for day in (second, third, fourth))
 
 
 def test_changed_spider_needs_no_forget(run, cache):
@@ -105,6 +106,7 @@ def test_lost_or_damaged_cache_costs_fetches_and_no_item(run, shop, cache, tmp_p
         folder.touch()
     result = run(cache)
     assert prices(result) == shop.prices and len(result.paths) == 34
+    assert "although they were not due: 30." in result.logged("INFO")[-1]
     assert len(run(cache).paths) == (34 if harm == "read-only" else 4)
 
 

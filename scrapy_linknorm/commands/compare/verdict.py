@@ -49,7 +49,8 @@ def _remedy(findings: Findings) -> str:
     at_fault = [*plugin.suspects, *(c for c in plugin.changes if c.field in findings.glued)]
     if not at_fault and findings.lost_pages and plugin.total("linknorm/merged/"):
         return (
-            "A flag may merge pages that differ. Check a lost URL with 'scrapy linknorm explain'."
+            "A flag may merge pages that differ. Check a lost URL with 'scrapy linknorm explain'. "
+            "If no item is lost, the pages may differ only in a text that changes with each fetch."
         )
     if not at_fault and findings.pruned_pages and (findings.lost_items or findings.lost_files):
         return (

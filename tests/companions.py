@@ -2,7 +2,6 @@
 
 import json
 import shutil
-import socket
 import subprocess
 import threading
 from base64 import b64encode
@@ -18,7 +17,8 @@ from zyte_common_items import Image, Product
 
 from .support import cases
 from .support.crawling import ADDON, EX, IDIOMS, Start, flags, once
-from .support.manual import blocks_of, free_port
+from .support.manual import blocks_of
+from .support.ports import free_port, is_listening
 from .support.redis_server import wait_until
 from .support.server import links
 
@@ -135,7 +135,8 @@ def test_daily_crawl_from_scrapyd(reader):
     options = f"bind_address = 127.0.0.1\nhttp_port = {port}\npoll_interval = 0.2\n"
     (folder / "scrapyd.conf").write_text(f"[scrapyd]\n{options}")
     reader.stand_ins[":6800"] = f":{port}"
-    settings, *_, target, schedule = blocks_of("daily-crawl.md")
+    settings = [block for block in blocks_of("daily-crawl.md", "") if block[0] == "python"]
+    *by_hand, from_cron = blocks_of("daily-crawl.md", "From Scrapyd")
 
     def logs():
         texts = (path.read_text() for path in folder.glob("logs/shopbot/products/*.log"))
@@ -144,19 +145,14 @@ def test_daily_crawl_from_scrapyd(reader):
     with subprocess.Popen(["scrapyd"], cwd=folder, env=reader.variables) as scrapyd:
         try:
             wait_until(lambda: is_listening(port))
-            reader.follow([settings, target, schedule])
+            reader.follow(settings + by_hand)
             wait_until(lambda: "113 new" in logs() and is_idle(port))
-            reader.follow([schedule])
+            reader.follow([from_cron])
             wait_until(lambda: "96 replayed" in logs() and is_idle(port))
         finally:
             scrapyd.terminate()
     feeds = (reader.home / "crawls").glob("*.jsonl")
     assert [len(feed.read_text().splitlines()) for feed in feeds] == [96, 96]
-
-
-def is_listening(port):
-    with socket.socket() as client:
-        return client.connect_ex(("127.0.0.1", port)) == 0
 
 
 def is_idle(port):

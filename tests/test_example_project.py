@@ -8,7 +8,7 @@ from parsel import Selector
 
 from .support.commands import EXAMPLE, scrapy
 from .support.crawling import EX, IDIOMS
-from .support.manual import free_port
+from .support.ports import free_port
 from .support.server import NOT_FOUND
 
 

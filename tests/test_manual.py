@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from scrapy_linknorm.settings import _NAMES
+from scrapy_linknorm.settings import _NAMES, DEFAULT_ITEM_FIELDS
 
 from .support.cases import ROOT
 from .support.commands import EXAMPLE
@@ -16,16 +16,34 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 
 @pytest.mark.parametrize(
     "page",
-    ["turning-it-on.md", "item-links.md", "duplicates.md", "repairing-exports.md", "links.md"],
+    ["item-links.md", "duplicates.md", "repairing-exports.md", "links.md"],
 )
 def test_example(reader, page):
     assert "console" in dict(blocks_of(page))
     reader.follow(blocks_of(page))
 
 
+def test_turning_it_on(reader):
+    settings = reader.project / "shopbot/settings.py"
+    settings.write_text(re.sub("ADDONS = .*", "", settings.read_text()))
+    reader.follow(blocks_of("turning-it-on.md"))
+
+
+def test_list_of_link_fields_has_all_the_defaults():
+    names = {}
+    exec(blocks_of("item-links.md", "What can go wrong")[0][1], names)
+    assert set(names["LINKNORM_ITEM_FIELDS"]) == {"photo", *DEFAULT_ITEM_FIELDS}
+
+
+def test_daily_recipe_of_the_readme(reader):
+    ((language, recipe),) = blocks_of("../README.md", "A daily crawl")
+    two_days = "$ scrapy crawl products\n$ scrapy crawl products\n96 replayed"
+    reader.follow([(language, f"# shopbot/settings.py\n{recipe}"), ("console", two_days)])
+
+
 @pytest.mark.slow
 def test_daily_crawl_from_cron(reader):
-    reader.follow(block for block in blocks_of("daily-crawl.md") if "scrapyd" not in block[1])
+    reader.follow(blocks_of("daily-crawl.md", "") + blocks_of("daily-crawl.md", "From cron"))
     log = (reader.home / "products.log").read_text()
     assert "97 replayed" in log and "ERROR" not in log
     feed = max((reader.home / "crawls").glob("*.jsonl"))
@@ -38,6 +56,7 @@ def test_daily_crawl_from_cron(reader):
 def test_several_machines(reader, store):
     reader.stand_ins |= {":6379": f":{store.port}", "redis-cli": f"redis-cli -p {store.port}"}
     reader.follow(blocks_of("redis.md"))
+    assert (reader.project / "first.jsonl").read_text()
     assert not store.client.exists("products:dupefilter")
     # The manual says that the site can now be crawled again.
     reader.follow([("console", "$ scrapy crawl products\n'item_scraped_count': 96")])

@@ -3,7 +3,6 @@
 import json
 import os
 import pty
-import socket
 import subprocess
 import sys
 from importlib.metadata import version
@@ -14,6 +13,7 @@ import pytest
 from ..support.cases import ROOT, needs_start_up_errors
 from ..support.changing import in_turn
 from ..support.commands import EXAMPLE, scrapy
+from ..support.ports import free_port
 from ..support.server import HANG_UP, Reply, links, redirect
 from ..support.warm_python import warm_python
 
@@ -82,8 +82,7 @@ def row(done, title):
 
 
 def test_demo_prints_what_the_readme_shows():
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
+    port = free_port()
     command = ["linknorm", "compare", "shop", "-s", f"SHOP_PORT={port}"]
     done = scrapy(*command, cwd=EXAMPLE, python=sys.executable)
     table, *_, verdict = done.stdout.split("\n\n")

@@ -3,26 +3,26 @@
 import os
 import re
 import shutil
-import socket
 import subprocess
 import sys
 from pathlib import Path
 
 from .cases import ROOT
 from .commands import EXAMPLE
+from .ports import free_port
 from .warm_python import warm_python
 
 _BLOCK = re.compile(r"^```(\w*)\n(.*?)^```", re.MULTILINE | re.DOTALL)
 _FILE_NAME = re.compile(r"# ([\w/]+\.(?:py|cfg))\n")
 
 
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        return free.getsockname()[1]
-
-
-def blocks_of(page):
-    return _BLOCK.findall((ROOT / "docs" / page).read_text())
+def blocks_of(page, section=None):
+    """Return the language and the text of each block. The section "" is before the first one."""
+    text = (ROOT / "docs" / page).read_text()
+    if section is not None:
+        first, *others = text.split("\n## ")
+        (text,) = [one for one in others if one.startswith(section)] if section else [first]
+    return _BLOCK.findall(text)
 
 
 class Reader:
@@ -40,6 +40,9 @@ class Reader:
         command.parent.mkdir(parents=True)
         command.write_text(f'#!/bin/sh\nexec {warm_python()} -m scrapy.cmdline "$@"\n')
         command.chmod(0o700)
+        command.with_name("scrapyd-client").symlink_to(
+            Path(sys.executable).with_name("scrapyd-client")
+        )
         path = [str(command.parent), str(Path(sys.executable).parent), os.environ["PATH"]]
         self.variables = {"HOME": str(home), "PATH": os.pathsep.join(path)}
         self.variables["TLDEXTRACT_PUBLIC_SUFFIX_LIST_URLS"] = ""

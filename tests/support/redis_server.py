@@ -12,6 +12,7 @@ from select import select
 import redis
 
 from . import cases
+from .ports import free_port
 from .spellings import FLAGS
 
 
@@ -28,8 +29,7 @@ def wait_until(condition):
 class RedisServer:
     def __init__(self, folder, *options):
         cases.require(shutil.which("redis-server"), "redis-server")
-        with socket.create_server(("127.0.0.1", 0)) as free:
-            self.port = free.getsockname()[1]
+        self.port = free_port()
         self.folder = folder
         self._options = options or ("--save", "", "--repl-diskless-sync-delay", "0")
         self.client = redis.Redis("127.0.0.1", self.port, decode_responses=True)

@@ -13,6 +13,7 @@ from ..report.reporter import Reporter
 from ..runtime.files import replacing
 from ..runtime.steps import run_to_the_end
 from ..settings import Config
+from ..urls.flags import MERGING_FLAGS
 from ..urls.keys import key_with_steps, merging_flags, trace_of
 from ..urls.masking import quoted
 from .evidence.probes import Prober, probes_for_advice
@@ -82,11 +83,22 @@ class Advisor:
             log(logging.INFO, message, advice["cut_short"])
         if skipped := sites.pages_not_watched:
             log(logging.WARNING, "The advice leaves out %d pages, on hosts past its limit", skipped)
+        self._name_untested_flags()
         log(logging.INFO, "%s", pruning_summary(advice))
         log(logging.INFO, "Advice on flags, in full in %s:\n%s", path, summary(advice))
         with replacing(path) as file:
             json.dump(advice, file, indent=2)
             file.write("\n")
+
+    def _name_untested_flags(self) -> None:
+        flags = sorted(self._config.domains.in_use.intersection(MERGING_FLAGS))
+        if flags and not self._config.advice_probes:
+            self._reporter.log(
+                logging.INFO,
+                "These flags were on, so the crawl did not compare the URLs that they merge: %s. "
+                "To test them, turn them off for one crawl, or set LINKNORM_ADVICE_PROBES.",
+                ", ".join(flags),
+            )
 
     def _cut_short(self, reason: str) -> str | None:
         assert self._crawler.stats

@@ -13,7 +13,7 @@ from scrapy_linknorm.urls.domains import NO_DOMAINS, Domains
 
 from ..support.crawling import EX, Start, flags
 from ..support.dust import LOOK_ALIKES, WORDS
-from ..support.server import HANG_UP, NOT_FOUND, Reply, redirect
+from ..support.server import HANG_UP, NOT_FOUND, Reply, links, redirect
 from ..support.sites import PAGES, article, both, site_with, with_refs
 
 
@@ -213,3 +213,16 @@ def test_memory_is_bounded_on_a_broad_crawl(monkeypatch):
 def test_nothing_is_loaded_when_it_is_off(crawl):
     middlewares = crawl(Start, {}).crawler.settings["DOWNLOADER_MIDDLEWARES"]
     assert not any("advice" in str(name) for name in middlewares)
+
+
+@pytest.mark.parametrize(
+    ("settings", "is_named"),
+    [
+        ({}, False),
+        (flags(strip_trailing_slash=True), True),
+        (flags(strip_trailing_slash=True) | {"LINKNORM_ADVICE_PROBES": 5}, False),
+    ],
+)
+def test_flags_that_were_on_are_named_as_untested(advise, settings, is_named):
+    log = "\n".join(advise({f"{EX}/": links("/a", "/a/")}, settings).logged("INFO"))
+    assert ("the URLs that they merge: strip_trailing_slash." in log) == is_named

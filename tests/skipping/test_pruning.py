@@ -212,7 +212,9 @@ def test_across_a_pause(crawl, tmp_path, more, then):
         return links("/p/late") * (then == "an item" and view_number(path) > 170)
 
     job = PRUNE | IN_ORDER | more | {"JOBDIR": str(tmp_path), "CONCURRENT_REQUESTS": 1}
-    first = crawl(Scraper, shop(more=late), job | {"CLOSESPIDER_PAGECOUNT": 54})
+    # Some versions of Scrapy delay callbacks, so that downloads could outrun the first item.
+    pause = {"CLOSESPIDER_PAGECOUNT": 54, "SCRAPER_SLOT_MAX_ACTIVE_SIZE": 1}
+    first = crawl(Scraper, shop(more=late), job | pause)
     assert first.stats["linknorm/pruning/skipped"] > 20
     second = crawl(Scraper, shop(more=late), job | {"LINKNORM_PRUNE": then != "off"})
     if then == "the same":

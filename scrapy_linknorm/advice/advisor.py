@@ -84,6 +84,7 @@ class Advisor:
         if skipped := sites.pages_not_watched:
             log(logging.WARNING, "The advice leaves out %d pages, on hosts past its limit", skipped)
         self._name_untested_flags()
+        self._warn_of_replays()
         log(logging.INFO, "%s", pruning_summary(advice))
         log(logging.INFO, "Advice on flags, in full in %s:\n%s", path, summary(advice))
         with replacing(path) as file:
@@ -98,6 +99,17 @@ class Advisor:
                 "These flags were on, so the crawl did not compare the URLs that they merge: %s. "
                 "To test them, turn them off for one crawl, or set LINKNORM_ADVICE_PROBES.",
                 ", ".join(flags),
+            )
+
+    def _warn_of_replays(self) -> None:
+        assert self._crawler.stats
+        if pages := self._crawler.stats.get_value("linknorm/history/replayed"):
+            self._reporter.log(
+                logging.WARNING,
+                "The advice may be wrong, since it compares old copies from the HTTP cache with "
+                "today's pages (replayed: %d). Get it again with -s LINKNORM_HISTORY= "
+                "-s HTTPCACHE_ENABLED=False.",
+                pages,
             )
 
     def _cut_short(self, reason: str) -> str | None:

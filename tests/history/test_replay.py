@@ -65,6 +65,16 @@ def test_changed_spider_needs_no_forget(run, cache):
     assert result.paths == LISTS and [item["new"] for item in result.items] == [1] * 30
 
 
+def test_advice_warns_if_pages_were_replayed(run, cache, tmp_path):
+    advice = cache | {"LINKNORM_ADVICE": tmp_path / "advice.json"}
+    assert not run(advice).logged("WARNING")
+    (warning,) = run(advice).logged("WARNING")
+    assert "advice may be wrong" in warning and "replayed: 30" in warning
+    remedy = {"LINKNORM_HISTORY": "", "HTTPCACHE_ENABLED": False}
+    (warning,) = run(advice | remedy).logged("WARNING")
+    assert "LINKNORM_RECRAWL_AFTER has no effect" in warning
+
+
 def test_compressed_page_and_last_modified(run, shop, history, cache):
     date = "Sun, 01 Mar 2020 10:00:00 GMT"
     packed = Reply(gzip.compress(b"<h1>Packed</h1><b>7</b>"))

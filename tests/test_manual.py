@@ -41,6 +41,13 @@ def test_daily_recipe_of_the_readme(reader):
     reader.follow([(language, f"# shopbot/settings.py\n{recipe}"), ("console", two_days)])
 
 
+def test_trial_run_leaves_the_daily_data_alone(reader):
+    settings = blocks_of("daily-crawl.md", "")[0]
+    reader.follow([settings, *blocks_of("daily-crawl.md", "Trial runs")])
+    assert len((reader.project / "trial.jsonl").read_text().splitlines()) == 96
+    assert not (reader.home / "crawls").exists()
+
+
 @pytest.mark.slow
 def test_daily_crawl_from_cron(reader):
     reader.follow(blocks_of("daily-crawl.md", "") + blocks_of("daily-crawl.md", "From cron"))

@@ -14,7 +14,7 @@ from scrapy_linknorm.history.dates import latest_moment
 from scrapy_linknorm.runtime.engine import download
 
 from ..support.cases import needs_start_up_errors
-from ..support.crawling import EX, RequestMiddleware
+from ..support.crawling import EX, RequestMiddleware, Start, flags
 from ..support.daily import LISTS, PRODUCTS, WALL, Buyer, Shop, news_of
 from ..support.news import SitemapReader, killed_run, let_pass
 from ..support.server import NOT_FOUND, Reply, links, redirect
@@ -42,6 +42,23 @@ def test_list_that_is_a_wall_for_one_run_loses_nothing(run, shop, history, path,
     shop.answers, shop.unlisted = {}, {"/p/25"}
     assert not products_of(run())
     assert set(news_of(history)["gone"]) - {"/help"} == {"/p/25"}
+
+
+@pytest.mark.parametrize(
+    ("remedy", "doubtful"),
+    [({}, 2), (flags(strip_trailing_slash=True), 0), ({"LINKNORM_ITEM_IGNORE": ["maker"]}, 0)],
+)
+def test_remedies_for_a_sound_page_that_is_doubtful(day, remedy, doubtful):
+    class Spider(Start):
+        def parse(self, response):
+            return response.follow_all(css="a", callback=self.product)
+
+        def product(self, response):
+            yield {"name": response.css("h1::text").get(), "maker": response.css("b::text").get()}
+
+    site = {f"{EX}/": links("/1", "/1/", "/2"), f"{EX}/2": "<h1>Cap</h1><b>Acme</b>"}
+    site |= dict.fromkeys([f"{EX}/1", f"{EX}/1/"], "<h1>Hat</h1>")
+    assert day(site, remedy, Spider).group("history").get("doubtful", 0) == doubtful
 
 
 def test_list_that_stays_empty_has_lost_its_pages(run, shop, history):

@@ -9,7 +9,7 @@ from parsel import Selector
 from ..support.commands import scrapy
 from ..support.crawling import EX
 from ..support.daily import WALL, Buyer, news_of, report_of
-from ..support.settings import IN_ORDER, PRUNE
+from ..support.settings import IN_ORDER, IN_STEP, PRUNE
 from ..support.sites import shop as shop_with_views
 from ..support.spiders import Scraper
 
@@ -95,6 +95,6 @@ def test_ignored_field_does_not_count_for_pruning_and_learning(crawl, feature):
     # Learning needs many values to drop a parameter, and pruning needs few.
     tabs = [n // 20 if "LINKNORM_PRUNE" in feature else n for n in range(120)]
     site = shop_with_views([f"/p/{n % 20}?tab=t{tab}" for n, tab in enumerate(tabs)])
-    settings = feature | IN_ORDER | {"CONCURRENT_REQUESTS": 1}
+    settings = feature | IN_ORDER | IN_STEP | {"CONCURRENT_REQUESTS": 1}
     assert len(crawl(Spider, site, settings).asked) == 142
     assert len(crawl(Spider, site, settings | {"LINKNORM_ITEM_IGNORE": "id"}).asked) < 100

@@ -16,7 +16,7 @@ from scrapy_linknorm.skipping.pruning.simulation import Page, Simulation
 from ..support.commands import scrapy
 from ..support.crawling import EX, flags
 from ..support.server import Reply, links, redirect
-from ..support.settings import IN_ORDER, PRUNE
+from ..support.settings import IN_ORDER, IN_STEP, PRUNE
 from ..support.sites import PRODUCTS, SORTS, params, shop, view_number
 from ..support.spiders import OwnFilter, Scraper
 
@@ -131,7 +131,7 @@ def test_only_a_plain_get_is_pruned(crawl, odd):
         def parse(self, response, note=None):
             return super().parse(response)
 
-    paths = crawl(Spider, shop(), PRUNE | IN_ORDER).paths
+    paths = crawl(Spider, shop(), PRUNE | IN_ORDER | IN_STEP).paths
     assert SORTS[60] in paths and SORTS[61] not in paths
 
 
@@ -186,9 +186,8 @@ def test_views_that_repeat_an_item_bring_nothing(crawl, extra, key, is_pruned):
                 yield output | {"extra": extra()} if isinstance(output, dict) else output
 
     site = shop([f"/p/1?tab={n % 10}&x={(n + n // 10) % 10}" for n in range(100)])
-    result = crawl(
-        Spider, site, PRUNE | IN_ORDER | {"LINKNORM_ITEM_KEY": key, "CONCURRENT_REQUESTS": 1}
-    )
+    settings = PRUNE | IN_ORDER | IN_STEP | {"LINKNORM_ITEM_KEY": key, "CONCURRENT_REQUESTS": 1}
+    result = crawl(Spider, site, settings)
     assert (len(result.asked) < 100) == is_pruned
 
 
@@ -212,8 +211,7 @@ def test_across_a_pause(crawl, tmp_path, more, then):
         return links("/p/late") * (then == "an item" and view_number(path) > 170)
 
     job = PRUNE | IN_ORDER | more | {"JOBDIR": str(tmp_path), "CONCURRENT_REQUESTS": 1}
-    # Some versions of Scrapy delay callbacks, so that downloads could outrun the first item.
-    pause = {"CLOSESPIDER_PAGECOUNT": 54, "SCRAPER_SLOT_MAX_ACTIVE_SIZE": 1}
+    pause = IN_STEP | {"CLOSESPIDER_PAGECOUNT": 54}
     first = crawl(Scraper, shop(more=late), job | pause)
     assert first.stats["linknorm/pruning/skipped"] > 20
     second = crawl(Scraper, shop(more=late), job | {"LINKNORM_PRUNE": then != "off"})
@@ -244,7 +242,7 @@ def test_workers_share_what_they_find(crawl, store, quick_heartbeat, has_late_it
     def late(path):
         return links("/p/late") * (has_late_item and 70 <= view_number(path) < 130)
 
-    settings = store.settings | PRUNE | {"CONCURRENT_REQUESTS": 2}
+    settings = store.settings | PRUNE | IN_STEP | {"CONCURRENT_REQUESTS": 2}
     results = crawl.together(shop(more=late), *[(Scraper, settings, {})] * 3)
     assert set(PRODUCTS) <= set(names(*results))
     if has_late_item:
@@ -273,7 +271,7 @@ def test_advice_says_what_pruning_would_save(advise, tmp_path):
         "items": 0,
     }
     saved = result.advice["pruning"]["fetches_saved"]
-    pruned = advise(shop(), IN_ORDER | PRUNE, Scraper)
+    pruned = advise(shop(), IN_ORDER | IN_STEP | PRUNE, Scraper)
     assert abs(len(pruned.asked) - (222 - saved)) < 20 < saved
     assert f"would save about {saved} of the 222 fetches" in "".join(result.logged("INFO"))
     scrapy("linknorm", "report", "advice.json", cwd=tmp_path)

@@ -13,9 +13,10 @@ from ..support.commands import scrapy
 from ..support.crawling import EX, Follower
 from ..support.release_0_2 import FLAGS, LOGIN_SITE, SITE, Pauser
 from ..support.server import links
+from ..support.settings import IN_STEP
 
 DISK = {"LINKNORM_SEEN_STORE": "disk"}
-LEARN = {"LINKNORM_LEARN": True}
+LEARN = {"LINKNORM_LEARN": True} | IN_STEP
 SQLITE = "linknorm.seen.sqlite3"
 
 

@@ -155,6 +155,11 @@ class Record:
             return self.doubt
         return EMPTIED if self.emptied_run == run else ""
 
+    def doubt_that_stays(self, now: Result) -> str:
+        """A field that the user has since chosen to ignore may be the one that the item lacks."""
+        ignores_more = not {*now.ignored} <= {*self.ignored}
+        return self.doubt if self.digest == now.digest and not ignores_more else ""
+
     def last_reported(self, delivered_run: int) -> Result | None:
         """A run that has not delivered uses up no news, and neither does a doubtful result."""
         if not self.read_run or self.gone_run >= self.read_run:

@@ -264,7 +264,7 @@ class Recorder(Reader):
             and not _is_cut_off(response)
             and (not is_a_copy or visit.site_status == 304),
             has_arrived=visit.passed >= len(items) and not (visit.dropped or visit.lacks_files),
-            same_doubt=record.doubt if record.digest == now.digest else "",
+            same_doubt=record.doubt_that_stays(now),
         )
 
 

@@ -44,11 +44,17 @@ def test_list_that_is_a_wall_for_one_run_loses_nothing(run, shop, history, path,
     assert set(news_of(history)["gone"]) - {"/help"} == {"/p/25"}
 
 
+@pytest.mark.parametrize("days_before", [0, 1, 3])
 @pytest.mark.parametrize(
     ("remedy", "doubtful"),
-    [({}, 2), (flags(strip_trailing_slash=True), 0), ({"LINKNORM_ITEM_IGNORE": ["maker"]}, 0)],
+    [
+        ({}, 2),
+        (flags(strip_trailing_slash=True), 0),
+        ({"LINKNORM_ITEM_IGNORE": ["maker"]}, 0),
+        ({"LINKNORM_ITEM_IGNORE": ["date"]}, 2),
+    ],
 )
-def test_remedies_for_a_sound_page_that_is_doubtful(day, remedy, doubtful):
+def test_remedies_for_a_sound_page_that_is_doubtful(day, remedy, doubtful, days_before):
     class Spider(Start):
         def parse(self, response):
             return response.follow_all(css="a", callback=self.product)
@@ -58,7 +64,10 @@ def test_remedies_for_a_sound_page_that_is_doubtful(day, remedy, doubtful):
 
     site = {f"{EX}/": links("/1", "/1/", "/2"), f"{EX}/2": "<h1>Cap</h1><b>Acme</b>"}
     site |= dict.fromkeys([f"{EX}/1", f"{EX}/1/"], "<h1>Hat</h1>")
-    assert day(site, remedy, Spider).group("history").get("doubtful", 0) == doubtful
+    for _ in range(days_before):
+        day(site, {}, Spider)
+    for _ in range(2):
+        assert day(site, remedy, Spider).group("history").get("doubtful", 0) == doubtful
 
 
 def test_list_that_stays_empty_has_lost_its_pages(run, shop, history):

@@ -62,7 +62,8 @@ def test_daily_crawl_from_cron(reader):
 @pytest.mark.slow
 def test_several_machines(reader, store):
     reader.stand_ins |= {":6379": f":{store.port}", "redis-cli": f"redis-cli -p {store.port}"}
-    reader.follow(blocks_of("redis.md"))
+    *crawl, start_afresh = blocks_of("redis.md", "")
+    reader.follow([*crawl, *blocks_of("redis.md", "Trial runs"), start_afresh])
     assert (reader.project / "first.jsonl").read_text()
     assert not store.client.exists("products:dupefilter")
     # The manual says that the site can now be crawled again.

@@ -108,7 +108,7 @@ class Advisor:
                 logging.WARNING,
                 "The advice may be wrong, since it compares old copies from the HTTP cache with "
                 "today's pages (replayed: %d). Get it again with -s LINKNORM_HISTORY= "
-                "-s HTTPCACHE_ENABLED=False.",
+                "-s HTTPCACHE_ENABLED=False -s FEEDS={}.",
                 pages,
             )
 

@@ -59,7 +59,7 @@ class Reader:
             elif language == "crontab":
                 self._run(text.split(maxsplit=5)[5], self.home, {"PATH": "/usr/bin:/bin"})
             elif language == "console":
-                self._type(text.splitlines())
+                self._type(text.replace("\\\n", "").splitlines())
 
     def close(self):
         if self._shop:

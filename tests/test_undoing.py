@@ -123,7 +123,7 @@ CASES = [
         },
     ),
     Case(
-        "a URL of its own chain",
+        "and back to `/a`",
         follows("/1"),
         [{"next": OPT_OUT}],
         {"/1": [redirect("/1", 302), "<p>page"]},

@@ -107,8 +107,8 @@ class Advisor:
             self._reporter.log(
                 logging.WARNING,
                 "The advice may be wrong, since it compares old copies from the HTTP cache with "
-                "today's pages (replayed: %d). Get it again with -s LINKNORM_HISTORY= "
-                "-s HTTPCACHE_ENABLED=False -s FEEDS={}.",
+                "today's pages (replayed: %d). Get it again without the history and the cache, "
+                "as described under 'Trial runs' in the manual's docs/daily-crawl.md.",
                 pages,
             )
 

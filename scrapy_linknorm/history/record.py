@@ -157,8 +157,10 @@ class Record:
 
     def doubt_that_stays(self, now: Result) -> str:
         """A field that the user has since chosen to ignore may be the one that the item lacks."""
-        ignores_more = not {*now.ignored} <= {*self.ignored}
-        return self.doubt if self.digest == now.digest and not ignores_more else ""
+        if not self.doubt or self.digest != now.digest:
+            return ""
+        newly_ignored = set(now.ignored) - set(self.ignored)
+        return "" if newly_ignored else self.doubt
 
     def last_reported(self, delivered_run: int) -> Result | None:
         """A run that has not delivered uses up no news, and neither does a doubtful result."""

@@ -15,6 +15,7 @@ from ..support.changing import in_turn
 from ..support.commands import EXAMPLE, scrapy
 from ..support.ports import free_port
 from ..support.server import HANG_UP, Reply, links, redirect
+from ..support.settings import IN_STEP
 from ..support.warm_python import warm_python
 
 HEAD = """\
@@ -547,7 +548,7 @@ def test_pruning_is_judged_by_items(project, has_hidden_item):
         spider,
         SCHEDULER_MEMORY_QUEUE="scrapy.squeues.FifoMemoryQueue",
         CONCURRENT_REQUESTS=1,
-        SCRAPER_SLOT_MAX_ACTIVE_SIZE=1,
+        **IN_STEP,
     )
     done = project.compare("-s", "LINKNORM_PRUNE=True", status=int(has_hidden_item))
     assert "Pages left out under pruning" in done.stdout

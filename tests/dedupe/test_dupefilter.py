@@ -8,6 +8,7 @@ from scrapy_linknorm import LinkNormDupeFilter
 
 from ..support.crawling import EX, PLAIN, Follower, RequestMiddleware, Start, flags, once
 from ..support.server import links, redirect
+from ..support.settings import IN_STEP
 from ..support.spellings import ALL_PAGES, FLAGS, Shuffler, reached, spelled_site
 
 
@@ -66,7 +67,7 @@ def test_shortcut_changes_no_result(crawl, early, settings, seed):
     def outcome(spider):
         early.clear()
         # Strictly by depth and one at a time, so that both runs take the same course.
-        in_order = {"CONCURRENT_REQUESTS": 1, "SCRAPER_SLOT_MAX_ACTIVE_SIZE": 1}
+        in_order = IN_STEP | {"CONCURRENT_REQUESTS": 1}
         result = crawl(spider, spelled_site(seed), settings | in_order)
         names = ("linknorm/", "dupefilter/", "request_depth", "urllength/", "depth/", "scheduler/")
         return result.asked, {k: v for k, v in result.stats.items() if k.startswith(names)}
@@ -89,7 +90,7 @@ def test_shortcut_after_the_users_middleware_changes_no_result(crawl, early, set
                 return request
 
         early.clear()
-        own = {"CONCURRENT_REQUESTS": 1, "SCRAPER_SLOT_MAX_ACTIVE_SIZE": 1}
+        own = IN_STEP | {"CONCURRENT_REQUESTS": 1}
         own["SPIDER_MIDDLEWARES"] = {Counting: order}
         result = crawl(spider, spelled_site(0), settings | own)
         return result.asked, seen, result.stats["dupefilter/filtered"]

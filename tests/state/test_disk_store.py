@@ -9,7 +9,7 @@ from scrapy_linknorm.state.disk import Database
 
 from ..support.crawling import EX, PLAIN, Follower, flags, once
 from ..support.server import NOT_FOUND, links
-from ..support.settings import PAUSE
+from ..support.settings import IN_STEP, PAUSE
 from ..support.spellings import ALL_PAGES, FLAGS, Shuffler, reached, spelled_site
 
 DISK = {"LINKNORM_SEEN_STORE": "disk"}
@@ -24,7 +24,7 @@ def job(tmp_path):
 @pytest.mark.parametrize("seed", range(3))
 def test_same_crawl_as_in_memory(crawl, seed):
     def outcome(settings):
-        in_order = {"CONCURRENT_REQUESTS": 1, "SCRAPER_SLOT_MAX_ACTIVE_SIZE": 1}
+        in_order = IN_STEP | {"CONCURRENT_REQUESTS": 1}
         result = crawl(Follower, spelled_site(seed), FLAGS | in_order | settings)
         return result.asked, {k: v for k, v in result.stats.items() if k.startswith("linknorm/")}
 

@@ -114,7 +114,7 @@ def paused_resumed_and_killed(crawl, folder, settings):
     job, killed = folder / "job", folder / "killed"
     settings = settings | {"JOBDIR": str(job), "CONCURRENT_REQUESTS": 1}
     # Downloads wait for the spider, so that each run stops where it is told to.
-    settings["SCRAPER_SLOT_MAX_ACTIVE_SIZE"] = 1
+    settings |= IN_STEP
 
     class Killed(Follower):
         def parse(self, response):

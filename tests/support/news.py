@@ -20,6 +20,7 @@ from .cases import ROOT
 from .crawling import EX, Start
 from .daily import Buyer
 from .server import NOT_FOUND, Reply, links, redirect
+from .settings import IN_STEP
 from .warm_python import warm_python
 
 DAY = 24 * 60 * 60
@@ -105,7 +106,7 @@ def killed_run(crawl, site, settings, tmp_path, at, spider="Reader"):
     items.write_text("")
     crawl.server.serve(site)
     # Downloads wait for the spider, so that the kill comes amid the pages.
-    settings = crawl.settings(settings | {"SCRAPER_SLOT_MAX_ACTIVE_SIZE": 1})
+    settings = crawl.settings(settings | IN_STEP)
     del settings["DOWNLOADER_MIDDLEWARES"]
     command = [warm_python(), "-m", "tests.support.news", json.dumps(settings), str(at), spider]
     done = subprocess.run(

@@ -106,7 +106,7 @@ class LinkNormSpiderMiddleware(BaseSpiderMiddleware):
         parts = _parts_for(crawler, "spider middleware")
         self._reporter, self._pages, self._visits = parts.reporter, parts.pages, parts.visits
         self._requests, self._items = parts.requests, parts.items
-        self._origins, self._leniency = parts.origins, parts.leniency
+        self._origins, self._leniency, self._twins = parts.origins, parts.leniency, parts.twins
         self._early_drop = EarlyDrop(crawler, self)
         if os.getenv("SCRAPY_CHECK"):
             # Imported here, since Scrapy's contracts bring unittest along.
@@ -116,8 +116,8 @@ class LinkNormSpiderMiddleware(BaseSpiderMiddleware):
 
     def process_spider_input(self, response: Response, spider: Spider | None = None) -> None:
         self._reporter.begin_page()
-        # Another component may have put a response of its own in the downloader's place.
-        self._pages.equip(response, response.request)
+        self._pages.receive(response)
+        self._twins.before_callback()
         self._origins.receive(response)
         self._leniency.before_callback(response)
 
@@ -182,6 +182,7 @@ class LinkNormSpiderMiddleware(BaseSpiderMiddleware):
         if response is not None:
             self._requests.finish(response)
             self._origins.finish(response)
+            self._twins.after_callback(response)
             self._visits.saw_end(response)
 
 

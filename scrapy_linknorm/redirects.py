@@ -115,7 +115,7 @@ class MetaRefreshMiddleware(_BrowserHops, redirect.MetaRefreshMiddleware):
         refresh = refresh_of(
             response,
             in_noscript="noscript" not in self._ignored_tags,
-            ignore_base=self._parts.config.domains.for_url(response.url).ignore_base,
+            domains=self._parts.config.domains,
         )
         if refresh is None or not refresh.url.startswith(WEB_PREFIXES):
             return response

@@ -20,6 +20,7 @@ from .urls.values import seconds
 logger = logging.getLogger(__name__)
 
 WRAPPED_FINGERPRINTER = "LINKNORM_WRAPPED_FINGERPRINTER_CLASS"
+_DEFAULT_SCHEMES = (*WEB_SCHEMES, "ftp")
 DEFAULT_ITEM_FIELDS = tuple(
     f"{prefix}{word}{plural}"
     for word in ("url", "link", "href")
@@ -35,6 +36,7 @@ _NAMES = (
     "LINKNORM_ITEM_CANONICAL",
     "LINKNORM_ITEM_FIELDS",
     "LINKNORM_ITEM_FIELDS_EXCLUDE",
+    "LINKNORM_ITEM_FIELDS_EXTRA",
     "LINKNORM_ITEM_IGNORE",
     "LINKNORM_ITEM_KEEP_JUNK",
     "LINKNORM_ITEM_KEEP_POSITIONS",
@@ -53,7 +55,9 @@ _NAMES = (
 
 @dataclass(frozen=True)
 class Config:
-    schemes: tuple[str, ...] = WEB_SCHEMES
+    schemes: tuple[str, ...] = _DEFAULT_SCHEMES
+    #: The further ones that a spider may follow, but that link extractors pass over.
+    handled_schemes: tuple[str, ...] = ()
     domains: Domains = NO_DOMAINS
     item_fields: tuple[str, ...] = DEFAULT_ITEM_FIELDS
     excluded_item_fields: tuple[str, ...] = ()
@@ -91,8 +95,12 @@ class Config:
         }
         return cls(
             schemes=_schemes(settings),
+            handled_schemes=_handled_schemes(settings),
             domains=Domains({name: _table(name, value) for name, value in sources.items()}),
-            item_fields=_names(settings, "LINKNORM_ITEM_FIELDS", DEFAULT_ITEM_FIELDS),
+            item_fields=(
+                *_names(settings, "LINKNORM_ITEM_FIELDS", DEFAULT_ITEM_FIELDS),
+                *_names(settings, "LINKNORM_ITEM_FIELDS_EXTRA", ()),
+            ),
             excluded_item_fields=_names(settings, "LINKNORM_ITEM_FIELDS_EXCLUDE", ()),
             canonical_items=_boolean(settings, "LINKNORM_ITEM_CANONICAL", default=False),
             keep_item_junk=_boolean(settings, "LINKNORM_ITEM_KEEP_JUNK", default=False),
@@ -222,10 +230,20 @@ def _names(settings: BaseSettings, name: str, default: tuple[str, ...]) -> tuple
 
 
 def _schemes(settings: BaseSettings) -> tuple[str, ...]:
-    schemes = tuple(name.lower() for name in _names(settings, "LINKNORM_SCHEMES", WEB_SCHEMES))
+    handlers = settings.getwithbase("DOWNLOAD_HANDLERS")
+    default = _DEFAULT_SCHEMES if handlers.get("ftp") else WEB_SCHEMES
+    schemes = tuple(name.lower() for name in _names(settings, "LINKNORM_SCHEMES", default))
     if not schemes or not all(re.fullmatch("[a-z][a-z0-9+.-]*", name) for name in schemes):
         raise ValueError(
             f"LINKNORM_SCHEMES must name schemes such as 'https', without ':' or '/', "
             f"got {settings['LINKNORM_SCHEMES']!r}"
         )
     return schemes
+
+
+def _handled_schemes(settings: BaseSettings) -> tuple[str, ...]:
+    if "LINKNORM_SCHEMES" in settings:
+        return ()
+    handlers = settings.getwithbase("DOWNLOAD_HANDLERS")
+    # A web page must not make the crawl read the disk, and a data: URL is no page.
+    return tuple(name for name, cls in handlers.items() if cls and name not in ("file", "data"))

@@ -49,7 +49,9 @@ def callback_output(
     with ExitStack() as patches:
         parts.patch()
         patches.callback(parts.unpatch)
-        own_callback = response.request.callback
+        patches.callback(setattr, response.request, "callback", response.request.callback)
+        # A link to the page itself is judged by whether it goes to the same callback.
+        own_callback = callback if crawler.spider else response.request.callback
         middleware.process_spider_input(response)
         response.request.callback = own_callback
         leniency.after_callback(response)

@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from scrapy_linknorm.settings import _NAMES, DEFAULT_ITEM_FIELDS
+from scrapy_linknorm.settings import _NAMES
 
 from .support.cases import ROOT
 from .support.commands import EXAMPLE
@@ -27,12 +27,6 @@ def test_turning_it_on(reader):
     settings = reader.project / "shopbot/settings.py"
     settings.write_text(re.sub("ADDONS = .*", "", settings.read_text()))
     reader.follow(blocks_of("turning-it-on.md"))
-
-
-def test_list_of_link_fields_has_all_the_defaults():
-    names = {}
-    exec(blocks_of("item-links.md", "What can go wrong")[0][1], names)
-    assert set(names["LINKNORM_ITEM_FIELDS"]) == {"photo", *DEFAULT_ITEM_FIELDS}
 
 
 def test_daily_recipe_of_the_readme(reader):

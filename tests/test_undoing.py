@@ -1,5 +1,6 @@
 """Each way to undo a change that the manual names gives what plain Scrapy gives."""
 
+from pathlib import Path
 from typing import NamedTuple
 
 import pytest
@@ -48,6 +49,17 @@ def follows(*hrefs, **own):
     return lambda response, arguments: [response.follow(h, **own, **arguments) for h in hrefs]
 
 
+def follows_once(*hrefs):
+    """The page goes to the callback that has just had it."""
+
+    def parse(response, arguments):
+        again = response.request.callback
+        if not response.meta.get("depth"):
+            yield from (response.follow(href, again, **arguments) for href in hrefs)
+
+    return parse
+
+
 def carries(response, arguments):
     return response.follow("/c", cb_kwargs={"item": {"url": "d"}})
 
@@ -58,11 +70,6 @@ def extracts(response, arguments):
 
 def says_where_it_is(response, arguments):
     return {"page": response.url}
-
-
-class Ftp:
-    def process_request(self, request, spider=None):
-        return request.replace(url=f"{EX}/ftp") if request.url.startswith("ftp:") else None
 
 
 CASES = [
@@ -76,21 +83,20 @@ CASES = [
     Case("go where a browser goes", follows("c"), [{"first": OPT_OUT}]),
     Case(
         "empty href",
-        follows("", "#top"),
+        follows_once("", "#top"),
         [{"next": {"dont_filter": True}}],
         settings={"DUPEFILTER_CLASS": "scrapy.dupefilters.BaseDupeFilter"},
     ),
     Case(
         "`#/a`",
-        follows("#/route"),
+        follows_once("#/route"),
         [flags(keep_fragments=True)],
         settings={"DUPEFILTER_CLASS": "scrapy.dupefilters.BaseDupeFilter"},
     ),
     Case(
-        "`ftp:`",
-        follows("ftp://example.com/a"),
-        [{"LINKNORM_SCHEMES": ["https", "ftp"]}],
-        settings={"DOWNLOADER_MIDDLEWARES": {Ftp: 900}},
+        "`file:`",
+        follows(Path(__file__).as_uri()),
+        [{"LINKNORM_SCHEMES": ["https", "file"]}],
     ),
     Case(
         "`<base href>`",

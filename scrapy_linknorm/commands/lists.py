@@ -42,6 +42,15 @@ def entries_of(field: str, text: str, separator: str | None, is_a_cell: bool) ->
     return Entries(values, partial(_join, separator or ","), len(values) > 1 and not separator)
 
 
+def parts_of(value: object, separator: str | None, is_a_cell: bool) -> object:
+    """Return the list that an export may have made *value* of, whether or not it has links."""
+    if not isinstance(value, str):
+        return value
+    if literal := _literal(value):
+        return literal.values
+    return value.split(separator or ",") if is_a_cell or separator else value
+
+
 def remedy_for(value: str, lookalike: Lookalike | None) -> str:
     """Say how to get a value repaired that is not taken for a link."""
     if lookalike is Lookalike.SEVERAL and _IN_BRACKETS.fullmatch(value):

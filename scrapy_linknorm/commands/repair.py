@@ -2,22 +2,23 @@
 
 from argparse import Namespace
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from functools import lru_cache, partial
+from functools import lru_cache
 from typing import Any, NamedTuple
 
-from ..output.fields import LinkFields
+from ..output.fields import LinkFields, has_a_parallel
 from ..settings import Config
 from ..urls.keys import stored_key
 from ..urls.lookalikes import lookalike_of
 from ..urls.masking import quoted
 from ..urls.resolving import NO_BASE, Resolver
-from ..urls.stored import Kind, kind_of, stored_absolute
+from ..urls.stored import Kind, is_contact_for, kind_of, stored_absolute
 from ..urls.whatwg import PADDING
+from ..urls.wrapping import wrapped_url
 from .formats.base import BadRow
 from .formats.csv_header import column_name
-from .lists import Entries, entries_of, remedy_for
+from .lists import Entries, entries_of, parts_of, remedy_for
 from .options import is_base
 
 # The first always means a base. The others do when they hold a URL, unlike "page": 2.
@@ -63,9 +64,7 @@ class Repairer:
         self._opts = opts
         self._base_fields = (column_name(opts.base_field),) if opts.base_field else _BASE_FIELDS
         self._fields = fields
-        self._resolver = lru_cache(maxsize=256)(
-            partial(Resolver, schemes=config.schemes, domains=config.domains)
-        )
+        self._resolver = lru_cache(maxsize=256)(self._resolver_for)
         self._tidied = lru_cache(maxsize=1024)(column_name)
         # In a CSV cell a list is text, and an empty one is no link.
         self._has_text_cells = kind == "csv"
@@ -101,7 +100,9 @@ class Repairer:
             elif name in self._fields or (" " in name and self._tidied(name) in self._fields):
                 if len(self.link_fields) < 20:
                     self.link_fields[name] = None
-                repaired[name], record[name] = self._any(name, value, own or bases, result, depth)
+                repaired[name], record[name] = self._any(
+                    name, value, own or bases, result, depth, row.values()
+                )
                 if self._opts.keys and not depth:
                     repaired[f"{name}_key"] = self._keys_of_field(name, repaired[name])
             elif isinstance(value, dict | list) and not self._fields.is_excluded(name):
@@ -109,7 +110,13 @@ class Repairer:
         return repaired, record
 
     def _any(
-        self, name: str | None, value: Any, bases: _Bases, result: Repaired, depth: int
+        self,
+        name: str | None,
+        value: Any,
+        bases: _Bases,
+        result: Repaired,
+        depth: int,
+        beside: Iterable[Any] = (),
     ) -> Any:
         """*name* is given within a link field."""
         if depth > _MAX_DEPTH:
@@ -117,26 +124,34 @@ class Repairer:
         if isinstance(value, dict):
             return self._item(value, bases, result, depth + 1)
         if isinstance(value, list):
-            return self._list(name, value, bases, result, depth)
+            return self._list(name, value, bases, result, depth, beside)
         if not (name and isinstance(value, str)):
             return value, value
         if (entries := self._entries(name, value)) is None:
             return self._link(name, value, bases, result)
-        repaired, record = self._list(name, entries.values, bases, result, depth)
+        repaired, record = self._list(name, entries.values, bases, result, depth, beside)
         self.lists_guessed += entries.is_guessed
         return value if repaired == entries.values else entries.write(repaired), record
 
     def _list(
-        self, name: str | None, entries: Sequence[Any], bases: _Bases, result: Repaired, depth: int
+        self,
+        name: str | None,
+        entries: Sequence[Any],
+        bases: _Bases,
+        result: Repaired,
+        depth: int,
+        beside: Iterable[Any],
     ) -> tuple[list[Any], list[Any]]:
         kept, records = [], []
+        lists = (parts_of(one, self._opts.list_separator, self._has_text_cells) for one in beside)
+        keeps_all = self._keeps_positions or has_a_parallel(entries, lists)
         for entry in entries:
             if name and isinstance(entry, str):
                 new, record = self._link(name, entry, bases, result)
             else:
-                new, record = self._any(name, entry, bases, result, depth + 1)
+                new, record = self._any(name, entry, bases, result, depth + 1, entries)
             records.append(record)
-            if self._keeps_positions or new is not None or entry is None:
+            if keeps_all or new is not None or entry is None:
                 kept.append(new)
         return kept, records
 
@@ -151,7 +166,11 @@ class Repairer:
             url, reason = resolver.resolve(value, to_fetch=False)
         if kind is Kind.ABSOLUTE:
             url = stored_absolute(value, resolver)
-        elif kind is Kind.JUNK and reason and self._config.keep_item_junk:
+        elif (
+            kind is Kind.JUNK
+            and reason
+            and (self._config.keep_item_junk or is_contact_for(value, name))
+        ):
             result.outcomes.append(NO_LINK)
             return value, value
         elif kind is Kind.JUNK and reason:
@@ -172,6 +191,12 @@ class Repairer:
         result.has_link = True
         key = self._keys(url) if self._opts.unique or self._config.canonical_items else url
         return key if self._config.canonical_items else url, key
+
+    def _resolver_for(self, base: str | None) -> Resolver:
+        domains = self._config.domains
+        if base and (parameter := domains.for_url(base).page_url_param):
+            base = wrapped_url(base, parameter) or base
+        return Resolver(base, schemes=self._config.schemes, domains=domains)
 
     def _check_bases(self, href: str, bases: _Bases) -> None:
         (name, base), *others = bases

@@ -9,7 +9,7 @@ from scrapy.link import Link
 from scrapy.utils.misc import arg_to_iter
 from w3lib.encoding import html_to_unicode, http_content_type_encoding
 
-from ..pages.document import content_type
+from ..pages.document import content_type, is_markup
 from ..pages.response import page_of
 from ..pages.xml import HREFS, local_name
 from ..urls.resolving import Resolver
@@ -38,7 +38,14 @@ _MEDIA_FILE = re.compile(
 )
 _SRCSET_ATTRIBUTES = {"img": "srcset", "source": "srcset", "link": "imagesrcset"}
 _ASSET_RELATION = re.compile(
-    r"(?<!\S)(?:stylesheet|(?:[\w-]+-)?icon(?:-precomposed)?|(?:module)?preload|manifest)(?!\S)",
+    r"(?<!\S)(?:stylesheet|(?:[\w-]+-)?icon(?:-precomposed)?|(?:module)?preload|manifest|image_src)(?!\S)",
+    re.IGNORECASE,
+)
+_META_NAMES = ("property", "name", "itemprop")
+# Open Graph, Twitter's cards, Windows' tiles and schema.org. Others, like og:image:alt, are text.
+_ASSET_META = re.compile(
+    r"og:(?:image|video|audio)(?::(?:secure_)?url)?|twitter:(?:image\d?(?::src)?|player:stream)"
+    r"|msapplication-(?:TileImage|\w+logo)|image|logo|thumbnail(?:Url)?",
     re.IGNORECASE,
 )
 # https://html.spec.whatwg.org/#parse-a-srcset-attribute
@@ -66,7 +73,7 @@ class AssetExtractor:
         found: Iterable[tuple[str, Resolver]] = ()
         if _is_stylesheet(response):
             found = ((href, page.resolver) for href in css_urls(_stylesheet_text(response)))
-        elif (isinstance(response, HtmlResponse) or page.is_xml) and page.selector.type != "json":
+        elif (is_markup(response) or page.is_xml) and page.selector.type != "json":
             found = (
                 (href, page.resolver_at(element))
                 for element in page.selector.root.iter("*")
@@ -85,6 +92,8 @@ class AssetExtractor:
             names = ("href",)
         elif tag == "input" and element.get("type", "").lower() == "image":
             names = ("src",)
+        elif tag == "meta" and any(_ASSET_META.fullmatch(element.get(n, "")) for n in _META_NAMES):
+            names = ("content",)
         for name, value in element.items():
             if name in names:
                 yield value

@@ -8,7 +8,7 @@ from urllib.parse import urljoin
 
 from lxml import etree
 from parsel import Selector
-from scrapy.http import Response, TextResponse
+from scrapy.http import Response
 from scrapy.link import Link
 from scrapy.linkextractors.lxmlhtml import (
     XHTML_NAMESPACE,
@@ -18,7 +18,7 @@ from scrapy.linkextractors.lxmlhtml import (
 from scrapy.utils.misc import rel_has_nofollow
 
 from ..pages import xml
-from ..pages.document import may_follow_the_end
+from ..pages.document import may_hide_links, selector_of, text_of
 from ..pages.page import Page
 from ..runtime.extractors import has_process_value, listed_names
 from ..urls.base import find_base
@@ -53,22 +53,21 @@ class Finder:
 
     def parts(self, response: Response) -> list[Selector]:
         """Return the parts of the page to look in."""
-        if self._related_pages and not isinstance(response, TextResponse):
+        if self._related_pages and text_of(response) is None:
             return []
-        assert isinstance(response, TextResponse)
+        text, own = response.text, selector_of(response)
         # The spider may have changed its selector, so ours is taken only if it can have more.
         tags = [*self._tags, "iframe", "frame", "link"] if self._related_pages else self._tags
-        is_whole = self._tags and not self._page.is_xml and not may_follow_the_end(response, tags)
-        document = response.selector if is_whole else self._page.selector
+        is_whole = self._tags and not self._page.is_xml and not may_hide_links(text, tags)
+        document = own if is_whole else self._page.selector
         if not self._xpaths:
             return [document]
-        namespaces = response.selector.namespaces
-        is_same_parser = document.type == response.selector.type
+        is_same_parser = document.type == own.type
         return [
             part
             for xpath in self._xpaths
-            for part in (is_same_parser and document.xpath(xpath, namespaces))
-            or response.xpath(xpath)
+            for part in (is_same_parser and document.xpath(xpath, own.namespaces))
+            or own.xpath(xpath)
         ]
 
     def links(self, root: Any, of_frame: Resolver | None = None, depth: int = 0) -> Iterator[Link]:
@@ -83,7 +82,9 @@ class Finder:
             resolver = page.resolver_at(element) if is_xml else of_frame or page.resolver
             if self._has_process_value:
                 href = self._processed(href, resolver, attribute)
-            if href is not None and (url := page.request_url(href, resolver, (element, attribute))):
+            if href is None:
+                continue
+            if url := page.request_url(href, resolver, (element, attribute), may_be_this_page=True):
                 rel = element.get("rel")
                 yield Link(url, _text(element), "", rel is not None and rel_has_nofollow(rel))
         if self._related_pages and depth < _MAX_FRAME_DEPTH:

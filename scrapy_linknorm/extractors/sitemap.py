@@ -2,18 +2,23 @@
 
 import zlib
 from collections.abc import Iterable, Iterator
-from typing import Any
+from typing import Any, Self
 
-from scrapy import Request, spiders
+from scrapy import Request, signals, spiders
+from scrapy.crawler import Crawler
 from scrapy.http import Response
 from scrapy.spiders.sitemap import iterloc
 from scrapy.utils.gz import gzip_magic_number
 
 from ..pages.page import Page
 from ..pages.response import page_of
+from ..runtime.meta import own_chain
 from ..runtime.refusals import refusing
 from ..runtime.versions import require_privates
+from ..urls.masking import quoted
 from .sitemap_formats import BASES, UNUSABLE, Entries, read_sitemap, robots_sitemaps
+
+_NOT_THERE = [404, 410]
 
 
 class SitemapSpider(spiders.SitemapSpider):
@@ -28,16 +33,39 @@ class SitemapSpider(spiders.SitemapSpider):
             require_privates(spiders.SitemapSpider, "_parse_sitemap", "_get_sitemap_body")
             require_privates(self, "_cbs", "_follow")
 
+    @classmethod
+    def from_crawler(cls, crawler: Crawler, *args: Any, **kwargs: Any) -> Self:
+        spider = super().from_crawler(crawler, *args, **kwargs)
+        crawler.signals.connect(spider._accept_missing_robots, signals.response_received)
+        return spider
+
+    def _accept_missing_robots(self, response: Response, request: Request) -> None:
+        """A robots.txt that is not there names no sitemap either."""
+        is_ours = request.callback == self._parse_sitemap and not request.errback
+        if response.status in _NOT_THERE and is_ours and _asked_for_robots(response):
+            request.meta["handle_httpstatus_list"] = _NOT_THERE
+
+    def _parse_robots(self, response: Response) -> Iterable[Request]:
+        page = page_of(response)
+        urls = _resolved(robots_sitemaps(response.body), page)
+        if not urls:
+            urls = [page.header_resolver.join("/sitemap.xml") or ""]
+            self.logger.warning("%s names no sitemap, so %s is tried", response, quoted(urls[0]))
+        return [Request(url, self._parse_sitemap) for url in urls]
+
     def _parse_sitemap(self, response: Response) -> Iterable[Request]:
         page = page_of(response)
         if response.url.endswith("/robots.txt"):
-            hrefs = robots_sitemaps(response.body)
-            yield from (Request(url, self._parse_sitemap) for url in _resolved(hrefs, page))
+            yield from self._parse_robots(response)
             return
         try:
             sitemap = read_sitemap(self._body(response))
         except ValueError as error:
-            self._warn(response, error)
+            # Many sites redirect a request for a file that they lack to their start page.
+            if _asked_for_robots(response):
+                yield from self._parse_robots(response)
+            else:
+                self._warn(response, error)
             return
         resolved = _ResolvedSitemap(sitemap, page, self.sitemap_alternate_links)
         if sitemap.type == "robots":
@@ -102,6 +130,11 @@ class _ResolvedSitemap:
             if not url and entry["alternate"]:
                 url = entry["alternate"].pop(0)
         return url
+
+
+def _asked_for_robots(response: Response) -> bool:
+    earlier = own_chain(response.meta) if response.request else ()
+    return any(url.partition("?")[0].endswith("/robots.txt") for url in (*earlier, response.url))
 
 
 def _resolved(hrefs: Iterable[str], page: Page) -> list[str]:

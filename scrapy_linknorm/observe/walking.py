@@ -3,7 +3,8 @@
 from collections import deque
 from collections.abc import Iterable, Iterator, Mapping
 from functools import partial
-from types import FunctionType, ModuleType
+from inspect import getgeneratorlocals
+from types import FunctionType, GeneratorType, ModuleType
 from typing import Any
 
 from parsel import Selector
@@ -48,6 +49,9 @@ def _parts(name: object, value: Any) -> Iterator[tuple[object, Any]]:
         elif isinstance(value, FunctionType):
             yield None, value.__defaults__
             yield from ((None, cell.cell_contents) for cell in value.__closure__ or ())
+        elif isinstance(value, GeneratorType):
+            # scrapy-inline-requests carries the callback itself from page to page.
+            yield from getgeneratorlocals(value).items()
         elif is_item(value):
             yield from fields_of(value).items()
         elif not callable(value):

@@ -2,8 +2,9 @@
 
 import copy
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Container, Iterable, Sized
 from functools import lru_cache
+from itertools import islice
 from typing import Any, NamedTuple
 
 from ..runtime.items import fields_of, is_item
@@ -16,8 +17,17 @@ _MAX_DEPTH = 100
 _COLLECTIONS = (list, tuple, set, frozenset)
 _SCALARS = frozenset({str, int, float, bool, bytes, type(None)})
 
-#: Takes an href and the name of its field; returns what to store, or None for junk.
-Replace = Callable[[str, str], str | None]
+
+class Place(NamedTuple):
+    """Where in an item a link is."""
+
+    field: str
+    #: The field that holds the nested item with that field, if there is one.
+    parent: str = ""
+
+
+#: Returns what to store for an href, or None for junk.
+Replace = Callable[[str, Place], str | None]
 OnError = Callable[[str, Exception], None]
 
 #: The kinds of change.
@@ -54,6 +64,9 @@ class LinkRewriter:
     What changes is copied, because the spider may go on to use its own object, as in
     ``follow(item["url"])``. Given *in_place_except*, items are changed where they allow it, since
     several requests may be filling one item; those that it picks are not changed at all.
+
+    Junk in a list leaves a None where another list of that length stands beside it, since the two
+    may belong together. But a media pipeline would fail at a None in a list that is *downloaded*.
     """
 
     def __init__(
@@ -63,27 +76,35 @@ class LinkRewriter:
         on_error: OnError,
         *,
         keep_positions: bool = False,
+        downloaded: Container[str] = (),
         in_place_except: Callable[[object], bool] | None = None,
     ) -> None:
         self._fields = fields
         self._replace = replace
         self._on_error = on_error
         self._keeps_positions = keep_positions
+        self._downloaded = downloaded
         self._is_spared = in_place_except
+        #: Each item that had to be copied, with its copy.
+        self.copies: list[tuple[Any, Any]] = []
         self.changes: list[Change] = []
         # Holds the original as well, so that its id cannot be used again.
-        self._visited: dict[tuple[int, str | None], tuple[object, object]] = {}
+        self._visited: dict[tuple[int, Place, bool], tuple[object, object]] = {}
 
-    def rewrite(
-        self, value: Any, field: str | None = None, depth: int = 0, if_junk: str = NONE
+    def rewrite(self, value: Any) -> Any:
+        """Return *value* with its links replaced."""
+        return self._any(value, Place(""), 0, ())
+
+    def _any(
+        self, value: Any, place: Place, depth: int, beside: Iterable[Any], if_junk: str = NONE
     ) -> Any:
-        """Return *value* with its links replaced. *field* is given if it is a link field's."""
-        if field and isinstance(value, str):
-            url = self._replace(value, field)
+        """*place* has a field only within a link field. *beside* has *value* and its neighbours."""
+        if place.field and isinstance(value, str):
+            url = self._replace(value, place)
             if url == value:
                 return value
             kind = REWRITTEN if value.startswith(WEB_PREFIXES) else ABSOLUTE
-            self.changes.append(Change(field, value, url, if_junk if url is None else kind))
+            self.changes.append(Change(place.field, value, url, if_junk if url is None else kind))
             return url
         if type(value) in _SCALARS or depth > _MAX_DEPTH:
             return value
@@ -92,23 +113,30 @@ class LinkRewriter:
             return value
         if self._is_spared and self._is_spared(value):
             return value
-        key = (id(value), field if is_collection else None)
+        keeps_all = is_collection and self._keeps_all(value, place, beside)
+        key = (id(value), place if is_collection and place.field else Place(""), keeps_all)
         if key not in self._visited:
             self._visited[key] = (value, value)
             if is_collection:
-                self._visited[key] = (value, self._collection(value, field, depth + 1))
+                self._visited[key] = (value, self._collection(value, place, depth + 1, keeps_all))
             else:
-                self._visited[key] = (value, self._item(value, depth + 1))
+                parent = place.field or place.parent
+                self._visited[key] = (value, self._item(value, parent, depth + 1))
         return self._visited[key][1]
 
-    def _collection(self, old: Any, field: str | None, depth: int) -> Any:
-        is_named_tuple = hasattr(old, "_make")
-        keeps_all = is_named_tuple or (self._keeps_positions and isinstance(old, list | tuple))
+    def _keeps_all(self, entries: Any, place: Place, beside: Iterable[Any]) -> bool:
+        if not (place.field and isinstance(entries, list | tuple)):
+            return False
+        if self._keeps_positions or hasattr(entries, "_make"):
+            return True
+        return place.field not in self._downloaded and has_a_parallel(entries, beside)
+
+    def _collection(self, old: Any, place: Place, depth: int, keeps_all: bool) -> Any:
         if_junk = NONE if keeps_all else REMOVED
-        pairs = [(entry, self.rewrite(entry, field, depth, if_junk)) for entry in old]
+        pairs = [(entry, self._any(entry, place, depth, old, if_junk)) for entry in old]
         if all(before is after for before, after in pairs):
             return old
-        if is_named_tuple:
+        if hasattr(old, "_make"):  # a named tuple
             return old._make(after for _, after in pairs)
         entries = [new for was, new in pairs if keeps_all or new is not None or was is None]
         if isinstance(old, list):
@@ -117,22 +145,30 @@ class LinkRewriter:
             return new
         return next(kind for kind in _COLLECTIONS if isinstance(old, kind))(entries)
 
-    def _item(self, item: Any, depth: int) -> Any:
-        changes = {}
-        for name, old in fields_of(item).items():
+    def _item(self, original: Any, parent: str, depth: int) -> Any:
+        changes, fields = {}, fields_of(original)
+        for name, old in fields.items():
             if name in self._fields:
-                new = self.rewrite(old, name, depth)
+                new = self._any(old, Place(name, parent), depth, fields.values())
             elif type(old) in _SCALARS or self._fields.is_excluded(str(name)):
                 continue
             else:
-                new = self.rewrite(old, None, depth)
+                new = self._any(old, Place("", str(name)), depth, ())
             if new is not old:
                 changes[name] = new
-        is_ours = self._is_spared is not None
+        item, is_ours = original, self._is_spared is not None
         for name, new in changes.items():
             try:
                 item = assign(item if is_ours else shallow_copy(item), name, new)
                 is_ours = True
             except Exception as error:  # Item classes can raise anything; the item must go on.
                 self._on_error(str(name), error)
+        if item is not original:
+            self.copies.append((original, item))
         return item
+
+
+def has_a_parallel(entries: Sized, beside: Iterable[Any]) -> bool:
+    """Whether *beside*, which has *entries* itself, has a second list of that length."""
+    lists = (one for one in beside if isinstance(one, list | tuple) and len(one) == len(entries))
+    return len(list(islice(lists, 2))) == 2

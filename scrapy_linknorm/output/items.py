@@ -1,8 +1,10 @@
 """What happens to each item that a spider yields."""
 
 from collections.abc import Callable
+from functools import cached_property, partial
 from typing import Any
 
+from scrapy.crawler import Crawler
 from scrapy.http import Response
 
 from ..pages.page import Page
@@ -13,24 +15,44 @@ from ..settings import Config
 from ..urls.escaping import escape_for_request
 from ..urls.keys import stored_key
 from ..urls.lookalikes import Lookalike, has_template_tag
-from ..urls.stored import Kind, kind_of, stored_absolute
+from ..urls.resolving import OTHER_SCHEME
+from ..urls.stored import Kind, is_contact_for, kind_of, stored_absolute
 from .breakage import Breakage
-from .fields import Change, LinkFields, LinkRewriter
+from .fields import Change, LinkFields, LinkRewriter, Place
+from .media import downloaded_fields
 from .origins import Origins
+from .twins import Twin, Twins
 
 
 class Items:
+    """Resolves the link fields of items.
+
+    A value is first judged by its looks alone, and then goes one of three ways:
+
+    - An absolute URL stays, unless a flag or a setting edits it.
+    - Junk such as ``#`` is removed, unless it is data.
+    - Anything else is resolved if it is one link, and the base of its own page is known.
+    """
+
     def __init__(
-        self, config: Config, reporter: Reporter, pages: Pages, origins: Origins, breakage: Breakage
+        self,
+        crawler: Crawler,
+        config: Config,
+        reporter: Reporter,
+        pages: Pages,
+        origins: Origins,
+        breakage: Breakage,
+        twins: Twins,
     ) -> None:
-        self._pages = pages
+        self._crawler = crawler
         self._config = config
         self._reporter = reporter
+        self._pages = pages
         self._origins = origins
         self._breakage = breakage
-        self.fields = LinkFields(self._config.item_fields, self._config.excluded_item_fields)
-        forces_https = "force_https" in self._config.domains.in_use
-        self._edits_absolute_urls = forces_https or self._config.canonical_items
+        self._twins = twins
+        self.fields = LinkFields(config.item_fields, config.excluded_item_fields)
+        self._edits_absolute_urls = "force_https" in config.domains.in_use or config.canonical_items
 
     def process(self, item: Any, response: Response | None) -> Any:
         """Return *item*, or a copy with its links resolved."""
@@ -44,72 +66,92 @@ class Items:
             return item, []
         rewriter = LinkRewriter(
             self.fields,
-            lambda value, field: self._replace(value, field, response),
+            partial(self._new_value, response),
             self._reporter.unwritable_field,
             keep_positions=self._config.keep_item_positions,
+            downloaded=self._downloaded_fields,
             in_place_except=spare,
         )
         item = rewriter.rewrite(item)
+        if rewriter.copies and not spare:
+            self._twins.add(item, [Twin(*pair) for pair in rewriter.copies], response)
         self._breakage.note(item, rewriter.changes, response)
         return item, rewriter.changes
 
-    def _replace(self, value: str, field: str, response: Response) -> str | None:
-        self._reporter.item_field(field)
-        page = self._pages.of(response)
-        kind = kind_of(value)
-        if lookalike := self._lookalike(value, kind, page, response):
-            self._reporter.lookalike(field, value, lookalike)
-            return value
-        if kind is Kind.ABSOLUTE:
-            url = stored_absolute(value, page.resolver) if self._edits_absolute_urls else value
-        elif kind is Kind.JUNK:
-            route, reason = page.resolver.resolve(value, to_fetch=False)
-            if reason and self._config.keep_item_junk:
-                self._reporter.count("linknorm/item_values_kept")
+    @cached_property
+    def _downloaded_fields(self) -> frozenset[str]:
+        return downloaded_fields(self._crawler) if self._crawler.crawling else frozenset()
+
+    def _new_value(self, response: Response, value: str, place: Place) -> str | None:
+        """Return what is to stand in the place of *value*."""
+        self._reporter.item_field(place.field)
+        match kind_of(value):
+            case Kind.ABSOLUTE:
+                return self._for_absolute(value, place.field, self._pages.of(response))
+            case Kind.JUNK:
+                return self._for_junk(value, place, response)
+            case kind:
+                return self._for_relative(value, kind, place.field, response)
+
+    def _for_absolute(self, value: str, field: str, page: Page) -> str | None:
+        if field in self._downloaded_fields and page.leads_to_the_disk(value):
+            page.drop(value, value, OTHER_SCHEME, field)
+            return None
+        # Most absolute URLs stay as they are in any case, and need no look at the page.
+        if self._edits_absolute_urls or " " in value or has_template_tag(value):
+            found = page.lookalike(value)
+            # One URL may well hold a second one.
+            if found and (self._edits_absolute_urls or found is not Lookalike.SEVERAL):
+                self._reporter.lookalike(field, value, found)
                 return value
-            if reason or not route:
-                page.drop(value, route, reason or "", field)
-                return None
-            url = route
-        elif absolute := self._resolved(value, kind, field, page, response):
-            url = absolute
-        else:
+        return self._stored(value, value, field, page)
+
+    def _for_junk(self, value: str, place: Place, response: Response) -> str | None:
+        page = self._pages.of(response)
+        if found := page.lookalike(value):
+            self._reporter.lookalike(place.field, value, found)
             return value
+        if self._origins.may_lack_a_base(value, response):
+            return value
+        route, reason = page.resolver.resolve(value, to_fetch=False)
+        if route and not reason:
+            return self._stored(value, route, place.field, page)
+        if self._config.keep_item_junk or is_contact_for(value, *place):
+            self._reporter.count("linknorm/item_values_kept")
+            return value
+        page.drop(value, route, reason or "", place.field)
+        return None
+
+    def _for_relative(self, value: str, kind: Kind, field: str, response: Response) -> str:
+        origin = self._origins.of(value, response)
+        page = origin.page or self._pages.of(response)
+        if origin.url:
+            return self._stored(value, origin.url, field, page)
+        is_a_link = kind is Kind.RELATIVE or page.has_link(value)
+        found = page.lookalike(value)
+        # Prose has separators too.
+        if found and (is_a_link or found is not Lookalike.SEVERAL):
+            self._reporter.lookalike(field, value, found)
+        elif not is_a_link:
+            self._reporter.no_link(field, value)
+        elif origin.missing_base:
+            self._reporter.base_unknown(*origin.missing_base, field, value)
+        elif origin.page is None:
+            self._reporter.origin_unknown(field, value)
+        elif url := page.item_url(value):
+            return self._stored(value, url, field, page)
+        else:
+            self._reporter.no_link(field, value)
+        return value
+
+    def _stored(self, value: str, url: str, field: str, page: Page) -> str:
+        """Return the form in which *url*, to which *value* leads, goes into the item."""
+        if self._edits_absolute_urls:
+            url = stored_absolute(url, page.resolver)
         if page.hrefs:
             page.hrefs.keep(escape_for_request(url) or url)
         if self._config.canonical_items:
             url = stored_key(url, page.domains.for_url(url))
         if url != value:
-            self._reporter.item_link(response.url, value, url, field)
+            self._reporter.item_link(page.url or "", value, url, field)
         return url
-
-    def _lookalike(
-        self, value: str, kind: Kind, page: Page, response: Response
-    ) -> Lookalike | None:
-        # Most absolute URLs stay as they are in any case, and need no look at the page.
-        is_left_alone = kind is Kind.ABSOLUTE and not self._edits_absolute_urls
-        if is_left_alone and " " not in value and not has_template_tag(value):
-            return None
-        found = page.lookalike(value)
-        # Prose and data: URLs have separators too.
-        if found is Lookalike.SEVERAL and (
-            is_left_alone or (kind is Kind.NO_LINK and not page.has_link(value))
-        ):
-            return None
-        # The page that sent a carried link has vouched for it.
-        return None if not found or self._origins.look_up(value, response)[1] else found
-
-    def _resolved(
-        self, value: str, kind: Kind, field: str, page: Page, response: Response
-    ) -> str | None:
-        is_carried, url = self._origins.look_up(value, response)
-        if url:
-            return stored_absolute(url, page.resolver)
-        if kind is Kind.RELATIVE or page.has_link(value):
-            if is_carried:
-                self._reporter.origin_unknown(field, value)
-                return None
-            if url := page.resolver_for(value).resolve(value, to_fetch=False)[0]:
-                return url
-        self._reporter.no_link(field, value)
-        return None

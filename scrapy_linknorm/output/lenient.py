@@ -6,7 +6,7 @@ that leaks into other code can never give a link the wrong base.
 
 import inspect
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from contextvars import ContextVar
 from typing import Any
 from weakref import WeakKeyDictionary
@@ -15,6 +15,7 @@ from scrapy import Request
 from scrapy.crawler import Crawler
 from scrapy.http import Response
 
+from ..pages.page import Page
 from ..pages.registry import Pages
 from ..request import RawHref
 from ..runtime.meta import is_opted_out
@@ -33,13 +34,16 @@ class Scope:
     Tasks inherit context variables, so a scope that has been left also says that it is closed.
     """
 
-    def __init__(self, has_link: Callable[[str], bool]) -> None:
-        self._has_link = has_link
+    def __init__(self, page: Page, is_lenient: bool) -> None:
+        self.page = page
+        self._is_lenient = is_lenient
         self._is_open = False
 
     def accepts(self, href: str) -> bool:
+        if not (self._is_open and self._is_lenient):
+            return False
         # A forgotten scheme is the spider's mistake, and resolving it would hide that.
-        return self._is_open and (not lacks_scheme(href) or self._has_link(href))
+        return not lacks_scheme(href) or self.page.has_link(href)
 
     def __enter__(self) -> None:
         self._is_open = True
@@ -90,6 +94,12 @@ class Scope:
         return self.steps(output) if isinstance(output, Iterator) else output
 
 
+def response_in_hand() -> Response | None:
+    """Return the response whose callback or errback the calling code is a part of."""
+    scope = _current.get()
+    return scope.page.response() if scope else None
+
+
 def _keep_href(href: str) -> str | None:
     scope = _current.get()
     return RawHref(href) if scope and scope.accepts(href) else None
@@ -105,45 +115,45 @@ _PATCH = SharedPatch(lambda: on_refused_url(_keep_href, _needs_no_escaping))
 class Leniency:
     """Opens a scope around the callbacks and errbacks of one crawl."""
 
-    def __init__(self, crawler: Crawler, pages: Pages) -> None:
+    def __init__(self, crawler: Crawler, pages: Pages, is_lenient: bool) -> None:
         self._crawler = crawler
         self._pages = pages
-        self._is_patched = False
+        self._is_lenient = is_lenient
+        self._is_on = False
         self._calls: WeakKeyDictionary[Response, Scope] = WeakKeyDictionary()
 
     def before_callback(self, response: Response) -> None:
         if response.request and (errback := getattr(response.request.errback, "lenient_for", None)):
             response.request.errback = errback
-        if not self._is_lenient_for(response):
+        if not self._covers(response):
             return
-        scope = self._calls[response] = Scope(self._pages.of(response).has_link)
+        scope = self._calls[response] = self._scope(response)
         if not CALLS_BACK_LATER:
             scope.__enter__()
         elif response.request:
             self._cover_callback(response.request)
 
     def call(self, callback: Callable[..., Any], response: Response, /, **arguments: Any) -> Any:
-        if not self._is_lenient_for(response):
+        if not self._covers(response):
             return callback(response, **arguments)
-        return Scope(self._pages.of(response).has_link).call(callback, response, **arguments)
+        return self._scope(response).call(callback, response, **arguments)
 
     def after_callback(self, response: Response | None) -> Scope | None:
         """End the scope of the call, and return a new one for the steps of its output."""
         if response is None or (scope := self._calls.pop(response, None)) is None:
             return None
         scope.__exit__()
-        return Scope(self._pages.of(response).has_link)
+        return self._scope(response)
 
     def cover_errback(self, request: Request) -> None:
         """Scrapy calls an errback without asking the spider middleware first."""
         errback = request.errback
-        if errback is None or not self._is_patched or is_opted_out(request.meta):
+        if errback is None or not self._is_on or is_opted_out(request.meta):
             return
 
         def lenient_errback(failure: Any) -> Any:
             request.errback = errback
-            page = self._pages.of(getattr(failure.value, "response", None))
-            return Scope(page.has_link).call(errback, failure)
+            return self._scope(getattr(failure.value, "response", None)).call(errback, failure)
 
         vars(lenient_errback)["lenient_for"] = errback
         request.errback = lenient_errback
@@ -158,12 +168,15 @@ class Leniency:
 
         request.callback = lenient_callback
 
-    def _is_lenient_for(self, response: Response) -> bool:
-        return self._is_patched and not (response.request and is_opted_out(response.meta))
+    def _scope(self, response: Response | None) -> Scope:
+        return Scope(self._pages.of(response), self._is_lenient)
+
+    def _covers(self, response: Response) -> bool:
+        return self._is_on and not (response.request and is_opted_out(response.meta))
 
     @contextmanager
-    def patch(self) -> Iterator[None]:
-        self._is_patched = True
-        with _PATCH.in_place():
+    def turned_on(self) -> Iterator[None]:
+        self._is_on = True
+        with _PATCH.in_place() if self._is_lenient else nullcontext():
             yield
-        self._is_patched = False
+        self._is_on = False

@@ -1,29 +1,46 @@
-"""Remembering which page a carried string came from, so that no other page resolves it."""
+"""Which page a string came from, so that no other page resolves it.
 
-from collections import OrderedDict
+A callback has strings of its own page, strings that its request has carried from an earlier page,
+and strings of the responses that it has fetched by itself.
+"""
+
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
-from html import escape
-from typing import Any
+from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
 
 from parsel import Selector
 from scrapy import Request
-from scrapy.http import Response, TextResponse
+from scrapy.http import Response
+from scrapy.utils.datatypes import LocalCache
 
 from ..observe.facts import Payload, payload_of
 from ..observe.walking import INERT, walk
+from ..pages.document import mentions, text_of
+from ..pages.page import MissingBase, Page
 from ..pages.registry import Pages
-from ..runtime.meta import CARRIED, COMPONENT_KEYS
+from ..runtime.meta import CARRIED, COMPONENT_KEYS, NO_BASE
 from ..settings import Config
 from ..urls.stored import Kind, kind_of
 from ..urls.whatwg import PADDING
 from .fields import LinkFields
+from .inline import InlineDownloads
 
 # Sending is paid for each link, and receiving once for each page.
 _MAX_VALUES_SENT = 300
 _MAX_VALUES_RECEIVED = 100_000
 _MAX_SHARED_OBJECTS = 1000
+
+
+class Origin(NamedTuple):
+    """What is known of where a relative link came from. Nothing is, if all three are None."""
+
+    #: Its page, if the callback has had that.
+    page: Page | None = None
+    #: Where it leads, if an earlier page has sent it here.
+    url: str | None = None
+    #: Why the base of its page is not known.
+    missing_base: MissingBase | None = None
 
 
 @dataclass
@@ -32,54 +49,77 @@ class _Arrival:
 
     holders: list[object]
     urls: Mapping[str, str]
+    #: Set if some of it is from a page whose base is not known.
+    missing_base: MissingBase | None = None
     strings: set[str] = field(default_factory=set)
-    documents: list[TextResponse | Selector] = field(default_factory=list)
+    documents: list[Response | Selector] = field(default_factory=list)
 
 
 _NOTHING = _Arrival([], {})
 
 
 class Origins:
-    def __init__(self, config: Config, pages: Pages) -> None:
+    """Follows relative links from the page that has them to the callback that yields them."""
+
+    def __init__(self, config: Config, pages: Pages, inline: InlineDownloads) -> None:
         self._pages = pages
+        self._inline = inline
         self._fields = LinkFields(config.item_fields, config.excluded_item_fields)
         self._arrivals: WeakKeyDictionary[Response, _Arrival] = WeakKeyDictionary()
         # What callbacks have added to objects that other requests may be carrying too.
-        self._added: OrderedDict[int, tuple[object, dict[str, str]]] = OrderedDict()
+        self._added: LocalCache[int, tuple[object, dict[str, str]]]
+        self._added = LocalCache(_MAX_SHARED_OBJECTS)
 
-    def receive(self, response: Response) -> None:
-        if response.request is None or not (payload := payload_of(response.request)):
-            return
-        holders = [value for _, value in payload if not isinstance(value, (str, *INERT))]
-        arrival = self._arrivals[response] = _Arrival(holders, response.meta.get(CARRIED, {}))
-        for _, value in walk(payload, _MAX_VALUES_RECEIVED):
-            if isinstance(value, str):
-                arrival.strings.add(value.strip(PADDING))
-            elif isinstance(value, TextResponse | Selector):
-                arrival.documents.append(value)
-
-    def look_up(self, href: str, response: Response) -> tuple[bool, str | None]:
-        """Return whether *href* came from another page, and if so its URL, where that is sure."""
+    def of(self, href: str, response: Response) -> Origin:
+        """Return the origin of a string in the output of the callback for *response*."""
         page = self._pages.of(response)
         href = href.strip(PADDING)
         arrival = self._arrivals.get(response, _NOTHING)
         url = arrival.urls.get(href) or self._added_by_another(href, arrival)
-        if url is None and href not in arrival.strings:
-            is_foreign = any(_mentions(document, href) for document in arrival.documents)
-            is_foreign = is_foreign or _is_in_meta(href, response)
-            return is_foreign and not page.has_link(href), None
-        # If both pages have the link, there is no telling which one the spider means.
-        is_ambiguous = page.has_link(href) and page.resolver.join(href) != url
-        return True, None if is_ambiguous else url
+        if url or href in arrival.strings:
+            # If both pages have the link, there is no telling which one the spider means.
+            if url and page.has_link(href) and page.resolver.join(href) != url:
+                return Origin()
+            return Origin(url=url) if url else Origin(missing_base=arrival.missing_base)
+        is_in_a_document = any(_mentions(document, href) for document in arrival.documents)
+        if (is_in_a_document or _is_in_meta(href, response)) and not page.has_link(href):
+            return Origin()
+        return _among(self._inline.pages_with(href, response), href)
+
+    def may_lack_a_base(self, value: str, response: Response) -> bool:
+        """Whether *value* may be from a page whose values stay as they came."""
+        value = value.strip(PADDING)
+        arrival = self._arrivals.get(response, _NOTHING)
+        if arrival.missing_base and value in arrival.strings:
+            return True
+        return any(page.missing_base for page in self._inline.pages_with(value, response))
+
+    def receive(self, response: Response) -> None:
+        """Note what the request for *response* has carried here."""
+        if response.request is None or not (payload := payload_of(response.request)):
+            return
+        holders = [value for _, value in payload if not isinstance(value, (str, *INERT))]
+        arrival = self._arrivals[response] = _Arrival(holders, response.meta.get(CARRIED, {}))
+        if NO_BASE in response.meta:
+            arrival.missing_base = MissingBase(*response.meta[NO_BASE])
+        for _, value in walk(payload, _MAX_VALUES_RECEIVED):
+            if isinstance(value, str):
+                arrival.strings.add(value.strip(PADDING))
+            elif isinstance(value, Response | Selector):
+                arrival.documents.append(value)
 
     def send(self, request: Request, payload: Payload, response: Response) -> None:
         """Note on *request* where the relative links that it carries lead."""
         if urls := self._urls(walk(payload, _MAX_VALUES_SENT), response):
             request.meta[CARRIED] = urls
+        causes = [page.missing_base for page in self._inline.pages_of(response)]
+        causes.append(self._arrivals.get(response, _NOTHING).missing_base)
+        if missing_base := next(filter(None, causes), None):
+            request.meta[NO_BASE] = list(missing_base)
 
     def finish(self, response: Response) -> None:
-        if (arrival := self._arrivals.get(response)) is None:
-            return
+        """Note where the links lead that the callback has added to what it was given."""
+        arrival = self._arrivals.get(response, _NOTHING)
         for holder in arrival.holders:
             added = (
                 (name, value)
@@ -89,34 +129,47 @@ class Origins:
                 and _mentions(response, value)
             )
             if urls := self._urls(added, response):
-                self._added.setdefault(id(holder), (holder, {}))[1].update(urls)
-                if len(self._added) > _MAX_SHARED_OBJECTS:
-                    self._added.popitem(last=False)
-        del self._arrivals[response]
+                _, earlier = self._added.get(id(holder), (holder, {}))
+                self._added[id(holder)] = holder, earlier | urls
+        self._arrivals.pop(response, None)
+        self._inline.finish(response)
 
     def _added_by_another(self, href: str, arrival: _Arrival) -> str | None:
         known = (self._added.get(id(holder)) for holder in arrival.holders)
         return next((entry[1][href] for entry in known if entry and href in entry[1]), None)
 
     def _urls(self, values: Iterable[tuple[object, Any]], response: Response) -> dict[str, str]:
-        page = self._pages.of(response)
         urls = {}
         for name, value in values:
-            if not isinstance(value, str):
-                continue
-            is_link_field = name in self._fields
-            if not (is_link_field or "/" in value or "." in value or "?" in value):
-                continue
-            kind = kind_of(value)
-            if kind is Kind.RELATIVE or (
-                kind is Kind.NO_LINK and (is_link_field or "/" in value) and page.has_link(value)
-            ):
-                is_carried, url = self.look_up(value, response)
-                if not is_carried and not page.lookalike(value):
-                    url = page.resolver_for(value).join(value)
+            if isinstance(value, str) and self._may_be_a_link(name, value, response):
+                page, url, missing_base = self.of(value, response)
+                if page and not missing_base and not page.lookalike(value):
+                    url = page.item_url(value)
                 if url:
                     urls[value.strip(PADDING)] = url
         return urls
+
+    def _may_be_a_link(self, name: object, value: str, response: Response) -> bool:
+        is_link_field = name in self._fields
+        if not (is_link_field or "/" in value or "." in value or "?" in value):
+            return False
+        kind = kind_of(value)
+        if kind is Kind.NO_LINK and (is_link_field or "/" in value):
+            return self._pages.of(response).has_link(value)
+        return kind is Kind.RELATIVE
+
+
+def _among(pages: list[Page], href: str) -> Origin:
+    """Several pages may have *href*. Any of them will do, if all lead to one URL."""
+    if len(pages) > 1 and len({page.resolver.join(href) for page in pages}) > 1:
+        return Origin()
+    known = [page for page in pages if not page.missing_base]
+    if len(known) < len(pages):
+        # A page may have the same text as JSON that came with it, such as its own path.
+        page = next((page for page in known if page.has_link(href)), None)
+        page = page or next(page for page in pages if page.missing_base)
+        return Origin(page, missing_base=page.missing_base)
+    return Origin(pages[0]) if pages else Origin()
 
 
 def _is_in_meta(href: str, response: Response) -> bool:
@@ -126,9 +179,6 @@ def _is_in_meta(href: str, response: Response) -> bool:
     return any(isinstance(value, str) and value.strip(PADDING) == href for _, value in values)
 
 
-def _mentions(document: object, href: str) -> bool:
-    if not isinstance(document, TextResponse | Selector):
-        return False
-    text = document.get() if isinstance(document, Selector) else document.text
-    forms = (href, escape(href, quote=False), href.replace("/", "\\/"))
-    return isinstance(text, str) and any(form in text for form in forms)
+def _mentions(document: Response | Selector, href: str) -> bool:
+    text = document.get() if isinstance(document, Selector) else text_of(document)
+    return isinstance(text, str) and mentions(text, href)

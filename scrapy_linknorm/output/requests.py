@@ -5,7 +5,7 @@ from scrapy.crawler import Crawler
 from scrapy.exceptions import IgnoreRequest
 from scrapy.http import Response
 
-from ..observe.facts import carries_an_item, is_deliberate, payload_of
+from ..observe.facts import carries_an_item, payload_of
 from ..pages.page import Page
 from ..pages.registry import Pages
 from ..report.reporter import Reporter
@@ -15,13 +15,19 @@ from ..runtime.requests import set_url, with_ajax_escaped
 from ..settings import Config
 from ..urls.canonical import canonical_url
 from ..urls.redirects import location_target
+from ..urls.resolving import OTHER_SCHEME
+from ..urls.stored import Kind, kind_of
 from ..urls.whatwg import WEB_PREFIXES
 from .breakage import Breakage
 from .carried import CarriedItems
 from .origins import Origins
+from .subclasses import update_copies_of_url
+from .twins import Twins
 
 
 class Requests:
+    """Resolves or drops each request, and looks after what it carries."""
+
     def __init__(
         self,
         crawler: Crawler,
@@ -31,6 +37,7 @@ class Requests:
         origins: Origins,
         breakage: Breakage,
         carried_items: CarriedItems,
+        twins: Twins,
     ) -> None:
         self._crawler = crawler
         self._pages = pages
@@ -38,6 +45,7 @@ class Requests:
         self._origins = origins
         self._breakage = breakage
         self._carried_items = carried_items
+        self._twins = twins
         self._edits_urls = bool(config.domains.in_use & {"force_https", "max_segment_repeats"})
         handlers = crawler.settings.getwithbase("DOWNLOAD_HANDLERS")
         schemes = [*config.schemes, *(name for name, cls in handlers.items() if cls)]
@@ -54,7 +62,7 @@ class Requests:
         checked: Request | None = request
         if is_unresolved(request):
             checked = self._resolved(request, response)
-        elif not exempt and (self._edits_urls or not url.startswith(self._downloadable)):
+        elif not exempt and (self._edits_urls or not url.startswith(WEB_PREFIXES)):
             checked = self._checked(request, self._pages.of(response))
         if checked is None:
             if carries_an_item(request):
@@ -65,14 +73,18 @@ class Requests:
         if meta:
             disown(checked.meta)
         if response is not None:
+            page = self._pages.of(response)
+            if page.links_to_itself and page.drops_as_a_repeat(checked):
+                return None
+            if checked.body or checked.url.find("http", len("https")) > 0:
+                self._pages.vouch_for(checked)
             self._reporter.count("linknorm/resolved/requests")
             if 300 <= response.status < 400 and response.request and _follows(checked, response):
                 make_hop(checked.meta, response.meta, response.url, response.status)
             if (meta or checked.cb_kwargs or checked.callback) and payload_of(checked):
                 self._send_payload(checked, response)
             if link_log := self._reporter.link_log:
-                hrefs = self._pages.of(response).hrefs
-                href = hrefs.use(checked.url) if hrefs else checked.url
+                href = page.hrefs.use(checked.url) if page.hrefs else checked.url
                 depth = response.meta.get("depth", 0) if response.request else 0
                 link_log.track(checked, response.url, href, depth + 1)
         return checked
@@ -112,23 +124,29 @@ class Requests:
         """Return the request that an unresolved one stands for, or None if it is dropped."""
         page = self._pages.of(response)
         href = request.href if isinstance(request, LinkRequest) else request.url[:]
-        if response is not None and isinstance(href, str):
-            href = self._origins.look_up(href, response)[1] or href
-        deliberate = is_deliberate(request.method, request.body, request.dont_filter)
+        if response is not None and isinstance(href, str) and kind_of(href) is not Kind.JUNK:
+            origin = self._origins.of(href, response)
+            page, href = origin.page or page, origin.url or href
         if is_verbatim := exemption(request.meta) is Exemption.VERBATIM:
-            url = page.verbatim_url(href, may_be_this_page=deliberate)
+            url = page.verbatim_url(href, may_be_this_page=True)
         else:
             encoding = request.encoding
             resolver = (
                 page.resolver_for(href) if encoding == "utf-8" else page.resolver_in(encoding)
             )
-            url = page.request_url(href, resolver, may_be_this_page=deliberate)
+            url = page.request_url(href, resolver, may_be_this_page=True)
         if url is None:
             return None
         if isinstance(request, LinkRequest):
             return request.replace(cls=Request, url=url)
         # In place, since not every subclass survives replace().
+        written = request.url[:]
         set_url(request, url if is_verbatim else with_ajax_escaped(url))
+        if not update_copies_of_url(request, written):
+            raise ValueError(
+                f"Missing scheme in request url: {written!r}. {type(request).__name__} has built "
+                "it into other data, so pass it response.urljoin(href)."
+            )
         return request
 
     def _checked(self, request: Request, page: Page) -> Request | None:
@@ -141,14 +159,31 @@ class Requests:
                 return None
             if url and url != request.url and page.hrefs:
                 page.hrefs.note(url, page.hrefs.use(request.url))
-        elif not request.url.startswith(self._downloadable):
-            # Request() takes anything with "://" in it, such as "/go?to=http://example.com".
-            url = page.request_url(request.url)
-        if url is None:
+        elif page.leads_to_the_disk(request.url):
+            page.drop(request.url, request.url, OTHER_SCHEME)
             return None
-        return request if url == request.url else request.replace(url=url)
+        elif not request.url.startswith(self._downloadable):
+            url = self._url_without_a_handler(request, page)
+        if url is None or url == request.url:
+            return request if url else None
+        moved = request.replace(url=url)
+        update_copies_of_url(moved, request.url)
+        return moved
+
+    def _url_without_a_handler(self, request: Request, page: Page) -> str | None:
+        """Request() takes anything with "://" in it, such as "htps://a" or "/go?to=http://a"."""
+        if page.url is None:
+            return request.url
+        is_a_typo = page.resolver.resolve(request.url)[1] == OTHER_SCHEME
+        is_a_typo = is_a_typo and not page.has_url(request.url)
+        if is_a_typo and request.errback:
+            return request.url
+        if is_a_typo:
+            self._reporter.unknown_scheme(request.url)
+        return page.request_url(request.url)
 
     def _send_payload(self, request: Request, response: Response) -> None:
+        self._twins.send(request, response)
         self._carried_items.resolve(request, response)
         payload = payload_of(request)
         for _, value in payload:

@@ -1,24 +1,39 @@
 """A response as a source of links: where each href leads, and the report of what was dropped."""
 
+import re
 import weakref
-from collections.abc import Hashable
+from collections.abc import Container, Hashable
 from functools import cached_property
-from typing import Any
-from urllib.parse import urljoin
+from typing import Any, NamedTuple
+from urllib.parse import unquote, urljoin
 
 from parsel import Selector
-from scrapy.http import Response, TextResponse
+from scrapy import Request
+from scrapy.http import Response
 
 from ..report.reporter import Reporter
 from ..settings import Config
 from ..urls.escaping import escape_for_request
 from ..urls.joining import as_scrapy_joins
 from ..urls.lookalikes import Lookalike, ends_of, has_template_tag, lookalike_of
-from ..urls.resolving import MALFORMED, SAME_PAGE, Resolver
-from ..urls.whatwg import PADDING, can_be_base, join, query_codec
+from ..urls.resolving import HASH_ROUTES, MALFORMED, OTHER_SCHEME, SAME_PAGE, Resolver
+from ..urls.whatwg import PADDING, WEB_PREFIXES, can_be_base, host_of, join, query_codec
 from . import document
+from .anchors import Anchors
+from .base import Base, base_of
 from .hrefs import Hrefs
 from .xml import bases_of
+
+_URL_OF_ANOTHER_SCHEME = re.compile(
+    r"""(?<![a-z0-9+.-])(?!https?:)[a-z][a-z0-9+.-]*+:/[^\s"'<>]*+""", re.IGNORECASE
+)
+
+
+class MissingBase(NamedTuple):
+    """The flag that would state a page's base, and the host to set it for."""
+
+    flag: str
+    host: str
 
 
 class Page:
@@ -27,16 +42,41 @@ class Page:
     Without a response it stands for the output of ``start``, where only absolute links resolve.
     """
 
-    def __init__(self, response: Response | None, config: Config, reporter: Reporter | None):
+    def __init__(
+        self,
+        response: Response | None,
+        config: Config,
+        reporter: Reporter | None = None,
+        anchors: Anchors | None = None,
+        ordinary_sites: Container[str] = (),
+    ) -> None:
         self.url = response.url if response else None
         self.config = config
         self.domains = config.domains
         self.response = weakref.ref(response) if response else lambda: None
         self._reporter = reporter
+        self._anchors = anchors
+        self._ordinary_sites = ordinary_sites
+        #: The empty and anchor-only links that wait for their request, as href and reason by URL.
+        self.links_to_itself: dict[str, list[tuple[object, str]]] = {}
         self._places_reported: set[Hashable] = set()
         # A spider that follows a redirect to http by hand must not be sent back to https.
         self._may_force_https = not (response and 300 <= response.status < 400)
         self.hrefs = Hrefs() if response and reporter and reporter.link_log else None
+
+    @cached_property
+    def base(self) -> Base:
+        if (response := self.response()) is None:
+            return Base("")
+        base = base_of(response, self._encodings[0], self.domains, self._ordinary_sites)
+        if base.stated and self._reporter and not self._is_json:
+            self._reporter.base_changed(base.address, base.stated)
+        return base
+
+    @property
+    def missing_base(self) -> MissingBase | None:
+        flag = self.base.missing_flag
+        return MissingBase(flag, host_of(self.base.address)) if flag else None
 
     @cached_property
     def resolver(self) -> Resolver:
@@ -50,6 +90,23 @@ class Page:
     def has_link(self, href: str) -> bool:
         """Whether a link attribute of the page holds this very value."""
         return href.strip(PADDING) in self._links
+
+    def mentions(self, href: str) -> bool:
+        """Whether the page has this value as a link, or anywhere in its text."""
+        text = document.text_of(self.response()) or ""
+        return self.has_link(href) or document.mentions(text, href)
+
+    def has_url(self, url: str) -> bool:
+        """Whether a URL of another scheme than the web's is from the page, and not the spider."""
+        scheme = url.partition(":")[0].lower()
+        is_base = self.base.url.startswith(f"{scheme}:")
+        return is_base or _place_of(url) in self._places_off_the_web
+
+    def leads_to_the_disk(self, url: str) -> bool:
+        """Whether *url* is a link of the page to a local file, which it has no right to."""
+        if url.startswith(WEB_PREFIXES) or not (join(url) or "").startswith("file:"):
+            return False
+        return bool(self.resolver.resolve(url)[1]) and self.has_url(url)
 
     def lookalike(self, value: str) -> Lookalike | None:
         """Say what *value* is if it is not one link, by its looks and by this page's own links."""
@@ -79,13 +136,13 @@ class Page:
     def selector(self) -> Selector:
         """For extractors, which must all see the same elements."""
         response = self.response()
-        assert isinstance(response, TextResponse)
-        return response.selector if self._own_selector is None else self._own_selector
+        assert response is not None
+        return document.selector_of(response) if self._own_selector is None else self._own_selector
 
     @cached_property
     def header_resolver(self) -> Resolver:
         """For the links in headers, on which the document has no bearing."""
-        return self._resolver("utf-8", join(self.url or ""))
+        return self._resolver("utf-8", join(self.base.address))
 
     def resolver_at(self, element: Any) -> Resolver:
         """Return the resolver for a link of this very element."""
@@ -95,7 +152,7 @@ class Page:
 
     def resolver_under(self, xml_bases: tuple[str, ...], encoding: str | None = None) -> Resolver:
         base = self.resolver.base
-        for href in () if self.domains.for_url(self.url or "").ignore_base else xml_bases:
+        for href in () if self.domains.for_url(self.base.address).ignore_base else xml_bases:
             joined = Resolver(base).join(href)
             base = joined if joined and can_be_base(joined) else base
         return self._resolver(encoding or self.resolver.codec, base)
@@ -115,13 +172,17 @@ class Page:
         """Return the URL to request for *href*, or report it as dropped and return None.
 
         A link with a *place* in the document is reported once, however many extractors meet it.
+        One that *may_be_this_page* gets a URL even if it is empty or anchor-only.
         """
         resolver = resolver or self.resolver
         if url := resolver.plain_url(href):
             return self._offered(url, href)
         url, reason = resolver.resolve(href)
-        if may_be_this_page and reason in SAME_PAGE:
-            url, reason = resolver.resolve(resolver.join(str(href)) or href)
+        if may_be_this_page and reason and reason in SAME_PAGE:
+            if own_url := self._url_of_itself(href, reason, resolver):
+                return self._offered(own_url, href)
+        elif reason == OTHER_SCHEME and place is None and self._has_a_handler(url or ""):
+            reason = None
         if url and not reason and (escaped := escape_for_request(url)):
             return self._offered(escaped, href)
         if place is None or place not in self._places_reported:
@@ -132,13 +193,36 @@ class Page:
     def verbatim_url(self, href: object, *, may_be_this_page: bool = False) -> str | None:
         """Like :meth:`request_url`, but joined as Scrapy does it, with nothing escaped."""
         url, reason = self.resolver.resolve(href, to_fetch=False)
-        if not reason or (may_be_this_page and reason in SAME_PAGE and self.url):
+        is_this_page = may_be_this_page and reason in SAME_PAGE and self.url
+        if not reason or is_this_page or self._has_a_handler(url or ""):
             try:
-                return urljoin(self._declared_base or self.url or "", str(href).strip(PADDING))
+                return urljoin(self.base.url, str(href).strip(PADDING))
             except ValueError:
                 pass
         self.drop(href, url, reason or MALFORMED)
         return None
+
+    def item_url(self, href: str) -> str | None:
+        """Return the URL for a relative link in an item, or None if it leads to no document."""
+        url, reason = self.resolver_for(href).resolve(href, to_fetch=False)
+        return None if reason else url
+
+    def drops_as_a_repeat(self, request: Request) -> bool:
+        """Drop *request* if it is for an empty or anchor-only link, and would bring nothing new."""
+        response, links = self.response(), self.links_to_itself.get(request.url)
+        if not (links and self._anchors and response):
+            return False
+        href, reason = links[-1]
+        if not self._anchors.brings_nothing(request, response):
+            is_route = str(href).lstrip().startswith(HASH_ROUTES)
+            if is_route and self._reporter and not self._anchors.tells_apart(request, response):
+                self._reporter.route(self.url, str(href))
+            return False
+        links.pop()
+        if self.hrefs:
+            self.hrefs.use(request.url)
+        self.drop(href, request.url, reason)
+        return True
 
     def join(self, href: object) -> str:
         """Return a string that leads where a browser goes: the href itself if it is malformed."""
@@ -147,7 +231,7 @@ class Page:
         url = self.resolver_for(href).join(href or "")
         if url is None:
             return href or self.url or ""
-        url = as_scrapy_joins(self._declared_base or self.url or "", href or "", url)
+        url = as_scrapy_joins(self.base.url, href or "", url)
         if self.hrefs:
             self.hrefs.note(escape_for_request(url) or url, href)
         return url
@@ -169,14 +253,10 @@ class Page:
         return document.encodings(self.response())
 
     @cached_property
-    def _declared_base(self) -> str | None:
-        response = self.response()
-        if response is None or self.domains.for_url(response.url).ignore_base:
-            return None
-        base = document.declared_base(response, self._encodings[0])
-        if base and self._reporter:
-            self._reporter.base_changed(response.url, base)
-        return base
+    def _places_off_the_web(self) -> frozenset[str]:
+        text = (document.text_of(self.response()) or "").replace("\\/", "/")
+        urls = map(self.resolver.join, {*self._links, *_URL_OF_ANOTHER_SCHEME.findall(text)})
+        return frozenset(_place_of(url) for url in urls if url and not url.startswith(WEB_PREFIXES))
 
     @cached_property
     def _links(self) -> frozenset[str]:
@@ -194,13 +274,41 @@ class Page:
     def _own_selector(self) -> Selector | None:
         """Never the response's selector, which would keep the response alive."""
         response = self.response()
-        assert isinstance(response, TextResponse)
+        assert response is not None
         whole = document.whole_document(response)
-        return None if whole is response.selector else whole
+        return None if whole is getattr(response, "selector", None) else whole
 
     @cached_property
     def _has_xml_base(self) -> bool:
         return "xml:base" in getattr(self.response(), "text", "")
+
+    def _url_of_itself(self, href: object, reason: str, resolver: Resolver) -> str | None:
+        """Return the URL for an empty or anchor-only *href*. Its request is judged later."""
+        response = self.response()
+        if self._anchors is None or response is None:
+            return None
+        # The base that a flag gives JSON is another page, and "" is no link to that.
+        base = self.base.address if self._is_json else resolver.base
+        url, failure = resolver.resolve(join(str(href), base))
+        escaped = None if failure or not url else escape_for_request(url)
+        # Under a <base> it is another page, to which an ordinary link must still lead.
+        if escaped and self.base.stated and url in self._urls_of_ordinary_links:
+            return None
+        if escaped:
+            self.links_to_itself.setdefault(escaped, []).append((href, reason))
+        return escaped
+
+    @cached_property
+    def _urls_of_ordinary_links(self) -> frozenset[str | None]:
+        return frozenset(self.resolver.resolve(href)[0] for href in self._links)
+
+    @cached_property
+    def _is_json(self) -> bool:
+        response = self.response()
+        return response is not None and document.is_json(response)
+
+    def _has_a_handler(self, url: str) -> bool:
+        return url.partition(":")[0] in self.config.handled_schemes
 
     def _offered(self, url: str, href: object) -> str:
         if self.hrefs:
@@ -221,10 +329,15 @@ class Page:
 
     def _resolver(self, encoding: str, base: str | None = None) -> Resolver:
         return Resolver(
-            self.url,
-            base=base or self._declared_base,
+            self.base.address or None,
+            base=base or self.base.stated,
             encoding=encoding,
             schemes=self.config.schemes,
             domains=self.domains,
             may_force_https=self._may_force_https,
         )
+
+
+def _place_of(url: str) -> str:
+    """Return what is left of *url* however it is spelled, and whatever query is added to it."""
+    return unquote(re.split("[?#]", join(url) or url)[0])

@@ -4,19 +4,30 @@ from functools import cache, partial
 from weakref import WeakKeyDictionary
 
 from scrapy import Request
+from scrapy.crawler import Crawler
 from scrapy.http import Response
 
 from ..report.reporter import Reporter
-from ..runtime.meta import is_opted_out
+from ..runtime.meta import ORDINARY_SITE, is_opted_out
+from ..runtime.recent import RecentSet
 from ..settings import Config
+from ..urls.wrapping import site_of
+from .anchors import Anchors
+from .base import is_ordinary_page
 from .page import Page
 from .response import equipped_class
 
+_MAX_SITES = 100_000
+
 
 class Pages:
-    def __init__(self, config: Config, reporter: Reporter) -> None:
+    """Has the :class:`Page` of each response, for as long as that lives."""
+
+    def __init__(self, crawler: Crawler, config: Config, reporter: Reporter) -> None:
         self._config = config
         self._reporter = reporter
+        self._anchors = Anchors(crawler)
+        self._ordinary_sites = RecentSet(_MAX_SITES)
         self._equipped_class = cache(partial(equipped_class, page_lookup=self.of))
         self._last = self._no_page = Page(None, config, reporter)
         self._pages: WeakKeyDictionary[Response, Page] = WeakKeyDictionary()
@@ -27,6 +38,19 @@ class Pages:
             base: type = getattr(response, "_linknorm_base", type(response))
             response.__class__ = self._equipped_class(base)
 
+    def receive(self, response: Response) -> None:
+        """Take in a response on its way to a callback."""
+        # Another component may have put a response of its own in the downloader's place.
+        self.equip(response, response.request)
+        site = site_of(response.url)
+        if site not in self._ordinary_sites and is_ordinary_page(response):
+            self._ordinary_sites.add(site)
+
+    def vouch_for(self, request: Request) -> None:
+        """Note on a request that holds a URL that its own site is no service, if that is known."""
+        if (site := site_of(request.url)) in self._ordinary_sites:
+            request.meta[ORDINARY_SITE] = site
+
     def of(self, response: Response | None) -> Page:
         """Built on first use, since robots.txt and media never need one."""
         if response is None:
@@ -34,6 +58,8 @@ class Pages:
         # Each link of a page asks, and this is quicker than the table.
         if self._last.response() is not response:
             if (page := self._pages.get(response)) is None:
-                page = self._pages[response] = Page(response, self._config, self._reporter)
+                page = self._pages[response] = Page(
+                    response, self._config, self._reporter, self._anchors, self._ordinary_sites
+                )
             self._last = page
         return self._last

@@ -13,7 +13,7 @@ from scrapy import Request
 from scrapy.http import Response, TextResponse
 from scrapy.link import Link
 
-from ..observe.facts import carries_an_item, is_deliberate
+from ..observe.facts import carries_an_item
 from ..request import PLACEHOLDER, RawHref
 from ..runtime.meta import Exemption, exemption, is_opted_out
 from ..runtime.requests import request_for_escaped
@@ -38,7 +38,7 @@ def equipped_page(response: Response) -> Page | None:
 
 def page_of(response: Response) -> Page:
     """Return the page of any response, with default settings if no crawl has equipped it."""
-    return equipped_page(response) or Page(response, Config(), None)
+    return equipped_page(response) or Page(response, Config())
 
 
 def equipped_class(base: type[Response], page_lookup: Callable[[Response], Page]) -> type[Response]:
@@ -90,14 +90,13 @@ def _follow(
     # request_url() would find the same, three calls further down.
     target = None if exempt or page.hrefs else page.resolver.plain_url(href)
     if target is None:
-        deliberate = href is not _NO_HREF and is_deliberate(method, body, dont_filter)
         if exempt is Exemption.OPTED_OUT:
             target = self._linknorm_base.urljoin(self, href)
         elif exempt:
-            target = page.verbatim_url(href, may_be_this_page=deliberate)
+            target = page.verbatim_url(href, may_be_this_page=href is not _NO_HREF)
         else:
             resolver = _resolver(self, page, href, encoding)
-            target = page.request_url(href, resolver, may_be_this_page=deliberate)
+            target = page.request_url(href, resolver, may_be_this_page=href is not _NO_HREF)
     make: Callable[..., Request] = Request if exempt else request_for_escaped
     request = make(
         target or PLACEHOLDER,
@@ -131,12 +130,8 @@ def _follow_by_own_method(self: Any, url: object, *args: Any, **kwargs: Any) -> 
     if not is_opted_out(kwargs.get("meta")):
         page = page_of(self)
         href = _href(url, page)
-        asked = (kwargs.get("method", "GET"), kwargs.get("body"), kwargs.get("dont_filter", False))
-        url = page.request_url(
-            href,
-            _resolver(self, page, href, kwargs.get("encoding")),
-            may_be_this_page=href is not _NO_HREF and is_deliberate(*asked),
-        )
+        resolver = _resolver(self, page, href, kwargs.get("encoding"))
+        url = page.request_url(href, resolver, may_be_this_page=href is not _NO_HREF)
     if url is None:
         return Request(PLACEHOLDER)
     return self._linknorm_base.follow(self, url, *args, **kwargs)
@@ -151,7 +146,8 @@ def _follow_all(self: Any, urls: Any = None, *args: Any, **kwargs: Any) -> Itera
         # One missing href must not end the rest, as follow(None) would.
         urls = (_NO_HREF if url is None else url for url in urls)
     requests = self._linknorm_base.follow_all(self, urls, *args, **kwargs)
-    return (request for request in requests if request.url != PLACEHOLDER)
+    is_repeat = page_of(self).drops_as_a_repeat
+    return (one for one in requests if one.url != PLACEHOLDER and not is_repeat(one))
 
 
 def _elements(response: Any, urls: Any, options: dict[str, Any]) -> list[Selector] | None:

@@ -1,5 +1,6 @@
 """Stats, log messages and signals: what became of each link."""
 
+import json
 import logging
 from collections import Counter
 
@@ -33,6 +34,19 @@ _REMEDIES = {
     Lookalike.SRCSET: "Yield its URLs without their sizes to have them resolved",
     Lookalike.PLACEHOLDER: "Fill it in, or render the page, to get the link",
 }
+_HOW_TO_STATE_A_BASE = {
+    "json_base_url": (
+        "It is from JSON, which does not say what its links are relative to. To have them "
+        'resolved, set LINKNORM_DOMAINS = {%(host)s: {"json_base_url": "https://..."}} to the URL '
+        'of the page that shows this data, or to "" for the URL of the JSON itself.'
+    ),
+    "page_url_param": (
+        "Its request holds a URL of another site, as those to a proxy service do, so the page's "
+        "address is not known. To have its links resolved, set LINKNORM_DOMAINS = {%(host)s: "
+        '{"page_url_param": "url"}} to the parameter with that address, or to "" if the host is '
+        "no such service."
+    ),
+}
 
 
 class Reporter:
@@ -65,8 +79,8 @@ class Reporter:
         if field:
             self._warn_of_removal(field, href)
         elif reason == resolving.ANCHOR_ONLY:
-            self._warn_of_route(source, str(href))
-        elif reason in _UNRESOLVABLE:
+            self.route(source, str(href))
+        elif reason in _UNRESOLVABLE or source is None:
             self._log_unresolvable(base, href, reason)
         elif reason == resolving.SEGMENT_REPEATS and self.is_new(reason, host_of(url or "")):
             self.log(
@@ -211,10 +225,31 @@ class Reporter:
         if self.is_new("origin", field, limit=100):
             self.log(
                 logging.WARNING,
-                "Item field %s keeps the relative link %s: a request carried it here, and its page "
-                "is not known for sure. Call response.urljoin() where you scrape it.",
+                "Item field %s keeps the relative link %s: the callback has had data from several "
+                "pages, and the link's own is not known for sure. Call urljoin() of the response "
+                "that you scrape it from.",
                 quoted(field),
                 quoted(value),
+            )
+
+    def base_unknown(self, flag: str, host: str, field: str, value: str) -> None:
+        self.count("linknorm/item_links_unresolved")
+        if self.is_new(flag, host):
+            self.log(
+                logging.WARNING,
+                "Item field %s keeps the relative link %s. %s Later links from this host are only "
+                "counted.",
+                quoted(field),
+                quoted(value),
+                _HOW_TO_STATE_A_BASE[flag] % {"host": json.dumps(host or "*")},
+            )
+
+    def unknown_scheme(self, url: str) -> None:
+        if self.is_new("scheme", url.partition(":")[0], limit=_MAX_UNRESOLVABLE_WARNINGS):
+            self.log(
+                logging.WARNING,
+                "Dropped the request for %s: Scrapy has no download handler for its scheme.",
+                quoted(url),
             )
 
     def carrier_dropped(self, source: str | None, href: object) -> None:
@@ -321,12 +356,12 @@ class Reporter:
                 quoted(field),
             )
 
-    def _warn_of_route(self, source: str | None, href: str) -> None:
+    def route(self, source: str | None, href: str) -> None:
         if href.lstrip().startswith(resolving.HASH_ROUTES) and self.is_new("route", ""):
             self.log(
                 logging.WARNING,
-                "Dropped the link %s on %s, which looks like a route of a single-page application. "
-                "To follow such links, set the keep_fragments flag. Later ones are only counted.",
+                "The link %s on %s looks like a route of a single-page application, but counts as "
+                "the page that it is on. To follow each such link, set the keep_fragments flag.",
                 quoted(href),
                 quoted(source),
             )

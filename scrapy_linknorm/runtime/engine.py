@@ -5,7 +5,7 @@ A crawl stops at start-up without those that :func:`check_engine` names. Without
 """
 
 import asyncio
-from collections.abc import Container
+from collections.abc import Callable, Container
 from operator import attrgetter
 from typing import Any, TypeVar
 
@@ -116,6 +116,36 @@ async def download(crawler: Crawler, request: Request) -> Response:
     if hasattr(crawler.engine, "download_async"):  # since 2.14
         return await crawler.engine.download_async(request)
     return await maybe_deferred_to_future(crawler.engine.download(request))
+
+
+def watch_inline_downloads(
+    crawler: Crawler, began: Callable[[], Callable[[Response], None] | None]
+) -> None:
+    """Call *began* as any code asks the engine for a download, and its result with the response."""
+    engine: Any = crawler.engine
+
+    def download_async(request: Request) -> Any:
+        # Not within the coroutine, which another task may run.
+        tell = began()
+
+        async def answer() -> Response:
+            return _told(await original(request), tell)
+
+        return answer()
+
+    def download(request: Request) -> Any:
+        return original(request).addCallback(_told, began())
+
+    # Since 2.14 the engine has both, and one calls the other.
+    wrapper = download_async if hasattr(engine, "download_async") else download
+    original = getattr(engine, wrapper.__name__)
+    setattr(engine, wrapper.__name__, wrapper)
+
+
+def _told(response: Response, tell: Callable[[Response], None] | None) -> Response:
+    if tell:
+        tell(response)
+    return response
 
 
 async def let_others_run() -> None:

@@ -11,6 +11,10 @@ from scrapy import Request
 
 #: The URL of each relative link that the request carries.
 CARRIED = "linknorm_carried"
+#: Says that some of what it carries is from a page whose base is not known, as [flag, host].
+NO_BASE = "linknorm_no_base"
+#: On a request that holds another site's URL: its own site, of which the crawl has had a page.
+ORDINARY_SITE = "linknorm_ordinary_site"
 #: What the plugin changed in the items that the request carries, as [field, old, new, kind].
 CHANGED = "linknorm_changed"
 #: The records that depend on how this request ends, as [key in hex, number of hops before].
@@ -56,6 +60,8 @@ _BY_HAND = "linknorm_hops"
 _OF_ONE_REQUEST = frozenset(
     {
         CARRIED,
+        NO_BASE,
+        ORDINARY_SITE,
         CHANGED,
         AWAITED,
         LINK,

@@ -7,7 +7,7 @@ from functools import cached_property, lru_cache
 from hashlib import sha256
 from typing import Any
 
-from .flags import NO_FLAGS, SKIPPING_FLAGS, Flags, checked_flags
+from .flags import FLAGS_OUTSIDE_KEYS, NO_FLAGS, Flags, checked_flags
 from .whatwg import host_of, join
 
 EVERY_DOMAIN = "*"
@@ -61,7 +61,7 @@ class Domains:
         """A digest that is stored with aliases, to notice when the flags have changed."""
         entries = {}
         for domain, flags in self.entries.items():
-            if of_keys := {name: flags[name] for name in flags if name not in SKIPPING_FLAGS}:
+            if of_keys := {name: flags[name] for name in flags if name not in FLAGS_OUTSIDE_KEYS}:
                 entries[domain] = of_keys
         return sha256(json.dumps(entries, sort_keys=True).encode()).hexdigest()[:16]
 

@@ -60,6 +60,10 @@ class Flags:
     ignore_base: bool = _flag("resolving")
     max_segment_repeats: int = _flag("resolving", values.count, 0)
 
+    #: For these two, "" is a value, and None leaves the base to be found out.
+    json_base_url: str | None = _flag("base", values.base_url, None)
+    page_url_param: str | None = _flag("base", values.parameter, None)
+
     never_prune: tuple[str, ...] = _flag("skipping", values.names, ())
     #: None leaves it to the setting.
     recrawl_after: float | None = _flag("skipping", values.seconds, None, if_false=0.0)
@@ -84,8 +88,9 @@ def _of_kind(kind: str) -> tuple[str, ...]:
 #: The id of each.
 MERGING_FLAGS: dict[str, int] = {name: _TABLE[name].metadata["id"] for name in _of_kind("merging")}
 SPLITTING_FLAGS = _of_kind("splitting")
-RESOLVING_FLAGS = _of_kind("resolving")
-SKIPPING_FLAGS = _of_kind("skipping")
+RESOLVING_FLAGS = _of_kind("resolving") + _of_kind("base")
+#: What is stored under other values of these stays valid.
+FLAGS_OUTSIDE_KEYS = _of_kind("skipping") + _of_kind("base")
 NO_FLAGS = Flags()
 
 

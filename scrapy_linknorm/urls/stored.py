@@ -29,6 +29,11 @@ _GENERIC_TLDS = frozenset(
 )
 # Two letters are a country's domain, unless they are a common file extension.
 _SHORT_EXTENSIONS = frozenset("js md py sh gz xz ps ts rb rs cc do go so db".split())
+_WORD = re.compile("[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
+_CONTACT_FIELDS = {
+    "mailto": re.compile("[a-z]*mail(?:s|to|address)?"),
+    "tel": re.compile("[a-z]*(?:phone|fon)(?:s|number)?|tels?|mobile|cell|call|fax|hotline"),
+}
 
 
 class Kind(Enum):
@@ -65,6 +70,18 @@ def kind_of(value: str) -> Kind:
     if is_word or is_prose or is_number or _ADDRESS.match(text) or _CODE.search(text):
         return Kind.NO_LINK
     return Kind.RELATIVE
+
+
+def is_contact_for(value: str, *names: str) -> bool:
+    """Whether *value* is an address or a telephone number in a field that is named for one.
+
+    >>> [is_contact_for("mailto:a@example.com", name) for name in ("emailLink", "link")]
+    [True, False]
+    """
+    scheme, _, rest = value.strip(PADDING).partition(":")
+    fitting = _CONTACT_FIELDS.get(scheme.lower())
+    words = (word.lower() for name in names for word in _WORD.findall(name))
+    return bool(fitting and rest and any(map(fitting.fullmatch, words)))
 
 
 def lacks_scheme(href: str) -> bool:

@@ -8,8 +8,11 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
+from .whatwg import WEB_PREFIXES, join
+
 _PARAM = re.compile(r"[^&=#]+=[^&#]*")
 _FOLDER = re.compile(r"/(?:[^?#*]*/)?")
+_BASE_URL = re.compile(r"https?://|[/?]|\.\.?(?:/|\Z)|[\w-]+/|\Z")
 _SCOPE = re.compile(r"(?=.)(?:/[^?#*]*\*?)?(?:\?[^#]+)?")
 
 
@@ -29,6 +32,22 @@ def seconds(value: Any) -> float:
     if type(value) not in (int, float) or not value >= 0:
         raise _expected("a number of seconds, 0 or more", value)
     return float(value)
+
+
+def parameter(value: object) -> str:
+    if not isinstance(value, str) or re.search(r"[?&=#\s]", value):
+        raise _expected("the name of a parameter, like 'url', or '' for none", value)
+    return value
+
+
+def base_url(value: object) -> str:
+    # "shop.example.com/" would pass for a relative path.
+    if not (isinstance(value, str) and _BASE_URL.match(value)) or not (
+        join(value, "https://host/") or ""
+    ).startswith(WEB_PREFIXES):
+        example = "a URL like 'https://example.com/', a path like '/' or '../', or ''"
+        raise _expected(f"{example} for the response's own URL", value)
+    return value
 
 
 def names(value: object) -> tuple[str, ...]:

@@ -32,12 +32,14 @@ from ..observe.queueing import Queueing
 from ..observe.visits import Visits
 from ..output.breakage import Breakage
 from ..output.carried import CarriedItems
+from ..output.inline import InlineDownloads
 from ..output.items import Items
 from ..output.lenient import Leniency
 from ..output.offsite import AllowedDomains
 from ..output.origins import Origins
 from ..output.reloads import Reloads
 from ..output.requests import Requests
+from ..output.twins import Twins
 from ..pages.registry import Pages
 from ..report.linklog import LinkLog
 from ..report.reporter import Reporter
@@ -79,13 +81,17 @@ class Parts:
         path = config.link_log
         link_log = LinkLog(path, crawler, config.domains, self._queueing) if path else None
         self.reporter = reporter = Reporter(crawler, config, link_log)
-        self.pages = pages = Pages(config, reporter)
-        self.origins = origins = Origins(config, pages)
+        self.pages = pages = Pages(crawler, config, reporter)
+        self._inline = InlineDownloads(pages)
+        self.origins = origins = Origins(config, pages, self._inline)
+        self.twins = twins = Twins(crawler)
         self.breakage = breakage = Breakage(crawler, config, reporter)
-        self.items = Items(config, reporter, pages, origins, breakage)
+        self.items = Items(crawler, config, reporter, pages, origins, breakage, twins)
         carried = CarriedItems(crawler, pages, self.items)
-        self.requests = Requests(crawler, config, reporter, pages, origins, breakage, carried)
-        self.leniency = Leniency(crawler, pages)
+        self.requests = Requests(
+            crawler, config, reporter, pages, origins, breakage, carried, twins
+        )
+        self.leniency = Leniency(crawler, pages, config.lenient_requests)
         self.reloads = Reloads(crawler, reporter)
         #: None where nothing watches the crawl or skips its requests.
         self.gate: Gate | None = None
@@ -148,8 +154,8 @@ class Parts:
 
     def patch(self) -> None:
         # Without the spider middleware, nothing would resolve the hrefs that Request keeps.
-        if self.config.lenient_requests and "spider middleware" in self.roles:
-            self._patches.enter_context(self.leniency.patch())
+        if "spider middleware" in self.roles:
+            self._patches.enter_context(self.leniency.turned_on())
         if self.config.wraps_extractor:
             self._patches.enter_context(EXTRACTOR_PATCH.in_place())
 
@@ -185,6 +191,7 @@ class Parts:
         for warning in idle_settings(self.roles, self.config, self.crawler.settings):
             self.reporter.log(logging.WARNING, "%s.", warning)
         self.patch()
+        self._inline.watch(self.crawler)
         if "downloader middleware" in self.roles:
             AllowedDomains(self.reporter).mend(self.crawler)
         return self._begin_run() if self._is_checked else None

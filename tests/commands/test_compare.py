@@ -13,6 +13,7 @@ import pytest
 from ..support.cases import ROOT, needs_start_up_errors
 from ..support.changing import in_turn
 from ..support.commands import EXAMPLE, scrapy
+from ..support.crawling import flags
 from ..support.ports import free_port
 from ..support.server import HANG_UP, Reply, links, redirect
 from ..support.settings import IN_STEP
@@ -498,7 +499,61 @@ def test_rule_that_gets_the_start_page_by_an_anchor(project):
             start_urls = [URL + "/"]
             rules = [Rule(callback=lambda response: {"path": response.url})]
     """)
-    assert "parse_start_url" in project.compare(status=1).verdict
+    assert row(project.compare(), "items") == [2, 2]
+
+
+JOINING = """
+class Own(Base):
+    name = "own"
+    def parse(self, response):
+        yield {"page": response.urljoin("a//b"), "link": "http://shop.example/?b=1&a=2"}
+        item = {"image_urls": ["1.jpg", "#"], "url": "1"}
+        yield Request(URL + "/a", self.finish, cb_kwargs={"item": item})
+    def finish(self, response, item):
+        photos = [urljoin("https://cdn.example/", url) for url in item.pop("image_urls")]
+        yield item | {"photos": photos[:1], "token": f"https://a.example/?{uuid.uuid4()}"}
+from urllib.parse import urljoin
+"""
+SOUND = JOINING.replace("a//b", "a").replace("1.jpg", "https://cdn.example/1.jpg")
+
+
+@pytest.mark.parametrize(
+    ("spider", "settings", "remedy", "mended"),
+    [
+        (
+            JOINING.replace("a//b", "a"),
+            {},
+            'Set LINKNORM_ITEM_FIELDS_EXCLUDE = ["image_urls"],',
+            {"LINKNORM_ITEM_FIELDS_EXCLUDE": ["image_urls"]},
+        ),
+        (
+            SOUND,
+            {"LINKNORM_ITEM_CANONICAL": True},
+            'Set LINKNORM_ITEM_FIELDS_EXCLUDE = ["link"],',
+            {"LINKNORM_ITEM_CANONICAL": True, "LINKNORM_ITEM_FIELDS_EXCLUDE": ["link"]},
+        ),
+        (SOUND, flags("shop.example", force_https=True), "Take the flag force_https out", {}),
+    ],
+    ids=["own base", "canonical", "force_https"],
+)
+def test_absolute_url_that_differs_is_a_loss(project, spider, settings, remedy, mended):
+    project.set_up(spider, **settings)
+    verdict = project.compare(status=1).verdict
+    assert "items lose 1 absolute URL" in verdict and remedy in verdict
+    project.set_up(spider, **mended)
+    project.compare()
+
+
+def test_url_that_is_joined_otherwise_is_a_loss_until_its_page_opts_out(project):
+    spider = SOUND.replace('urljoin("a")', 'urljoin("a//b")')
+    project.set_up(spider)
+    done = project.compare(status=1)
+    assert "'page': '/a/b' -> '/a//b'" in done.stdout and '"linknorm": False' in done.verdict
+    opted_out = "Request(URL, meta={'linknorm': False})"
+    start = f"    async def start(self): yield {opted_out}\n"
+    start += f"    def start_requests(self): yield {opted_out}\n"
+    project.set_up(spider.replace("    def parse", f"{start}    def parse"))
+    project.compare()
 
 
 def test_second_crawl_has_the_plugins_redirects(project):

@@ -424,3 +424,16 @@ def test_separator_splits_no_single_link_and_no_entry_of_a_list(resolve):
     content = json.dumps({"urls": [f"{EX}/a.jpg b.jpg"], "url": "@/f/Annual Report.pdf"}) + "\n"
     done = resolve("in.jsonl", content.replace("@", ""), "--base", EX, "--list-separator", " ")
     assert done[1] == content.replace("@", EX).replace("l R", "l%20R")
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("a.jsonl", '{"titles": ["A", "B"], "urls": ["#", "@/b"], "tel_link": "tel:1"}\n'),
+        ("a.csv", 'titles,urls,tel_link\n"A,B","#,@/b",tel:1\n'),
+    ],
+)
+def test_parallel_lists_and_contact_fields_are_treated_as_in_a_crawl(tmp_path, name, text):
+    (tmp_path / name).write_text(text.replace("@", ""))
+    done = scrapy("linknorm", "resolve", name, "--base", EX, cwd=tmp_path)
+    assert done.stdout == text.replace("@", EX).replace('"#"', "null").replace("#", "")

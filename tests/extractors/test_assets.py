@@ -3,7 +3,7 @@ import tinycss2
 from hypothesis import given
 from scrapy.http import HtmlResponse, Response, TextResponse
 
-from scrapy_linknorm import AssetExtractor
+from scrapy_linknorm import AssetExtractor, LinkExtractor
 from scrapy_linknorm.extractors.assets import srcset_urls
 from scrapy_linknorm.extractors.css import css_urls
 
@@ -107,3 +107,19 @@ def test_image_set():
 def test_stray_byte_does_not_change_the_encoding_of_a_stylesheet():
     body = b"/* \xff */" + "a { background: url(café.png) }".encode()
     assert assets(TextResponse(f"{EX}/a.css", body=body)) == ["/caf%C3%A9.png"]
+
+
+def test_only_meta_elements_that_name_a_file_are_assets():
+    body = """<meta name="viewport" content="width=device-width"><meta charset="utf-8">
+    <meta property="og:image" content="/og.png"><meta property="og:image:alt" content="a.png">
+    <meta property="og:url" content="/"><meta name="twitter:image" content="/card.png">"""
+    assert assets(HtmlResponse(EX, body=body.encode())) == ["/og.png", "/card.png"]
+
+
+@pytest.mark.parametrize("unclosed", ['<iframe src="/t">', "<STYLE>", "<textarea>", "<!--"])
+def test_noscript_ends_whatever_is_open_within_it(unclosed):
+    script = '<script>document.write("<noscript><iframe>")</script>'
+    body = f'{script}<noscript><img src="/1">{unclosed}</noscript><img src="/2"><a href="/3">'
+    response = HtmlResponse(EX, body=body.encode())
+    assert assets(response) == ["/1", "/2"]
+    assert [link.url for link in LinkExtractor().extract_links(response)] == [f"{EX}/3"]

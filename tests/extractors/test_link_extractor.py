@@ -11,7 +11,6 @@ from scrapy.http import HtmlResponse, XmlResponse
 from scrapy.spiders import CrawlSpider, Rule
 
 from scrapy_linknorm import LinkExtractor, resolve_link
-from scrapy_linknorm.request import PLACEHOLDER
 from scrapy_linknorm.urls.escaping import escape_for_request
 
 from ..support import cases
@@ -55,13 +54,11 @@ def test_equals_the_plain_resolver_on_any_link(hrefs):
 def test_links_lead_where_chromium_goes(crawl, page, cls):
     def parse(response):
         found = cls(unique=False, deny_extensions=[]).extract_links(response)
-        yield {"found": [response.follow(link).url for link in found]}
+        yield {"found": [request.url for request in response.follow_all(found)]}
 
     result = crawl(once(parse), lambda url: cases.browser_reply(page), start_urls=[page["url"]])
     expected = list(filter(None, map(cases.browser_target, page["links"])))
-    assert [
-        url for url in result.items[0]["found"] if cases.KEEPS_IPV6 or url != PLACEHOLDER
-    ] == expected
+    assert result.items == [{"found": expected}]
 
 
 def test_process_value_can_rescue_a_script():

@@ -11,7 +11,7 @@ from scrapy_linknorm.extractors.sitemap_formats import read_sitemap
 from scrapy_linknorm.pages import entities
 
 from ..support.crawling import EX
-from ..support.server import Reply, redirect
+from ..support.server import NOT_FOUND, Reply, redirect
 
 
 def sitemap(*locations, root="urlset", entry="url"):
@@ -200,3 +200,13 @@ def test_large_xml_sitemap_is_read_as_it_is_needed(monkeypatch):
 def test_sitemap_that_cannot_be_read_to_its_end_says_so(crawl):
     paths, result = asked_for(crawl, sitemap("/1", "/1" + "</b>" * 200, "/2").body)
     assert paths == ["/1"] and "too broken" in result.logged("WARNING", "sitemap")[0]
+
+
+@pytest.mark.parametrize(
+    "robots", [Reply("User-agent: *", content_type="text/plain"), NOT_FOUND, redirect("/")]
+)
+def test_usual_place_is_tried_if_robots_txt_names_no_sitemap(crawl, robots):
+    site = {f"{EX}/robots.txt": robots, f"{EX}/sitemap.xml": sitemap("/1")}
+    result = crawl(Spider, site, sitemap_urls=[f"{EX}/robots.txt"])
+    (warning,) = result.logged("WARNING", "sitemap")
+    assert result.pages == ["/1"] and "/sitemap.xml' is tried" in warning

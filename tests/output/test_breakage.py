@@ -1,16 +1,12 @@
 """Code that trips over a changed item gets one warning, which says how to undo the change."""
 
-import re
-
 import pytest
 from scrapy import Request
 from scrapy.exceptions import DropItem
 from scrapy.pipelines.files import FilesPipeline
 
-from ..support.cases import ROOT
 from ..support.commands import scrapy
-from ..support.crawling import EX, PLAIN, Start, once
-from ..support.server import Reply
+from ..support.crawling import EX, once
 
 EXCLUDE = 'LINKNORM_ITEM_FIELDS_EXCLUDE = ["image_url"]'
 
@@ -105,12 +101,3 @@ def test_junk_is_kept_on_request(crawl, tmp_path):
     options = ["--base", EX, "-s", "LINKNORM_ITEM_KEEP_JUNK=1"]
     done = scrapy("linknorm", "resolve", "-", *options, cwd=tmp_path, stdin=b'{"url": "#"}\n')
     assert done.stdout == '{"url": "#"}\n'
-
-
-def test_recipe_for_raw_api_data(crawl):
-    manual = (ROOT / "docs/item-links.md").read_text().partition("## Archiving")[2]
-    names = {}
-    exec(re.search("```python(.*?)```", manual, re.S)[1], names)
-    spider = type("Api", (names["ApiSpider"], Start), {})
-    site = {f"{EX}/": Reply('{"url": "/a", "next_link": ""}', content_type="application/json")}
-    assert crawl(spider, site).items == crawl(spider, site, PLAIN).items != []

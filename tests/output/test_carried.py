@@ -128,7 +128,7 @@ def test_request_that_is_kept_for_later(crawl):
 
 
 @pytest.mark.parametrize(
-    "build", [lambda r, **k: r.follow("#", **k), lambda r, **k: Request("#", **k)]
+    "build", [lambda r, **k: r.follow("tel:1", **k), lambda r, **k: Request("tel:1", **k)]
 )
 def test_dropping_a_request_with_an_item_is_warned_of_once(crawl, build):
     def parse(response):

@@ -7,6 +7,7 @@ import pytest
 import scrapy
 from itemadapter import ItemAdapter
 from scrapy.http import HtmlResponse
+from scrapy.pipelines.files import FilesPipeline
 
 from scrapy_linknorm import callback_output
 
@@ -84,6 +85,10 @@ def test_items_that_hold_themselves_or_nest_without_end(crawl):
         ({}, {"url": f"{EX}/shop/a?b=1&a=2#c"}),
         ({"LINKNORM_ITEM_CANONICAL": "1"}, {"url": f"{EX}/shop/a?a=2&b=1"}),
         ({"LINKNORM_ITEM_FIELDS": "pho*"}, {"photo": f"{EX}/shop/p"}),
+        (
+            {"LINKNORM_ITEM_FIELDS_EXTRA": ["photo"]},
+            {"url": f"{EX}/shop/a?b=1&a=2#c", "photo": f"{EX}/shop/p"},
+        ),
         ({"LINKNORM_ITEM_FIELDS": []}, {}),
         ({"LINKNORM_ITEM_FIELDS_EXCLUDE": ["url"]}, {}),
     ],
@@ -239,3 +244,54 @@ def test_none_keeps_its_place_in_a_list_that_changes():
     response = HtmlResponse(f"{EX}/")
     (item,) = callback_output(lambda _: [{"urls": [None, "tel:1", "/a"]}], response)
     assert item == {"urls": [None, f"{EX}/a"]}
+
+
+def through_the_plugin(item):
+    return callback_output(lambda _: item, HtmlResponse(f"{EX}/"))[0]
+
+
+@pytest.mark.parametrize(
+    ("beside", "kept"),
+    [({"titles": ["A", "B"]}, [None]), ({"titles": ["A"]}, []), ({"title": "AB"}, [])],
+)
+def test_junk_keeps_its_place_beside_a_list_of_the_same_length(beside, kept):
+    assert through_the_plugin(beside | {"urls": ["#", "a"]})["urls"] == [*kept, f"{EX}/a"]
+
+
+class Photos(FilesPipeline):
+    def get_media_requests(self, item, info):
+        return [scrapy.Request(url) for url in item["photo_urls"]]
+
+
+@pytest.mark.parametrize(("pipeline", "name"), [(FilesPipeline, "file"), (Photos, "photo")])
+def test_media_pipeline_gets_no_none_and_no_local_file(crawl, tmp_path, pipeline, name):
+    secret = tmp_path / "secret.txt"
+    secret.write_text("secret")
+    hrefs = ["a.pdf", "#", secret.as_uri()]
+    item = {f"{name}_urls": hrefs, "titles": list("ABC"), "links": ["#", "b", "c"]}
+    settings = {"ITEM_PIPELINES": {pipeline: 1}, "FILES_STORE": str(tmp_path / "files")}
+    (found,) = crawl(once(lambda response: [item]), {f"{EX}/": links(*hrefs)}, settings).items
+    assert [file["url"] for file in found["files"]] == [f"{EX}/a.pdf"]
+    assert found["links"][0] is None
+
+
+def test_base_on_the_disk_makes_no_file_url():
+    response = HtmlResponse(EX, body=b'<base href="file:///etc/">')
+    assert callback_output(lambda _: {"url": "a.txt"}, response) == [{"url": "a.txt"}]
+
+
+@pytest.mark.parametrize(
+    ("item", "is_kept"),
+    [
+        ({"email_link": "mailto:a@example.com"}, True),
+        ({"sellerEMailUrls": ["MAILTO:a@example.com"]}, True),
+        ({"phone_href": "tel:1"}, True),
+        ({"telephone": {"href": "tel:1"}}, True),
+        ({"email_link": "#"}, False),
+        ({"email_link": "mailto:"}, False),
+        ({"phone_link": "mailto:a@example.com"}, False),
+        ({"hotel_link": "tel:1"}, False),
+    ],
+)
+def test_field_that_is_named_for_an_address_keeps_it(item, is_kept):
+    assert (through_the_plugin(item) == item) is is_kept

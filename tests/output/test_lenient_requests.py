@@ -6,9 +6,10 @@ import pytest
 import scrapy
 from hypothesis import example, given
 from scrapy import FormRequest, Request
-from scrapy.http import JsonRequest
+from scrapy.http import HtmlResponse, JsonRequest
 from scrapy.spiders import CrawlSpider, Rule
 
+from scrapy_linknorm import callback_output
 from scrapy_linknorm.urls.escaping import is_safe
 
 from ..support import cases
@@ -178,3 +179,16 @@ def test_url_that_is_not_escaped_again_is_one_that_scrapy_leaves_alone(host, res
 def test_hash_bang_link_is_asked_for_as_the_installed_scrapy_does(crawl, spider):
     asked = crawl(spider, {f"{EX}/": links("/a#!b")}).asked
     assert asked[1] == Request(f"{EX}/a#!b").url.partition("#")[0]
+
+
+class Rendering(Request):
+    def __init__(self, url, *args, script="{}", **kwargs):
+        self.original = script.format(url)
+        super().__init__(url, *args, meta={"render": {"args": [self.original]}}, **kwargs)
+
+
+def test_subclass_that_copies_its_url_gets_the_absolute_one_or_raises():
+    (request,) = callback_output(lambda _: Rendering("p1"), HtmlResponse(f"{EX}/"))
+    assert request.meta["render"]["args"] == [request.original] == [f"{EX}/p1"]
+    with pytest.raises(ValueError, match="Missing scheme"):
+        callback_output(lambda _: Rendering("p1", script="go('{}')"), HtmlResponse(f"{EX}/"))

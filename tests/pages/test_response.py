@@ -20,7 +20,7 @@ from scrapy_linknorm.urls.escaping import escape_for_request
 from scrapy_linknorm.urls.whatwg import join
 
 from ..support import cases
-from ..support.crawling import EX, IDIOMS, PLAIN, Follower, Start, once
+from ..support.crawling import EX, IDIOMS, PLAIN, Follower, RequestMiddleware, Start, once
 from ..support.server import NOT_FOUND, Reply, links, redirect
 
 PYTHON_DOCS = Path("/usr/share/doc/python3.11/html")
@@ -33,14 +33,18 @@ def test_links_lead_where_chromium_goes(crawl, page):
 
     def parse(response):
         for link in page["links"]:
-            request = response.follow(link["href"])
-            followed.append(None if request.url == PLACEHOLDER else request.url)
-            yield request
+            yield response.follow(link["href"])
+
+    class Watch(RequestMiddleware):
+        def get_processed_request(self, request, response):
+            followed.append(request.url)
+            return request
 
     replies = iter([cases.browser_reply(page)])
-    result = crawl(once(parse), lambda url: next(replies, ""), start_urls=[page["url"]])
+    settings = {"SPIDER_MIDDLEWARES": {Watch: 500}}
+    result = crawl(once(parse), lambda url: next(replies, ""), settings, start_urls=[page["url"]])
     expected = [cases.browser_target(link) for link in page["links"]]
-    assert followed == expected
+    assert followed == list(filter(None, expected))
     assert sum(result.group("dropped").values()) == expected.count(None)
     assert len(result.asked) + result.stats.get("linknorm/duplicates", 0) == 1 + sum(
         map(bool, expected)

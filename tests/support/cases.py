@@ -45,7 +45,11 @@ def browser_reply(page):
 def browser_target(link):
     """Return the URL that a recorded link must be requested at, or None if it is dropped."""
     href = link["href"].strip("".join(map(chr, range(0x21))))
-    if not href or href[0] == "#" or not (link["browser"] or "").startswith(("http:", "https:")):
+    if (
+        not href
+        or href[0] == "#"
+        or not (link["browser"] or "").startswith(("http:", "https:", "ftp:"))
+    ):
         return None
     return Request(link["browser"]).url
 

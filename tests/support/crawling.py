@@ -36,6 +36,10 @@ class ToTestServer:
 
     def process_request(self, request, spider=None):
         request.meta["proxy"] = self.proxy
+        if request.url.startswith("ftp:"):
+            # Scrapy's FTP client takes no proxy.
+            return request.replace(url=request.url.replace("ftp", "http", 1), dont_filter=True)
+        return None
 
 
 class RequestMiddleware:

@@ -1,25 +1,41 @@
 """What the plugin loses, gains and changes, judged from the records of the two crawls."""
 
 import re
-from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+from typing import NamedTuple
 
 from ...output.breakage import glued_urls, undoing_setting
 from ...output.fields import Change
 from ...settings import Config
-from ...urls.whatwg import WEB_PREFIXES
+from ...urls.keys import key_of
 from .matching import Matching, Pair, end_of, leaves
-from .records import Crawl, Page
+from .records import Crawl, Item, Page
 from .sources import Mention, mentions
 
 #: The kinds of change that the spider's or a pipeline's own code takes part in.
 DERIVED = "changed by your code, which has read a changed field"
-JOINED, GLUED = "joined as a browser does", "given a prefix twice"
+GLUED = "given a prefix twice"
+_FLAGS_FOR_THE_BASE = ("ignore_base", "json_base_url", "page_url_param")
+_ABSOLUTE = re.compile(r"\s*(?:https?|ftp|s3)://.*", re.IGNORECASE | re.DOTALL)
 # A date, a time of day, seconds since 1970, a UUID or a random fraction.
 _CHANCE = re.compile(r"\d{4}[-/]\d\d|\d:\d\d|\A\d{10,}|[0-9a-f]{8}-[0-9a-f]{4}-|\d\.\d{5,}")
 
 
+class LostUrl(NamedTuple):
+    """An absolute URL in an item of the plain crawl, which is something else with the plugin."""
+
+    field: str
+    old: str
+    new: str | None
+    #: The link fields that the plugin would have to leave alone, or else what to do.
+    fields: set[str]
+    remedy: str = ""
+
+
 class Findings:
+    """The differences between the two crawls."""
+
     def __init__(self, plain: Crawl, plugin: Crawl, config: Config) -> None:
         assert plain.plan
         self.plain, self.plugin, self.config, self.plan = plain, plugin, config, plain.plan
@@ -49,24 +65,29 @@ class Findings:
 
         #: By field and kind.
         self.changes: dict[str, dict[str, list[Change]]] = defaultdict(lambda: defaultdict(list))
+        self._fields_by_end: dict[str, set[str]] = defaultdict(set)
         for change in plugin.changes:
-            self.changes[change.field][change.kind].append(change)
+            self._note(change)
+            self._fields_by_end[end_of(change.old)].add(change.field)
         self._changed_fields = set(self.changes)
         self._made = {change.new: change for change in plugin.changes if change.new}
         #: The fields that are at the root of a URL with two beginnings.
         self.glued: set[str] = set()
         #: The fields that the user's code seems to have made other values from.
         self.sources: set[str] = set()
+        self.lost_urls: list[LostUrl] = []
+        self._unsteady = matching.unsteady
+        self._plain_pages = {self._key(page.url) for page in plain.pages.values()}
         for pair in matching.pairs:
-            for change in self._indirect_changes(pair):
-                self.changes[change.field][change.kind].append(change)
+            if not pair[1].failure:
+                self._compare_values(pair)
         self.mentions: dict[str, list[Mention]] = {
             field: mentions(field, self.plan) for field in self.changes
         }
 
     @property
     def has_harm(self) -> bool:
-        losses = (self.lost_pages, self.lost_items, self.lost_files)
+        losses = (self.lost_pages, self.lost_items, self.lost_files, self.lost_urls)
         return any(losses) or bool(self.failures or self.glued)
 
     def setting_for(self, fields: Iterable[str]) -> str:
@@ -74,23 +95,78 @@ class Findings:
         names = set(fields)
         return undoing_setting((c for c in self.plugin.changes if c.field in names), self.config)
 
-    def _indirect_changes(self, pair: Pair) -> Iterator[Change]:
+    def _compare_values(self, pair: Pair) -> None:
         before, after = (_values(item.fields) for item in pair)
         changed = {name for name in self._changed_fields if before.get(name) != after.get(name)}
-        for field, values in after.items():
-            if len(values) != len(before.get(field, ())):
-                continue
-            for old, new in zip(before[field], values, strict=True):
-                if old == new or new in self._made or (field in changed and new == "None"):
+        for field in sorted(before.keys() - self.config.ignored_fields):
+            for old, new in _differences(before[field], after.get(field, [])):
+                if _is_absolute(old):
+                    if not self._differs_by_chance(field, old, new):
+                        self._note_lost_url(field, old, new, changed, pair[1])
+                elif new is None or new in self._made:
                     continue
-                if roots := [self._made[url] for url in glued_urls(new) if url in self._made]:
-                    self.glued.add(roots[0].field)
-                    yield Change(field, old, new, GLUED)
-                elif _is_joined_differently(old, new):
-                    yield Change(field, old, new, JOINED)
+                elif root := self._root_of(new):
+                    self.glued.add(root.field)
+                    self._note(Change(field, old, new, GLUED))
                 elif changed and pair[1].is_handled and not all(map(_CHANCE.search, (old, new))):
                     self.sources |= changed
-                    yield Change(field, old, new, DERIVED)
+                    self._note(Change(field, old, new, DERIVED))
+
+    def _differs_by_chance(self, field: str, old: str, new: str | None) -> bool:
+        """Whether two plain crawls could have given these two values just as well."""
+        if new is None:
+            return False
+        if new in self._made and self._made[new].old == old:
+            return False
+        if self._key(old) == self._key(new):
+            return True
+        if new in self._made or self._root_of(new) or end_of(old) == end_of(new):
+            return False
+        # Such as the first page that linked to the item's, which depends on the crawl's order.
+        return field in self._unsteady or {self._key(old), self._key(new)} <= self._plain_pages
+
+    def _note_lost_url(
+        self, field: str, old: str, new: str | None, changed: set[str], item: Item
+    ) -> None:
+        """The plain crawl has the absolute URL *old*, and the other has not."""
+        made = self._made.get(new or "")
+        root = self._root_of(new or "")
+        if root:
+            self.glued.add(root.field)
+            self._note(Change(field, old, new, GLUED))
+            return
+        fields, remedy = set(), ""
+        if new and old.startswith("http:") and self._key(f"https{old[4:]}") == self._key(new):
+            remedy = "Take the flag force_https out of LINKNORM_DOMAINS"
+        elif made:
+            # Either the plugin has edited it, or your code has joined it to a base of its own.
+            fields = {made.field}
+        elif not (item.is_handled and (fields := self._fields_behind(old, item, changed))):
+            remedy = self._remedy_for_a_join()
+        self.lost_urls.append(LostUrl(field, old, new, fields, remedy))
+
+    def _fields_behind(self, url: str, item: Item, changed: set[str]) -> set[str]:
+        """Return the changed fields of which the user's code may have made *url*."""
+        # That code may also have left the field out of the item.
+        fields = changed | (self._changed_fields - _values(item.fields).keys())
+        return fields & self._fields_by_end[end_of(url)] or fields
+
+    def _remedy_for_a_join(self) -> str:
+        opt_out = 'meta={"linknorm": False} on the request for the page with that link'
+        flags = sorted(self.config.domains.in_use & set(_FLAGS_FOR_THE_BASE))
+        remedy = f"Correct the flag {' or '.join(flags)}, or set" if flags else "Set"
+        by_chance = "a field that differs in any two runs belongs in LINKNORM_ITEM_IGNORE"
+        return f"{remedy} {opt_out} ({by_chance})"
+
+    def _root_of(self, value: str) -> Change | None:
+        """Return the change that has made a URL before which *value* has a prefix."""
+        return next((self._made[url] for url in glued_urls(value) if url in self._made), None)
+
+    def _key(self, url: str) -> str:
+        return key_of(url, self.config.domains.for_url(url))
+
+    def _note(self, change: Change) -> None:
+        self.changes[change.field][change.kind].append(change)
 
 
 def _pages_not_in(crawl: Crawl, other: Crawl) -> list[Page]:
@@ -103,15 +179,22 @@ def _pages_not_in(crawl: Crawl, other: Crawl) -> list[Page]:
     ]
 
 
-def _values(fields: object) -> dict[str, list[str]]:
-    found: dict[str, list[str]] = {}
+def _values(fields: object) -> dict[str, list[str | None]]:
+    found: dict[str, list[str | None]] = {}
     for field, value in leaves(fields):
-        found.setdefault(field, []).append(str(value))
+        found.setdefault(field, []).append(None if value is None else str(value))
     return found
 
 
-def _is_joined_differently(old: str, new: str) -> bool:
-    are_urls = old.startswith(WEB_PREFIXES) and new.startswith(WEB_PREFIXES)
-    # Which of its links a page is fetched by, and so its fragment, depends on the crawl's order.
-    is_other_url = old.partition("#")[0] != new.partition("#")[0]
-    return are_urls and is_other_url and end_of(old) == end_of(new)
+def _differences(before: list[str | None], after: list[str | None]) -> list[tuple[str, str | None]]:
+    """Pair each value that is gone with the one in its place, or with None."""
+    gone, came = Counter(before) - Counter(after), Counter(after) - Counter(before)
+    if len(before) == len(after):
+        pairs = zip(before, after, strict=True)
+        return [(old, new) for old, new in pairs if old is not None and gone[old] and old != new]
+    by_end = {end_of(new): new for new in came if new}
+    return [(old, by_end.get(end_of(old))) for old in gone if old and _is_absolute(old)]
+
+
+def _is_absolute(value: str) -> bool:
+    return bool(_ABSOLUTE.fullmatch(value))

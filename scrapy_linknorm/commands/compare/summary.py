@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable
 
 from ...output.fields import ABSOLUTE
 from ...urls.masking import quoted
-from .findings import DERIVED, GLUED, JOINED, Findings
+from .findings import DERIVED, GLUED, Findings
 from .records import TITLES, Crawl, Page, Plan
 from .sources import Mention
 from .verdict import counted, verdict
@@ -51,6 +51,9 @@ def print_summary(findings: Findings) -> None:
     _print_lost_items(findings)
     if findings.lost_files:
         _print_list(f"Files lost: {len(findings.lost_files)}", map(quoted, findings.lost_files))
+    if lost := findings.lost_urls:
+        lines = (f"{quoted(u.field)}: {quoted(u.old)} -> {u.new and quoted(u.new)}" for u in lost)
+        _print_list(f"Absolute URLs in items that differ: {len(lost)}", set(lines))
     if findings.failures:
         _print_list("Failures only with the plugin:", map(quoted, findings.failures))
     if errors := findings.plugin.errors:
@@ -65,6 +68,9 @@ def print_summary(findings: Findings) -> None:
         _print_field(findings, field)
     if len(fields := {change.field for change in findings.plugin.changes}) > 1:
         print(f"  To leave them all alone: {findings.setting_for(fields)}")
+    if left := findings.plugin.stats.get("linknorm/item_links_unresolved"):
+        print(f"\nLinks in items that stay as written, since their base is not known: {left}")
+        print("  The log of a crawl with the plugin says how to have them resolved.")
     print("\nVerdict: " + "\n".join(verdict(findings)))
 
 
@@ -112,11 +118,9 @@ def _print_field(findings: Findings, field: str) -> None:
         print(f"    {label}: {_place(mention)}: {mention.line[:120]}")
     if len(mentions) > _MAX_MENTIONS:
         print(f"    named in {counted(len(mentions) - _MAX_MENTIONS, 'more line')}")
-    if JOINED in kinds:
-        print('    to join as Scrapy does: meta={"linknorm": False} on the request for the page')
-    if kinds.keys() - {JOINED, GLUED, DERIVED}:
+    if kinds.keys() - {GLUED, DERIVED}:
         print(f"    to leave it alone: {findings.setting_for([field])}")
-    elif kinds.keys() - {JOINED}:
+    else:
         print(f"    to leave it alone: {findings.setting_for(findings.glued | findings.sources)}")
 
 

@@ -22,7 +22,7 @@ def verdict(findings: Findings) -> list[str]:
         found, *advice = _verdict_without_harm(findings)
         return [f"{found} {cut_short}." if early else found, *advice]
     harm = " and ".join(_harms(findings))
-    if early and not (findings.failures or findings.glued):
+    if early and not (findings.failures or findings.glued or findings.lost_urls):
         return [
             f"undecided. With the plugin, {harm}, but the two may just have stopped elsewhere.",
             f"{cut_short}. Compare again without that limit, and with -s DEPTH_LIMIT=2.",
@@ -38,6 +38,8 @@ def _harms(findings: Findings) -> Iterable[str]:
     }
     if counts := [counted(count, name) for name, count in lost.items() if count]:
         yield f"the crawl loses {' and '.join(counts)}"
+    if lost_urls := findings.lost_urls:
+        yield f"items lose {counted(len(lost_urls), 'absolute URL')}"
     if findings.failures:
         yield "your code fails"
     if findings.glued:
@@ -47,6 +49,8 @@ def _harms(findings: Findings) -> Iterable[str]:
 def _remedy(findings: Findings) -> str:
     plugin = findings.plugin
     at_fault = [*plugin.suspects, *(c for c in plugin.changes if c.field in findings.glued)]
+    if findings.lost_urls:
+        return _remedy_for_urls(findings, {change.field for change in at_fault})
     if not at_fault and findings.lost_pages and plugin.total("linknorm/merged/"):
         return (
             "A flag may merge pages that differ. Check a lost URL with 'scrapy linknorm explain'. "
@@ -56,13 +60,6 @@ def _remedy(findings: Findings) -> str:
         return (
             "Pruning may have skipped the only way there. Name that parameter in the flag "
             "never_prune, or set LINKNORM_ITEM_KEY if the lost items only repeat others."
-        )
-    by_anchors = [item for item in findings.lost_items if "#" in item.url and not item.failure]
-    if by_anchors and not at_fault and plugin.total("linknorm/dropped/anchor_only"):
-        return (
-            "A link such as '#top' had a start page fetched again for another callback, and is "
-            "dropped. Take that item in the start page's own callback (parse_start_url in a "
-            "CrawlSpider)."
         )
     if at_fault or (plugin.changes and not findings.lost_pages):
         setting = undoing_setting(at_fault or plugin.changes, findings.config)
@@ -75,6 +72,13 @@ def _remedy(findings: Findings) -> str:
     if plugin.failures or any(item.failure for item in findings.lost_items):
         remedy += " If that changes nothing, a kept pipeline may refuse what it has stored once."
     return remedy
+
+
+def _remedy_for_urls(findings: Findings, fields_at_fault: set[str]) -> str:
+    fields = fields_at_fault.union(*(lost.fields for lost in findings.lost_urls))
+    steps = [f"Set {findings.setting_for(fields)}"] if fields else []
+    steps += sorted({lost.remedy for lost in findings.lost_urls if lost.remedy})
+    return f"{'. '.join(steps)}, and compare again."
 
 
 def _verdict_without_harm(findings: Findings) -> list[str]:

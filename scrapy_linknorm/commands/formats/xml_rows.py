@@ -4,12 +4,13 @@ No XML parser is used, since Scrapy writes field names and control characters th
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from html import unescape
 from typing import Any
 from xml.sax.saxutils import escape
 
+from ...output.fields import has_a_parallel
 from .base import Format, Row, encoding_problem
 
 _TOKEN = re.compile(r"([^<]*)(?:<([^<>]*)>)?")
@@ -109,21 +110,23 @@ class Xml(Format):
             pending.append(rest)
         yield "".join(pending), None
 
-    def _written(self, element: _Element, old: Any, new: Any) -> str:
+    def _written(self, element: _Element, old: Any, new: Any, beside: Iterable[Any] = ()) -> str:
         if old == new and element.tag.endswith("/"):
             return f"{element.gap}<{element.tag}>"
         if old == new:
             inner = "".join(self._written(child, None, None) for child in element.children)
         elif element.is_list:
             entries = zip(element.children, old, new, strict=True)
-            keeps_all = self._options.keeps_positions
+            keeps_all = self._options.keeps_positions or has_a_parallel(old, beside)
             inner = "".join(
-                self._written(e, a, b)
+                self._written(e, a, b, old)
                 for e, a, b in entries
                 if keeps_all or b is not None or a is None
             )
         elif element.children:
-            inner = "".join(self._written(c, old[c.name], new[c.name]) for c in element.children)
+            inner = "".join(
+                self._written(c, old[c.name], new[c.name], old.values()) for c in element.children
+            )
             gap = element.children[-1].gap
             inner += "".join(gap + _new_element(name, new[name]) for name in new if name not in old)
         else:

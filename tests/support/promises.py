@@ -3,10 +3,15 @@
 import inspect
 import json
 import shutil
+import time
 from base64 import b64decode
+from importlib import import_module
+from pkgutil import walk_packages
 
 import scrapy
 from scrapy.utils.misc import load_object
+
+import scrapy_linknorm
 
 
 def assert_arguments(name, arguments):
@@ -47,3 +52,17 @@ def copy_of_job(samples, name, folder):
     """Scrapy changed its own files in 2.19, so each job was written by two versions."""
     version = "2.19" if scrapy.version_info >= (2, 19) else "2.13"
     return shutil.copytree(samples / f"{name}-scrapy-{version}", folder / "job")
+
+
+def set_clock(monkeypatch, moment):
+    """Let the plugin's time run on from *moment*, so that a sample has the same age in any year."""
+    offset = moment - time.time()
+
+    def clock():
+        return time.time() + offset
+
+    # No module is named here, so that all are free to move. A crawl would import some too late.
+    for found in walk_packages(scrapy_linknorm.__path__, "scrapy_linknorm."):
+        module = import_module(found.name)
+        if vars(module).get("time") is time.time:
+            monkeypatch.setattr(module, "time", clock)

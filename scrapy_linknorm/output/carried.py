@@ -57,7 +57,7 @@ class CarriedItems:
             field in self._items.fields
             and isinstance(href, str)
             and not href.startswith(("http:", "https:"))
-            and self._pages.of(response).has_link(href)
+            and self._pages.of(response).contents.has_link(href)
             for field, href in walk([(None, value)], _MAX_VALUES)
         )
 

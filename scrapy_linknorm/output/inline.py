@@ -39,7 +39,7 @@ class InlineDownloads:
         has_unseen = len(pages) > _MAX_KEPT or _browser_has_left(response)
         if len(pages) == 1 and not has_unseen:
             return pages
-        found = [page for page in pages if page.mentions(href)]
+        found = [page for page in pages if page.contents.mentions(href)]
         # What no page has, the spider has put together, from any of them.
         return found if found or has_unseen else pages
 

@@ -94,12 +94,12 @@ class Items:
                 return self._for_relative(value, kind, place.field, response)
 
     def _for_absolute(self, value: str, field: str, page: Page) -> str | None:
-        if field in self._downloaded_fields and page.leads_to_the_disk(value):
+        if field in self._downloaded_fields and page.contents.leads_to_the_disk(value):
             page.drop(value, value, OTHER_SCHEME, field)
             return None
         # Most absolute URLs stay as they are in any case, and need no look at the page.
         if self._edits_absolute_urls or " " in value or has_template_tag(value):
-            found = page.lookalike(value)
+            found = page.contents.lookalike(value)
             # One URL may well hold a second one.
             if found and (self._edits_absolute_urls or found is not Lookalike.SEVERAL):
                 self._reporter.lookalike(field, value, found)
@@ -108,7 +108,7 @@ class Items:
 
     def _for_junk(self, value: str, place: Place, response: Response) -> str | None:
         page = self._pages.of(response)
-        if found := page.lookalike(value):
+        if found := page.contents.lookalike(value):
             self._reporter.lookalike(place.field, value, found)
             return value
         if self._origins.may_lack_a_base(value, response):
@@ -127,8 +127,8 @@ class Items:
         page = origin.page or self._pages.of(response)
         if origin.url:
             return self._stored(value, origin.url, field, page)
-        is_a_link = kind is Kind.RELATIVE or page.has_link(value)
-        found = page.lookalike(value)
+        is_a_link = kind is Kind.RELATIVE or page.contents.has_link(value)
+        found = page.contents.lookalike(value)
         # Prose has separators too.
         if found and (is_a_link or found is not Lookalike.SEVERAL):
             self._reporter.lookalike(field, value, found)

@@ -43,7 +43,7 @@ class Scope:
         if not (self._is_open and self._is_lenient):
             return False
         # A forgotten scheme is the spider's mistake, and resolving it would hide that.
-        return not lacks_scheme(href) or self.page.has_link(href)
+        return not lacks_scheme(href) or self.page.contents.has_link(href)
 
     def __enter__(self) -> None:
         self._is_open = True

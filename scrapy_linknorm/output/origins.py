@@ -78,11 +78,11 @@ class Origins:
         url = arrival.urls.get(href) or self._added_by_another(href, arrival)
         if url or href in arrival.strings:
             # If both pages have the link, there is no telling which one the spider means.
-            if url and page.has_link(href) and page.resolver.join(href) != url:
+            if url and page.contents.has_link(href) and page.resolver.join(href) != url:
                 return Origin()
             return Origin(url=url) if url else Origin(missing_base=arrival.missing_base)
         is_in_a_document = any(_mentions(document, href) for document in arrival.documents)
-        if (is_in_a_document or _is_in_meta(href, response)) and not page.has_link(href):
+        if (is_in_a_document or _is_in_meta(href, response)) and not page.contents.has_link(href):
             return Origin()
         return _among(self._inline.pages_with(href, response), href)
 
@@ -143,7 +143,7 @@ class Origins:
         for name, value in values:
             if isinstance(value, str) and self._may_be_a_link(name, value, response):
                 page, url, missing_base = self.of(value, response)
-                if page and not missing_base and not page.lookalike(value):
+                if page and not missing_base and not page.contents.lookalike(value):
                     url = page.item_url(value)
                 if url:
                     urls[value.strip(PADDING)] = url
@@ -155,7 +155,7 @@ class Origins:
             return False
         kind = kind_of(value)
         if kind is Kind.NO_LINK and (is_link_field or "/" in value):
-            return self._pages.of(response).has_link(value)
+            return self._pages.of(response).contents.has_link(value)
         return kind is Kind.RELATIVE
 
 
@@ -166,7 +166,7 @@ def _among(pages: list[Page], href: str) -> Origin:
     known = [page for page in pages if not page.missing_base]
     if len(known) < len(pages):
         # A page may have the same text as JSON that came with it, such as its own path.
-        page = next((page for page in known if page.has_link(href)), None)
+        page = next((page for page in known if page.contents.has_link(href)), None)
         page = page or next(page for page in pages if page.missing_base)
         return Origin(page, missing_base=page.missing_base)
     return Origin(pages[0]) if pages else Origin()

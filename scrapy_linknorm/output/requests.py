@@ -159,7 +159,7 @@ class Requests:
                 return None
             if url and url != request.url and page.hrefs:
                 page.hrefs.note(url, page.hrefs.use(request.url))
-        elif page.leads_to_the_disk(request.url):
+        elif page.contents.leads_to_the_disk(request.url):
             page.drop(request.url, request.url, OTHER_SCHEME)
             return None
         elif not request.url.startswith(self._downloadable):
@@ -175,7 +175,7 @@ class Requests:
         if page.url is None:
             return request.url
         is_a_typo = page.resolver.resolve(request.url)[1] == OTHER_SCHEME
-        is_a_typo = is_a_typo and not page.has_url(request.url)
+        is_a_typo = is_a_typo and not page.contents.has_url(request.url)
         if is_a_typo and request.errback:
             return request.url
         if is_a_typo:

@@ -4,6 +4,7 @@ It cannot if a plain request takes the page to the callback that has just had it
 counts the two URLs as one. Any other request is left to the dupefilter, as in plain Scrapy.
 """
 
+from collections.abc import Callable
 from contextlib import suppress
 from inspect import unwrap
 from typing import Any
@@ -58,7 +59,7 @@ class Anchors:
             return True
         if not self._crawler.crawling:  # as in a test of one callback
             return False
-        fingerprints = []
+        fingerprints: list[Callable[[Request], bytes]] = []
         fingerprinter = self._crawler.request_fingerprinter
         if fingerprinter and not getattr(fingerprinter, "hashes_like_scrapy", False):
             fingerprints.append(fingerprinter.fingerprint)

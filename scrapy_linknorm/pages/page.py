@@ -1,11 +1,10 @@
 """A response as a source of links: where each href leads, and the report of what was dropped."""
 
-import re
 import weakref
 from collections.abc import Container, Hashable
 from functools import cached_property
 from typing import Any, NamedTuple
-from urllib.parse import unquote, urljoin
+from urllib.parse import urljoin
 
 from parsel import Selector
 from scrapy import Request
@@ -15,18 +14,14 @@ from ..report.reporter import Reporter
 from ..settings import Config
 from ..urls.escaping import escape_for_request
 from ..urls.joining import as_scrapy_joins
-from ..urls.lookalikes import Lookalike, ends_of, has_template_tag, lookalike_of
 from ..urls.resolving import HASH_ROUTES, MALFORMED, OTHER_SCHEME, SAME_PAGE, Resolver
-from ..urls.whatwg import PADDING, WEB_PREFIXES, can_be_base, host_of, join, query_codec
+from ..urls.whatwg import PADDING, can_be_base, host_of, join, query_codec
 from . import document
 from .anchors import Anchors
 from .base import Base, base_of
+from .contents import Contents
 from .hrefs import Hrefs
 from .xml import bases_of
-
-_URL_OF_ANOTHER_SCHEME = re.compile(
-    r"""(?<![a-z0-9+.-])(?!https?:)[a-z][a-z0-9+.-]*+:/[^\s"'<>]*+""", re.IGNORECASE
-)
 
 
 class MissingBase(NamedTuple):
@@ -87,44 +82,15 @@ class Page:
     def request_encoding(self) -> str:
         return self._encodings[1]
 
-    def has_link(self, href: str) -> bool:
-        """Whether a link attribute of the page holds this very value."""
-        return href.strip(PADDING) in self._links
-
-    def mentions(self, href: str) -> bool:
-        """Whether the page has this value as a link, or anywhere in its text."""
-        text = document.text_of(self.response()) or ""
-        return self.has_link(href) or document.mentions(text, href)
-
-    def has_url(self, url: str) -> bool:
-        """Whether a URL of another scheme than the web's is from the page, and not the spider."""
-        scheme = url.partition(":")[0].lower()
-        is_base = self.base.url.startswith(f"{scheme}:")
-        return is_base or _place_of(url) in self._places_off_the_web
-
-    def leads_to_the_disk(self, url: str) -> bool:
-        """Whether *url* is a link of the page to a local file, which it has no right to."""
-        if url.startswith(WEB_PREFIXES) or not (join(url) or "").startswith("file:"):
-            return False
-        return bool(self.resolver.resolve(url)[1]) and self.has_url(url)
-
-    def lookalike(self, value: str) -> Lookalike | None:
-        """Say what *value* is if it is not one link, by its looks and by this page's own links."""
-        value = value.strip(PADDING)
-        if has_template_tag(value):
-            return Lookalike.PLACEHOLDER
-        found = lookalike_of(value)
-        if " " in value and self._is_from_a_srcset(value):
-            found = Lookalike.SRCSET
-        elif not found and self._joins_own_links(value):
-            found = Lookalike.SEVERAL
-        return None if not found or value in self._single_links else found
+    @cached_property
+    def contents(self) -> Contents:
+        return Contents(self.response, self.resolver)
 
     def resolver_for(self, href: object, encoding: str = "utf-8") -> Resolver:
         """Return the resolver for a string that may be the spider's own, in *encoding*."""
         if not isinstance(href, str) or href.isascii() or "?" not in href:
             return self.resolver
-        if query_codec(encoding) == self.resolver.codec or self.has_link(href):
+        if query_codec(encoding) == self.resolver.codec or self.contents.has_link(href):
             return self.resolver
         return self._resolver(encoding)
 
@@ -253,24 +219,6 @@ class Page:
         return document.encodings(self.response())
 
     @cached_property
-    def _places_off_the_web(self) -> frozenset[str]:
-        text = (document.text_of(self.response()) or "").replace("\\/", "/")
-        urls = map(self.resolver.join, {*self._links, *_URL_OF_ANOTHER_SCHEME.findall(text)})
-        return frozenset(_place_of(url) for url in urls if url and not url.startswith(WEB_PREFIXES))
-
-    @cached_property
-    def _links(self) -> frozenset[str]:
-        return document.attribute_values(self.response(), document.MAY_HOLD_LINKS)
-
-    @cached_property
-    def _single_links(self) -> frozenset[str]:
-        return document.attribute_values(self.response(), document.HOLDS_ONE_LINK)
-
-    @cached_property
-    def _srcsets(self) -> frozenset[str]:
-        return document.attribute_values(self.response(), document.HOLDS_A_SRCSET)
-
-    @cached_property
     def _own_selector(self) -> Selector | None:
         """Never the response's selector, which would keep the response alive."""
         response = self.response()
@@ -292,15 +240,11 @@ class Page:
         url, failure = resolver.resolve(join(str(href), base))
         escaped = None if failure or not url else escape_for_request(url)
         # Under a <base> it is another page, to which an ordinary link must still lead.
-        if escaped and self.base.stated and url in self._urls_of_ordinary_links:
+        if escaped and self.base.stated and self.contents.links_to(url or ""):
             return None
         if escaped:
             self.links_to_itself.setdefault(escaped, []).append((href, reason))
         return escaped
-
-    @cached_property
-    def _urls_of_ordinary_links(self) -> frozenset[str | None]:
-        return frozenset(self.resolver.resolve(href)[0] for href in self._links)
 
     @cached_property
     def _is_json(self) -> bool:
@@ -315,18 +259,6 @@ class Page:
             self.hrefs.offer(url, href)
         return url
 
-    def _is_from_a_srcset(self, value: str) -> bool:
-        """Whether *value* is a whole srcset of the page, or one of its entries."""
-        return any(
-            value == srcset or value in map(str.strip, srcset.split(","))
-            for srcset in self._srcsets
-        )
-
-    def _joins_own_links(self, value: str) -> bool:
-        ends = list(ends_of(value))
-        begins_with_one = any(self.has_link(first) for first, _ in ends if first)
-        return begins_with_one and any(self.has_link(last) for _, last in ends if last)
-
     def _resolver(self, encoding: str, base: str | None = None) -> Resolver:
         return Resolver(
             self.base.address or None,
@@ -336,8 +268,3 @@ class Page:
             domains=self.domains,
             may_force_https=self._may_force_https,
         )
-
-
-def _place_of(url: str) -> str:
-    """Return what is left of *url* however it is spelled, and whatever query is added to it."""
-    return unquote(re.split("[?#]", join(url) or url)[0])

@@ -16,7 +16,7 @@ from .support.redis_server import RedisServer
 from .support.server import Server
 
 # Each runs in an environment of its own, which names it.
-collect_ignore = ["companions.py", "without_reactor.py"]
+collect_ignore = ["companions.py", "with_splash.py", "without_reactor.py"]
 
 settings.register_profile(
     "seeded",

@@ -8,6 +8,8 @@ from .runtime.requests import set_url
 
 #: The URL of what ``response.follow`` returns for a dropped link.
 PLACEHOLDER = "about:invalid#linknorm-dropped"
+#: Is still there if the spider has wrapped that URL for a proxy service.
+MARK_OF_A_PLACEHOLDER = "linknorm-dropped"
 
 
 class RawHref(str):

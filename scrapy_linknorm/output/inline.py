@@ -5,7 +5,7 @@ from collections.abc import Callable
 from weakref import WeakKeyDictionary
 
 from scrapy.crawler import Crawler
-from scrapy.http import Response
+from scrapy.http import HtmlResponse, Response
 
 from ..pages.page import Page
 from ..pages.registry import Pages
@@ -22,6 +22,8 @@ class InlineDownloads:
     def __init__(self, pages: Pages) -> None:
         self._pages = pages
         self._fetched: WeakKeyDictionary[Response, deque[Response]] = WeakKeyDictionary()
+        # scrapy-poet can build an item, with its downloads, before the callback begins.
+        self._of_no_callback: deque[Response] = deque(maxlen=_MAX_KEPT)
 
     def watch(self, crawler: Crawler) -> None:
         watch_inline_downloads(crawler, self._download_began)
@@ -43,13 +45,21 @@ class InlineDownloads:
         # What no page has, the spider has put together, from any of them.
         return found if found or has_unseen else pages
 
+    def is_on_a_page_of_no_callback(self, href: str) -> bool:
+        return any(self._pages.of(one).contents.mentions(href) for one in self._of_no_callback)
+
     def finish(self, response: Response) -> None:
         self._fetched.pop(response, None)
 
-    def _download_began(self) -> Callable[[Response], None] | None:
+    def _download_began(self) -> Callable[[Response], None]:
         if (response := response_in_hand()) is None:
-            return None
+            return self._keep_if_a_page
         return self._fetched.setdefault(response, deque(maxlen=_MAX_KEPT)).append
+
+    def _keep_if_a_page(self, response: Response) -> None:
+        """Media pipelines fetch their files in the same way."""
+        if isinstance(response, HtmlResponse):
+            self._of_no_callback.append(response)
 
 
 def _browser_has_left(response: Response) -> bool:

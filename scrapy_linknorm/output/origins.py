@@ -48,7 +48,8 @@ class _Arrival:
     """What a response's request carried, before the callback could add to it."""
 
     holders: list[object]
-    urls: Mapping[str, str]
+    #: None if no callback has sent it: it is from the start, or a middleware has added it.
+    urls: Mapping[str, str] | None
     #: Set if some of it is from a page whose base is not known.
     missing_base: MissingBase | None = None
     strings: set[str] = field(default_factory=set)
@@ -75,7 +76,10 @@ class Origins:
         page = self._pages.of(response)
         href = href.strip(PADDING)
         arrival = self._arrivals.get(response, _NOTHING)
-        url = arrival.urls.get(href) or self._added_by_another(href, arrival)
+        if arrival.urls is None and href in arrival.strings and page.contents.has_link(href):
+            is_unsure = self._inline.is_on_a_page_of_no_callback(href)
+            return Origin() if is_unsure else _among([page], href)
+        url = (arrival.urls or {}).get(href) or self._added_by_another(href, arrival)
         if url or href in arrival.strings:
             # If both pages have the link, there is no telling which one the spider means.
             if url and page.contents.has_link(href) and page.resolver.join(href) != url:
@@ -99,7 +103,7 @@ class Origins:
         if response.request is None or not (payload := payload_of(response.request)):
             return
         holders = [value for _, value in payload if not isinstance(value, (str, *INERT))]
-        arrival = self._arrivals[response] = _Arrival(holders, response.meta.get(CARRIED, {}))
+        arrival = self._arrivals[response] = _Arrival(holders, response.meta.get(CARRIED))
         if NO_BASE in response.meta:
             arrival.missing_base = MissingBase(*response.meta[NO_BASE])
         for _, value in walk(payload, _MAX_VALUES_RECEIVED):
@@ -110,8 +114,7 @@ class Origins:
 
     def send(self, request: Request, payload: Payload, response: Response) -> None:
         """Note on *request* where the relative links that it carries lead."""
-        if urls := self._urls(walk(payload, _MAX_VALUES_SENT), response):
-            request.meta[CARRIED] = urls
+        request.meta[CARRIED] = self._urls(walk(payload, _MAX_VALUES_SENT), response)
         causes = [page.missing_base for page in self._inline.pages_of(response)]
         causes.append(self._arrivals.get(response, _NOTHING).missing_base)
         if missing_base := next(filter(None, causes), None):

@@ -9,7 +9,7 @@ from ..observe.facts import carries_an_item, payload_of
 from ..pages.page import Page
 from ..pages.registry import Pages
 from ..report.reporter import Reporter
-from ..request import PLACEHOLDER, LinkRequest, RawHref, is_unresolved
+from ..request import MARK_OF_A_PLACEHOLDER, PLACEHOLDER, LinkRequest, RawHref, is_unresolved
 from ..runtime.meta import Exemption, disown, exemption, make_hop, was_scheduled
 from ..runtime.requests import set_url, with_ajax_escaped
 from ..settings import Config
@@ -54,7 +54,7 @@ class Requests:
 
     def process(self, request: Request, response: Response | None) -> Request | None:
         url, meta = request.url, request.meta
-        if url == PLACEHOLDER:
+        if MARK_OF_A_PLACEHOLDER in url:
             return None
         if self._breakage.has_urls:
             self._breakage.check_url(url, response)

@@ -7,6 +7,7 @@ from urllib.parse import unquote
 
 from scrapy.http import Response
 
+from ..urls.escaping import escape_for_request
 from ..urls.lookalikes import Lookalike, ends_of, has_template_tag, lookalike_of
 from ..urls.resolving import Resolver
 from ..urls.whatwg import PADDING, WEB_PREFIXES, join
@@ -78,7 +79,8 @@ class Contents:
 
     @cached_property
     def _urls(self) -> frozenset[str | None]:
-        return frozenset(self._resolver.resolve(href)[0] for href in self._links)
+        urls = (self._resolver.resolve(href)[0] for href in self._links)
+        return frozenset(escape_for_request(url) for url in urls if url)
 
     @cached_property
     def _places_off_the_web(self) -> frozenset[str]:

@@ -24,7 +24,7 @@ _START_OF_JSON = re.compile(
     r"""
     [\s\ufeff]*+
     (?: (?:<!doctype[^>]*+>)? <html[^>]*+><head>(?:<(?:meta|link)[^>]*+>)*+</head>
-        <body[^>]*+>(?:<div[^>]*+></div>)?<pre[^>]*+> \s*+ )?
+        <body[^>]*+>(?:<div[^>]*+></div>)?(?:<pre[^>]*+>)? \s*+ )?
     (?: \{\s*+(?:\}|'?\w++'?\s*+:) | \[\s*+(?:[\]\[{]|-?\d++[,.\]]|null|true|false)
       | [^<{\[]{0,200}+ (?:\[\s*+)? [{\[]\s*+" )
     """,
@@ -203,7 +203,7 @@ def attribute_values(response: Response | None, names: re.Pattern[str]) -> froze
         value.strip(PADDING)
         for element in (root.iter("*") if hasattr(root, "iter") else ())
         for name, value in element.items()
-        if name != "class" and names.search(name)
+        if name != "class" and element.tag != "base" and names.search(name)
     )
 
 

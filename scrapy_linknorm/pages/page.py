@@ -145,7 +145,11 @@ class Page:
             return self._offered(url, href)
         url, reason = resolver.resolve(href)
         if may_be_this_page and reason and reason in SAME_PAGE:
-            if own_url := self._url_of_itself(href, reason, resolver):
+            if own_url := self._url_of_itself(href, resolver):
+                # Under a <base> it is another page. An extractor gives one link for all its hrefs.
+                is_shared = place and self.base.stated and self.contents.links_to(own_url)
+                if not is_shared:
+                    self.links_to_itself.setdefault(own_url, []).append((href, reason))
                 return self._offered(own_url, href)
         elif reason == OTHER_SCHEME and place is None and self._has_a_handler(url or ""):
             reason = None
@@ -230,7 +234,7 @@ class Page:
     def _has_xml_base(self) -> bool:
         return "xml:base" in getattr(self.response(), "text", "")
 
-    def _url_of_itself(self, href: object, reason: str, resolver: Resolver) -> str | None:
+    def _url_of_itself(self, href: object, resolver: Resolver) -> str | None:
         """Return the URL for an empty or anchor-only *href*. Its request is judged later."""
         response = self.response()
         if self._anchors is None or response is None:
@@ -238,13 +242,7 @@ class Page:
         # The base that a flag gives JSON is another page, and "" is no link to that.
         base = self.base.address if self._is_json else resolver.base
         url, failure = resolver.resolve(join(str(href), base))
-        escaped = None if failure or not url else escape_for_request(url)
-        # Under a <base> it is another page, to which an ordinary link must still lead.
-        if escaped and self.base.stated and self.contents.links_to(url or ""):
-            return None
-        if escaped:
-            self.links_to_itself.setdefault(escaped, []).append((href, reason))
-        return escaped
+        return None if failure or not url else escape_for_request(url)
 
     @cached_property
     def _is_json(self) -> bool:

@@ -119,7 +119,7 @@ async def download(crawler: Crawler, request: Request) -> Response:
 
 
 def watch_inline_downloads(
-    crawler: Crawler, began: Callable[[], Callable[[Response], None] | None]
+    crawler: Crawler, began: Callable[[], Callable[[Response], None]]
 ) -> None:
     """Call *began* as any code asks the engine for a download, and its result with the response."""
     engine: Any = crawler.engine
@@ -142,9 +142,8 @@ def watch_inline_downloads(
     setattr(engine, wrapper.__name__, wrapper)
 
 
-def _told(response: Response, tell: Callable[[Response], None] | None) -> Response:
-    if tell:
-        tell(response)
+def _told(response: Response, tell: Callable[[Response], None]) -> Response:
+    tell(response)
     return response
 
 

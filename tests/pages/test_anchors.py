@@ -39,10 +39,11 @@ def extracted(self, response, callback):
 
 @pytest.mark.parametrize("href", ["#", "", "#page-1"])
 @pytest.mark.parametrize("requests", [Pager.requests, changed_afterwards, extracted])
-def test_first_page_of_a_pager_goes_to_another_callback(crawl, href, requests):
-    spider, site = type("Own", (Pager,), {"requests": requests}), {f"{EX}/": links(href, "?p=2")}
-    result = crawl(spider, site)
-    assert result.paths == ["/", "/", "/?p=2"] and len(result.items) == 2
+@pytest.mark.parametrize("base", ["/", "/list/"])
+def test_first_page_of_a_pager_goes_to_another_callback(crawl, href, requests, base):
+    site = {f"{EX}/": f'<base href="{base}">' + links(href, "?p=2")}
+    result = crawl(type("Own", (Pager,), {"requests": requests}), site)
+    assert result.paths == ["/", base, f"{base}?p=2"] and len(result.items) == 2
     assert not result.group("dropped")
 
 

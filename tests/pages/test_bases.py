@@ -173,3 +173,10 @@ def test_response_that_only_has_text(crawl):
 
     result = crawl(once(parse), {}, {"DOWNLOADER_MIDDLEWARES": {Renderer: 500}})
     assert result.items == [{"url": f"{EX}/b/a", "found": [f"{EX}/b/c", f"{EX}/b/i.png"]}]
+
+
+def test_dropped_link_is_not_sent_to_a_service():
+    def parse(response):
+        return Request(f"{PROXY}?url={quote(response.follow('tel:1').url)}")
+
+    assert callback_output(parse, HtmlResponse(SHOP)) == []

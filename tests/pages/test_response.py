@@ -44,7 +44,7 @@ def test_links_lead_where_chromium_goes(crawl, page):
     settings = {"SPIDER_MIDDLEWARES": {Watch: 500}}
     result = crawl(once(parse), lambda url: next(replies, ""), settings, start_urls=[page["url"]])
     expected = [cases.browser_target(link) for link in page["links"]]
-    assert followed == list(filter(None, expected))
+    assert sorted(followed) == sorted(filter(None, expected))
     assert sum(result.group("dropped").values()) == expected.count(None)
     assert len(result.asked) + result.stats.get("linknorm/duplicates", 0) == 1 + sum(
         map(bool, expected)

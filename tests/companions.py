@@ -89,8 +89,8 @@ def test_playwright_page_that_goes_elsewhere(crawl, browser):
     spider = starting_at(hat, {"playwright": True, "playwright_include_page": True}, Spider)
     site = {hat: '<img src="small.png">', gallery: '<img src="big.png">'}
     (item,) = crawl(spider, site, browser).items
-    assert item["thumb_url"] == f"{crawl.server.url}/shop/hats/small.png"
-    assert item["big_url"] in ("big.png", f"{crawl.server.url}/media/gallery/big.png")
+    # Either link may stand in the page that only the browser has seen, so no base is known.
+    assert item == {"thumb_url": "small.png", "big_url": "big.png"}
 
 
 class KeepsFragments:

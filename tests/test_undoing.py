@@ -90,8 +90,8 @@ CASES = [
     Case(
         "`#/a`",
         follows_once("#/route"),
-        [flags(keep_fragments=True)],
-        settings={"DUPEFILTER_CLASS": "scrapy.dupefilters.BaseDupeFilter"},
+        [flags(keep_fragments=True), {"DUPEFILTER_CLASS": "scrapy.dupefilters.BaseDupeFilter"}],
+        settings={"first": {"dont_filter": True}},
     ),
     Case(
         "`file:`",

@@ -1,6 +1,6 @@
 """What happens to each item that a spider yields."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from functools import cached_property, partial
 from typing import Any
 
@@ -10,6 +10,7 @@ from scrapy.http import Response
 from ..pages.page import Page
 from ..pages.registry import Pages
 from ..report.reporter import Reporter
+from ..runtime.engine import pipelines_of
 from ..runtime.meta import is_opted_out
 from ..settings import Config
 from ..urls.escaping import escape_for_request
@@ -19,7 +20,6 @@ from ..urls.resolving import OTHER_SCHEME
 from ..urls.stored import Kind, is_contact_for, kind_of, stored_absolute
 from .breakage import Breakage
 from .fields import Change, LinkFields, LinkRewriter, Place
-from .media import downloaded_fields
 from .origins import Origins
 from .twins import Twin, Twins
 
@@ -69,7 +69,7 @@ class Items:
             partial(self._new_value, response),
             self._reporter.unwritable_field,
             keep_positions=self._config.keep_item_positions,
-            downloaded=self._downloaded_fields,
+            downloaded=self._downloaded,
             in_place_except=spare,
         )
         item = rewriter.rewrite(item)
@@ -79,8 +79,19 @@ class Items:
         return item, rewriter.changes
 
     @cached_property
-    def _downloaded_fields(self) -> frozenset[str]:
-        return downloaded_fields(self._crawler) if self._crawler.crawling else frozenset()
+    def _downloaded(self) -> Container[str]:
+        """The fields that the crawl's media pipelines may read."""
+        names = set()
+        for pipeline in pipelines_of(self._crawler) if self._crawler.crawling else ():
+            method = getattr(pipeline, "get_media_requests", None)
+            if method and not str(method.__module__).startswith("scrapy."):
+                # There is no telling which fields a method of the user's reads.
+                return self.fields
+            if method:
+                # An images pipeline has both.
+                field = getattr(pipeline, "files_urls_field", "")
+                names.add(getattr(pipeline, "images_urls_field", field))
+        return names
 
     def _new_value(self, response: Response, value: str, place: Place) -> str | None:
         """Return what is to stand in the place of *value*."""
@@ -94,7 +105,7 @@ class Items:
                 return self._for_relative(value, kind, place.field, response)
 
     def _for_absolute(self, value: str, field: str, page: Page) -> str | None:
-        if field in self._downloaded_fields and page.contents.leads_to_the_disk(value):
+        if field in self._downloaded and page.contents.leads_to_the_disk(value):
             page.drop(value, value, OTHER_SCHEME, field)
             return None
         # Most absolute URLs stay as they are in any case, and need no look at the page.

@@ -100,6 +100,7 @@ class Origins:
 
     def receive(self, response: Response) -> None:
         """Note what the request for *response* has carried here."""
+        self._inline.watch_browser(response)
         if response.request is None or not (payload := payload_of(response.request)):
             return
         holders = [value for _, value in payload if not isinstance(value, (str, *INERT))]

@@ -119,6 +119,7 @@ class Requests:
             raise IgnoreRequest("An unresolved request is never downloaded itself")
         if request.url == PLACEHOLDER:
             raise IgnoreRequest("This link was dropped")
+        self._twins.before_queueing(request)
 
     def _resolved(self, request: Request, response: Response | None) -> Request | None:
         """Return the request that an unresolved one stands for, or None if it is dropped."""

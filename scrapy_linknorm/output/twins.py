@@ -91,12 +91,21 @@ class Twins:
                 del self._in_pipelines[request]
                 self._of_callback.pop(request, None)
 
+    def before_queueing(self, request: Request) -> None:
+        """A queue on disk stores what the request carries as it is now."""
+        for twin in self._carried_by(request):
+            twin.update_original()
+
     def after_callback(self, response: Response) -> None:
         """A pipeline may have kept the copy of an item that this callback has gone on with."""
-        if self._carried and response.request:
-            for _, value in walk(payload_of(response.request), _MAX_VALUES_CARRIED):
-                if twin := self._carried.get(id(value)):
-                    twin.update_copy()
+        for twin in self._carried_by(response.request):
+            twin.update_copy()
+
+    def _carried_by(self, request: Request | None) -> list[Twin]:
+        if not (self._carried and request):
+            return []
+        values = walk(payload_of(request), _MAX_VALUES_CARRIED)
+        return [self._carried[id(value)] for _, value in values if id(value) in self._carried]
 
     def _item_left_pipelines(self, item: object, response: object) -> None:
         items = self._in_pipelines.get(getattr(response, "request", None), {})

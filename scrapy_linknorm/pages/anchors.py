@@ -11,12 +11,13 @@ from typing import Any
 
 from scrapy import Request, Spider
 from scrapy.crawler import Crawler
-from scrapy.dupefilters import RFPDupeFilter
+from scrapy.dupefilters import BaseDupeFilter, RFPDupeFilter
 from scrapy.http import Response
 
 from ..observe.facts import is_deliberate, payload_of
 from ..runtime.engine import dupefilter_of
 from ..runtime.fingerprints import own_fingerprint
+from ..urls.resolving import HASH_ROUTES
 
 #: A CrawlSpider puts these on each request.
 _META_OF_A_RULE = frozenset({"rule", "link_text"})
@@ -64,6 +65,9 @@ class Anchors:
         if fingerprinter and not getattr(fingerprinter, "hashes_like_scrapy", False):
             fingerprints.append(fingerprinter.fingerprint)
         if dupefilter := dupefilter_of(self._crawler):
+            # It is no filter at all. An ordinary anchor would lead to its page for ever.
+            if type(dupefilter) is BaseDupeFilter and any(r in request.url for r in HASH_ROUTES):
+                return True
             judge: Any = getattr(dupefilter, "request_seen", None)
             if not str(judge.__module__).startswith(_PACKAGES_THAT_IGNORE_FRAGMENTS):
                 # Asking it would mark the request as seen.

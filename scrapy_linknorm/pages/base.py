@@ -67,14 +67,14 @@ def address_of(response: Response, domains: Domains) -> str:
     return response.url
 
 
-def is_ordinary_page(response: Response) -> bool:
-    """Whether *response* shows that its host is a web site, and no service that fetches pages."""
-    return (
-        200 <= response.status < 300
-        and not names_another_site(response.url, _body_sent(response))
-        and document.is_markup(response)
-        and not document.is_json(response)
-    )
+def is_a_web_page(response: Response) -> bool:
+    """Whether *response* is neither an error, nor data or a file such as robots.txt."""
+    is_ok = 200 <= response.status < 300
+    return is_ok and document.is_markup(response) and not document.is_json(response)
+
+
+def wraps_a_url(response: Response) -> bool:
+    return names_another_site(response.url, _body_sent(response))
 
 
 def _seems_wrapped(response: Response, domains: Domains, ordinary_sites: Container[str]) -> bool:
@@ -84,7 +84,7 @@ def _seems_wrapped(response: Response, domains: Domains, ordinary_sites: Contain
     # Another worker, or the job before its pause, may have had the ordinary page.
     if response.request and response.meta.get(ORDINARY_SITE) == site:
         return False
-    return bool(site) and names_another_site(response.url, _body_sent(response))
+    return bool(site) and wraps_a_url(response)
 
 
 def _has_absolute_base(response: Response, codec: str) -> bool:

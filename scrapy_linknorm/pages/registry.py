@@ -13,7 +13,7 @@ from ..runtime.recent import RecentSet
 from ..settings import Config
 from ..urls.wrapping import site_of
 from .anchors import Anchors
-from .base import is_ordinary_page
+from .base import is_a_web_page, wraps_a_url
 from .page import Page
 from .response import equipped_class
 
@@ -28,6 +28,7 @@ class Pages:
         self._reporter = reporter
         self._anchors = Anchors(crawler)
         self._ordinary_sites = RecentSet(_MAX_SITES)
+        self._services = RecentSet(_MAX_SITES)
         self._equipped_class = cache(partial(equipped_class, page_lookup=self.of))
         self._last = self._no_page = Page(None, config, reporter)
         self._pages: WeakKeyDictionary[Response, Page] = WeakKeyDictionary()
@@ -43,7 +44,12 @@ class Pages:
         # Another component may have put a response of its own in the downloader's place.
         self.equip(response, response.request)
         site = site_of(response.url)
-        if site not in self._ordinary_sites and is_ordinary_page(response):
+        if site in self._ordinary_sites or not is_a_web_page(response):
+            return
+        if wraps_a_url(response):
+            self._services.add(site)
+        # A link such as "/" on a page from a service leads to the service's own home page.
+        elif site not in self._services or not (response.request and response.meta.get("depth")):
             self._ordinary_sites.add(site)
 
     def vouch_for(self, request: Request) -> None:

@@ -38,7 +38,8 @@ _HOW_TO_STATE_A_BASE = {
     "json_base_url": (
         "It is from JSON, which does not say what its links are relative to. To have them "
         'resolved, set LINKNORM_DOMAINS = {%(host)s: {"json_base_url": "https://..."}} to the URL '
-        'of the page that shows this data, or to "" for the URL of the JSON itself.'
+        'of the page that shows this data, or to "" for the URL of the JSON itself. Relative '
+        "requests get that base too, so join a link to the API's next page to response.url."
     ),
     "page_url_param": (
         "Its request holds a URL of another site, as those to a proxy service do, so the page's "

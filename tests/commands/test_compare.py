@@ -608,3 +608,24 @@ def test_pruning_is_judged_by_items(project, has_hidden_item):
     done = project.compare("-s", "LINKNORM_PRUNE=True", status=int(has_hidden_item))
     assert "Pages left out under pruning" in done.stdout
     assert ("never_prune" if has_hidden_item else "No item is lost") in done.verdict
+
+
+def test_url_that_a_pipeline_spoils_in_every_item_is_not_taken_for_chance(project):
+    project.write(
+        "pipelines",
+        """
+        import zlib
+        class Thumbs:
+            def process_item(self, item, spider=None):
+                name = zlib.crc32(item["image_url"].encode())
+                return item | {"thumb": f"https://cdn.example/{name}.jpg"}
+        """,
+    )
+    project.set_up(IMAGES, ITEM_PIPELINES={"bot.pipelines.Thumbs": 1})
+    assert '"image_url"' in project.compare("--keep", "Thumbs", status=1).verdict
+
+
+def test_page_that_an_empty_link_under_a_base_leads_to(project):
+    project.serve({"/": ['<base href="/b/">' + links("")]})
+    project.set_up()
+    assert "dont_filter=True" in project.compare(status=1).verdict

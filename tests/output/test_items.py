@@ -272,7 +272,7 @@ def test_media_pipeline_gets_no_none_and_no_local_file(crawl, tmp_path, pipeline
     settings = {"ITEM_PIPELINES": {pipeline: 1}, "FILES_STORE": str(tmp_path / "files")}
     (found,) = crawl(once(lambda response: [item]), {f"{EX}/": links(*hrefs)}, settings).items
     assert [file["url"] for file in found["files"]] == [f"{EX}/a.pdf"]
-    assert found["links"][0] is None
+    assert (None in found["links"]) is (pipeline is FilesPipeline)
 
 
 def test_base_on_the_disk_makes_no_file_url():

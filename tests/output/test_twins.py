@@ -7,7 +7,7 @@ import pytest
 from itemadapter import ItemAdapter
 from scrapy import Request
 
-from ..support.crawling import EX, Start
+from ..support.crawling import EX, PLAIN, Start
 
 
 @dataclass
@@ -83,3 +83,11 @@ def test_dict_that_is_filled_anew_for_each_row(crawl):
 
     items = crawl(Rows, {}, {"ITEM_PIPELINES": {Numbering: 1}}).items
     assert sorted(item["url"] for item in items) == [f"{EX}/a", f"{EX}/b"]
+
+
+def test_request_that_waits_on_disk_has_the_id_as_in_scrapy(crawl, tmp_path):
+    spider = type("Own", (Forum,), {"cls": dict})
+    settings = {"ITEM_PIPELINES": {Numbering: 1}}
+    plain = crawl(spider, {}, settings | PLAIN | {"JOBDIR": str(tmp_path / "a")})
+    result = crawl(spider, {}, settings | {"JOBDIR": str(tmp_path / "b")})
+    assert result.items[-1] == plain.items[-1] == {"thread_id": 7}

@@ -180,3 +180,10 @@ def test_dropped_link_is_not_sent_to_a_service():
         return Request(f"{PROXY}?url={quote(response.follow('tel:1').url)}")
 
     assert callback_output(parse, HtmlResponse(SHOP)) == []
+
+
+def test_home_page_of_a_service_does_not_make_it_an_ordinary_site(crawl):
+    second = f"{PROXY}?url={SHOP}/2"
+    site = {WRAPPED: links("/"), "https://proxy.example.com/": links(second)}
+    result = crawl(Shop, site | {second: '<img src="/2.jpg">'}, start_urls=[WRAPPED])
+    assert result.items == [{"image_url": "/2.jpg"}]

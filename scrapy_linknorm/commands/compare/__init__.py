@@ -12,7 +12,7 @@ from ...settings import Config
 from ...urls.masking import quoted
 from . import trial
 from .findings import Findings
-from .records import PLAIN, PLUGIN, TITLES, Crawl, Job
+from .records import AGAIN, PLAIN, PLUGIN, TITLES, Crawl, Job
 from .summary import print_plan, print_summary
 
 _LINES_OF_A_CAUSE = 5
@@ -25,13 +25,15 @@ def run(opts: Namespace, config: Config) -> int:
     # As an exception, which ends the crawl and removes the folder on its way.
     signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))
     with TemporaryDirectory(prefix="linknorm-compare-") as folder:
-        plain, plugin = (
-            _crawl(Job(folder, side, opts.spider, options, opts.start, opts.keep, opts.skip))
-            for side in (PLAIN, PLUGIN)
-        )
-    if not (plain.pages or plugin.pages or plain.items or plugin.items):
-        raise ValueError(f"neither crawl got a page. {_why_no_page(plain, opts.spider)}")
-    findings = Findings(plain, plugin, config)
+        job = Job(folder, PLAIN, opts.spider, options, opts.start, opts.keep, opts.skip)
+        plain, plugin = _crawl(job), _crawl(job._replace(side=PLUGIN))
+        if not (plain.pages or plugin.pages or plain.items or plugin.items):
+            raise ValueError(f"neither crawl got a page. {_why_no_page(plain, opts.spider)}")
+        findings = Findings(plain, plugin, config)
+        # Only another plain crawl can tell a URL with a random part from one that is spoiled.
+        if any(not lost.is_by_the_plugin for lost in findings.lost_urls):
+            by_chance = Findings(plain, _crawl(job._replace(side=AGAIN)), config).lost_urls
+            findings.excuse({lost.field for lost in by_chance})
     print_summary(findings)
     return 1 if findings.has_harm else 0
 
@@ -93,7 +95,7 @@ def _watch(process: "subprocess.Popen[bytes]", job: Job, crawl: Crawl) -> None:
 def _show_progress(side: str, pages: int, is_over: bool) -> None:
     line = f"Crawling, {TITLES[side]}: {pages:,} URLs parsed"
     if sys.stderr.isatty():
-        is_last = is_over and side == PLUGIN
+        is_last = is_over and side != PLAIN
         print(f"\r{line:<60}", end="\n" if is_last else "", file=sys.stderr, flush=True)
     elif is_over:
         print(line, file=sys.stderr, flush=True)

@@ -28,6 +28,8 @@ class LostUrl(NamedTuple):
     field: str
     old: str
     new: str | None
+    #: Whether the new value is one that the plugin has written.
+    is_by_the_plugin: bool
     #: The link fields that the plugin would have to leave alone, or else what to do.
     fields: set[str]
     remedy: str = ""
@@ -76,7 +78,7 @@ class Findings:
         #: The fields that the user's code seems to have made other values from.
         self.sources: set[str] = set()
         self.lost_urls: list[LostUrl] = []
-        self._unsteady = matching.unsteady
+        self.flags_for_the_base = sorted(config.domains.in_use & set(_FLAGS_FOR_THE_BASE))
         self._plain_pages = {self._key(page.url) for page in plain.pages.values()}
         for pair in matching.pairs:
             if not pair[1].failure:
@@ -90,6 +92,10 @@ class Findings:
         losses = (self.lost_pages, self.lost_items, self.lost_files, self.lost_urls)
         return any(losses) or bool(self.failures or self.glued)
 
+    def excuse(self, fields: set[str]) -> None:
+        """These fields differ between any two crawls."""
+        self.lost_urls = [u for u in self.lost_urls if u.is_by_the_plugin or u.field not in fields]
+
     def setting_for(self, fields: Iterable[str]) -> str:
         """Return the setting that leaves these fields alone."""
         names = set(fields)
@@ -101,7 +107,7 @@ class Findings:
         for field in sorted(before.keys() - self.config.ignored_fields):
             for old, new in _differences(before[field], after.get(field, [])):
                 if _is_absolute(old):
-                    if not self._differs_by_chance(field, old, new):
+                    if not self._differs_by_chance(old, new):
                         self._note_lost_url(field, old, new, changed, pair[1])
                 elif new is None or new in self._made:
                     continue
@@ -112,7 +118,7 @@ class Findings:
                     self.sources |= changed
                     self._note(Change(field, old, new, DERIVED))
 
-    def _differs_by_chance(self, field: str, old: str, new: str | None) -> bool:
+    def _differs_by_chance(self, old: str, new: str | None) -> bool:
         """Whether two plain crawls could have given these two values just as well."""
         if new is None:
             return False
@@ -123,7 +129,7 @@ class Findings:
         if new in self._made or self._root_of(new) or end_of(old) == end_of(new):
             return False
         # Such as the first page that linked to the item's, which depends on the crawl's order.
-        return field in self._unsteady or {self._key(old), self._key(new)} <= self._plain_pages
+        return {self._key(old), self._key(new)} <= self._plain_pages
 
     def _note_lost_url(
         self, field: str, old: str, new: str | None, changed: set[str], item: Item
@@ -143,7 +149,7 @@ class Findings:
             fields = {made.field}
         elif not (item.is_handled and (fields := self._fields_behind(old, item, changed))):
             remedy = self._remedy_for_a_join()
-        self.lost_urls.append(LostUrl(field, old, new, fields, remedy))
+        self.lost_urls.append(LostUrl(field, old, new, made is not None, fields, remedy))
 
     def _fields_behind(self, url: str, item: Item, changed: set[str]) -> set[str]:
         """Return the changed fields of which the user's code may have made *url*."""
@@ -153,10 +159,8 @@ class Findings:
 
     def _remedy_for_a_join(self) -> str:
         opt_out = 'meta={"linknorm": False} on the request for the page with that link'
-        flags = sorted(self.config.domains.in_use & set(_FLAGS_FOR_THE_BASE))
-        remedy = f"Correct the flag {' or '.join(flags)}, or set" if flags else "Set"
-        by_chance = "a field that differs in any two runs belongs in LINKNORM_ITEM_IGNORE"
-        return f"{remedy} {opt_out} ({by_chance})"
+        flags = " or ".join(self.flags_for_the_base)
+        return f"Correct the flag {flags}, or set {opt_out}" if flags else f"Set {opt_out}"
 
     def _root_of(self, value: str) -> Change | None:
         """Return the change that has made a URL before which *value* has a prefix."""

@@ -40,10 +40,10 @@ class Matching:
         self._link_fields = LinkFields(config.item_fields, config.excluded_item_fields)
         self.pairs: list[Pair] = []
         #: The fields that differ from run to run, such as the time.
-        self.unsteady = set(config.ignored_fields)
+        self._unsteady = set(config.ignored_fields)
         self._plain, self._plugin = plain.items, plugin.items
 
-        self.unsteady |= self._mostly_differing()
+        self._unsteady |= self._mostly_differing()
         self._pair_by(lambda item: (item.answer, self._likeness(item)))
         # A spider that skips what it has had may take an item from another page.
         self._pair_by(self._likeness)
@@ -120,7 +120,7 @@ class Matching:
         """Return what the plugin leaves of an item as it is."""
         found = []
         for field, value in leaves(item.fields):
-            if field in self.unsteady or value is None:
+            if field in self._unsteady or value is None:
                 continue
             is_link = isinstance(value, str) and (
                 field in self._link_fields or value.startswith(WEB_PREFIXES)
@@ -135,7 +135,7 @@ class Matching:
         """Return what an item has in common with one from another spelling of its page."""
         if self._prunes and item.identity:
             return (("", item.identity),)
-        values = [(f, v) for f, v in leaves(item.fields) if f not in self.unsteady]
+        values = [(f, v) for f, v in leaves(item.fields) if f not in self._unsteady]
         return tuple((field, self._merged(value)) for field, value in values)
 
     def _merged(self, value: Any) -> str:

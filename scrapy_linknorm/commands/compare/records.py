@@ -10,8 +10,9 @@ from typing import Any, BinaryIO, NamedTuple
 
 from ...output.fields import Change
 
-PLAIN, PLUGIN = "plain", "plugin"
-TITLES = {PLAIN: "plain Scrapy", PLUGIN: "with the plugin"}
+#: AGAIN is plain Scrapy once more, on the answers of the first crawl.
+PLAIN, PLUGIN, AGAIN = "plain", "plugin", "again"
+TITLES = {PLAIN: "plain Scrapy", PLUGIN: "with the plugin", AGAIN: "plain Scrapy again"}
 #: How the failure of an item begins if it was dropped on purpose.
 DROPPED = "DropItem: "
 #: The setting that holds the Job.

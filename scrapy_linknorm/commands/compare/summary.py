@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable
 from ...output.fields import ABSOLUTE
 from ...urls.masking import quoted
 from .findings import DERIVED, GLUED, Findings
-from .records import TITLES, Crawl, Page, Plan
+from .records import PLAIN, PLUGIN, TITLES, Crawl, Page, Plan
 from .sources import Mention
 from .verdict import counted, verdict
 
@@ -41,7 +41,7 @@ def print_plan(plan: Plan) -> None:
 
 def print_summary(findings: Findings) -> None:
     crawls = (findings.plain, findings.plugin)
-    print(f"{'':<18}", *(f"{title:>16}" for title in TITLES.values()))
+    print(f"{'':<18}", *(f"{title:>16}" for title in (TITLES[PLAIN], TITLES[PLUGIN])))
     for title, measure in _ROWS.items():
         print(f"{title:<18}", *(f"{measure(crawl):>16}" for crawl in crawls))
     _print_pages("gained", findings.gained_pages)

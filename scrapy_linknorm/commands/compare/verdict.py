@@ -5,8 +5,9 @@ from collections.abc import Iterable
 from ...output.breakage import undoing_setting
 from ...output.fields import ABSOLUTE
 from ...urls.masking import quoted
+from ...urls.resolving import SAME_PAGE
 from .findings import Findings
-from .records import TITLES
+from .records import PLAIN, PLUGIN, TITLES
 
 
 def counted(number: int, noun: str) -> str:
@@ -15,7 +16,7 @@ def counted(number: int, noun: str) -> str:
 
 def verdict(findings: Findings) -> list[str]:
     """Return what was found, and on a second line what to do about it."""
-    crawls = zip(TITLES.values(), (findings.plain, findings.plugin), strict=True)
+    crawls = ((TITLES[PLAIN], findings.plain), (TITLES[PLUGIN], findings.plugin))
     early = [f"{title}: {quoted(c.reason)}" for title, c in crawls if c.reason != "finished"]
     cut_short = f"A crawl was cut short ({', '.join(early)})"
     if not findings.has_harm:
@@ -60,6 +61,17 @@ def _remedy(findings: Findings) -> str:
         return (
             "Pruning may have skipped the only way there. Name that parameter in the flag "
             "never_prune, or set LINKNORM_ITEM_KEY if the lost items only repeat others."
+        )
+    if not at_fault and findings.flags_for_the_base:
+        flags = " or ".join(findings.flags_for_the_base)
+        return f"The flag {flags} changes where relative requests go. Compare again without it."
+    same_page = sum(plugin.total(f"linknorm/dropped/{reason}") for reason in SAME_PAGE)
+    lost_urls = [page.url for page in findings.lost_pages]
+    lost_urls += [item.url for item in findings.lost_items]
+    if not at_fault and same_page and (plugin.total("linknorm/base") or "#" in "".join(lost_urls)):
+        return (
+            "An empty or anchor-only link has led to something new, and is dropped. Give its "
+            "request dont_filter=True, or set the flag keep_fragments for routes such as '#/a'."
         )
     if at_fault or (plugin.changes and not findings.lost_pages):
         setting = undoing_setting(at_fault or plugin.changes, findings.config)

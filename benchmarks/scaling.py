@@ -13,9 +13,9 @@ from typing import Any
 from scrapy import Request, Spider
 from scrapy.utils.test import get_crawler
 
+from scrapy_linknorm.core.urls.base import find_base
+from scrapy_linknorm.core.urls.domains import Domains
 from scrapy_linknorm.extractors.css import css_urls
-from scrapy_linknorm.urls.base import find_base
-from scrapy_linknorm.urls.domains import Domains
 
 from .links import crawler_for, dupefilter_of, link_count, time_to_verdict
 from .setups import QUIET, SETUPS

@@ -1,6 +1,7 @@
 """The add-on, which enables every component."""
 
 import logging
+from importlib.util import find_spec
 from typing import Self
 
 from scrapy.crawler import Crawler
@@ -10,35 +11,54 @@ from scrapy.exceptions import NotConfigured
 from scrapy.settings import SETTINGS_PRIORITIES, BaseSettings
 from scrapy.utils.misc import load_object
 
-from .fingerprinter import LinkNormFingerprinter
-from .runtime.refusals import refusing
-from .settings import WRAPPED_FINGERPRINTER, is_enabled, needs_advice_middleware
+from .core.compat.refusals import refusing
+from .core.fingerprinter import LinkNormFingerprinter
+from .core.plugin import Plugin
+from .core.settings import is_enabled
 
 logger = logging.getLogger(__name__)
 
 _SPIDER_ORDER = 1100
+_OF_ITEMS = ("LINKNORM_ITEM_KEY", "LINKNORM_ITEM_IGNORE")
+#: The extension of each feature, and the settings that have it loaded. Their order is the one in
+#: which they may skip a request. With a job directory, two of them have files to look after.
+_FEATURES = {
+    "linklog.log.LinkLog": ("LINKNORM_LINK_LOG",),
+    "history.feature.History": ("LINKNORM_HISTORY", "LINKNORM_RECRAWL_AFTER", "JOBDIR"),
+    "pruning.feature.Pruning": ("LINKNORM_PRUNE",),
+    "advice.feature.Advice": (
+        "LINKNORM_ADVICE",
+        "LINKNORM_ADVICE_PROBES",
+        "LINKNORM_LEARN",
+        "JOBDIR",
+    ),
+}
+#: What the package exports from features, and the module of each.
+FEATURE_NAMES = {
+    "AssetExtractor": "extractors.assets",
+    "HistoryPolicy": "history.httpcache",
+    "SitemapSpider": "extractors.sitemap",
+}
 
 
 class Addon:
-    """Enable with ``ADDONS = {"scrapy_linknorm.Addon": 600}``."""
+    """Turns the plugin on. Enable it with ``ADDONS = {"scrapy_linknorm.Addon": 600}``."""
 
     def update_settings(self, settings: BaseSettings) -> None:
         with refusing():
             if not is_enabled(settings):
                 raise NotConfigured
-            has_advice = needs_advice_middleware(settings)
+            _add_features(settings)
         downloader, spider = settings["DOWNLOADER_MIDDLEWARES"], settings["SPIDER_MIDDLEWARES"]
         _add(downloader, "scrapy_linknorm.LinkNormDownloaderMiddleware", 10)
         _add(spider, "scrapy_linknorm.LinkNormSpiderMiddleware", _SPIDER_ORDER)
         if (order := _last_own_order(spider)) < _SPIDER_ORDER:
-            _add(spider, "scrapy_linknorm.middlewares.LateDropMiddleware", order - 1)
+            _add(spider, "scrapy_linknorm.core.middlewares.LateDropMiddleware", order - 1)
         settings["EXTENSIONS"].setdefault("scrapy_linknorm.addon.AfterAddons", 0)
-        if has_advice:
-            _add(downloader, "scrapy_linknorm.advice.AdviceMiddleware", 20)
 
         fingerprinter = settings["REQUEST_FINGERPRINTER_CLASS"]
         if not _is_a(fingerprinter, LinkNormFingerprinter):
-            settings.set(WRAPPED_FINGERPRINTER, fingerprinter, "addon")
+            settings.set("LINKNORM_WRAPPED_FINGERPRINTER_CLASS", fingerprinter, "addon")
             _override(settings, "REQUEST_FINGERPRINTER_CLASS", "LinkNormFingerprinter")
 
         dupefilter = settings["DUPEFILTER_CLASS"]
@@ -57,9 +77,21 @@ class AfterAddons:
     @classmethod
     def from_crawler(cls, crawler: Crawler) -> Self:
         for name in ("RedirectMiddleware", "MetaRefreshMiddleware"):
-            subclass = f"scrapy_linknorm.redirects.{name}"
+            subclass = f"scrapy_linknorm.core.redirects.{name}"
             _stand_in(crawler.settings, getattr(redirect, name), subclass)
+        Plugin.of(crawler).known_settings.update(_OF_ITEMS, *_FEATURES.values())
         return cls()
+
+
+def _add_features(settings: BaseSettings) -> None:
+    for order, (extension, names) in enumerate(_FEATURES.items()):
+        folder = extension.partition(".")[0]
+        given = [name for name in names if settings.get(name) is not None]
+        wanted = [name for name in given if settings[name] and name != "JOBDIR"]
+        if given and find_spec(f"scrapy_linknorm.{folder}"):
+            settings["EXTENSIONS"].setdefault(f"scrapy_linknorm.{extension}", order)
+        elif wanted:
+            raise ValueError(f"{wanted[0]} needs the folder {folder}, which this package lacks")
 
 
 def _add(components: BaseSettings, component: str, order: int) -> None:

@@ -4,7 +4,7 @@ from typing import Any
 
 from scrapy import Request
 
-from .runtime.requests import set_url
+from .core.compat.requests import set_url
 
 #: The URL of what ``response.follow`` returns for a dropped link.
 PLACEHOLDER = "about:invalid#linknorm-dropped"

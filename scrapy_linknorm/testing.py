@@ -4,7 +4,6 @@ import asyncio
 import inspect
 from collections.abc import AsyncIterator, Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
 from contextvars import copy_context
 from typing import Any
 
@@ -15,9 +14,9 @@ from scrapy.settings import BaseSettings, Settings
 from scrapy.statscollectors import MemoryStatsCollector
 from scrapy.utils.misc import arg_to_iter
 
-from .middlewares import LinkNormSpiderMiddleware
-from .settings import is_enabled
-from .wiring.parts import Parts
+from .core.middlewares import LinkNormSpiderMiddleware
+from .core.plugin import Plugin
+from .core.settings import is_enabled
 
 
 def callback_output(
@@ -44,11 +43,11 @@ def callback_output(
     if not is_enabled(crawler.settings):
         return _collected(callback(response, **arguments))
     middleware = LinkNormSpiderMiddleware(crawler)
-    parts = Parts.of(crawler)
-    leniency = parts.leniency
-    with ExitStack() as patches:
-        parts.patch()
-        patches.callback(parts.unpatch)
+    plugin = Plugin.of(crawler)
+    leniency = plugin.leniency
+    with plugin.patches as patches:
+        middleware.make_requests_lenient()
+        plugin.wrap_extractor()
         patches.callback(setattr, response.request, "callback", response.request.callback)
         # A link to the page itself is judged by whether it goes to the same callback.
         own_callback = callback if crawler.spider else response.request.callback
@@ -65,8 +64,6 @@ def _crawler(spider: object, settings: Mapping[str, Any] | BaseSettings | None) 
     own = Settings()
     own.update(settings if isinstance(settings, BaseSettings) else dict(settings or {}))
     crawler = Crawler(type(spider) if isinstance(spider, Spider) else Spider, own)
-    # A test must not write to the files of real crawls.
-    crawler.settings.set("LINKNORM_LINK_LOG", None, priority=100)
     crawler.spider = spider if isinstance(spider, Spider) else None
     crawler.stats = MemoryStatsCollector(crawler)
     return crawler

@@ -8,7 +8,7 @@ from hypothesis import HealthCheck, settings
 from scrapy.core.engine import ExecutionEngine
 from twisted.internet.task import LoopingCall
 
-from scrapy_linknorm.state.redis import outage
+from scrapy_linknorm.redis import outage
 
 from .support.crawling import Crawls, Follower
 from .support.manual import Reader

@@ -5,10 +5,11 @@ import re
 
 import pytest
 
-from scrapy_linknorm.settings import _NAMES
+from scrapy_linknorm.core.plugin import Plugin
 
 from .support.cases import ROOT
 from .support.commands import EXAMPLE
+from .support.crawling import Start
 from .support.manual import blocks_of
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
@@ -69,9 +70,9 @@ def test_spider_is_printed_as_it_is():
     assert ("python", f"# shopbot/products.py\n{source}") in blocks_of("examples.md")
 
 
-def test_reference_has_every_setting():
+def test_reference_has_every_setting(crawl):
     listed = re.findall(r"^\| `(LINKNORM_\w+)`", (ROOT / "docs/reference.md").read_text(), re.M)
-    assert sorted(listed) == sorted(_NAMES)
+    assert sorted(listed) == sorted(Plugin.of(crawl(Start, {}).crawler).known_settings - {"JOBDIR"})
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))

@@ -2,55 +2,46 @@
 
 import json
 import logging
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 from scrapy import signals
-from scrapy.crawler import Crawler
 
-from ..report.reporter import Reporter
-from ..runtime.files import replacing
-from ..runtime.steps import run_to_the_end
-from ..settings import Config
-from ..urls.flags import MERGING_FLAGS
-from ..urls.keys import key_with_steps, merging_flags, trace_of
-from ..urls.masking import quoted
+from ..core.plugin import Plugin
+from ..core.state.files import replacing
+from ..core.urls.flags import MERGING_FLAGS
+from ..core.urls.keys import key_with_steps, merging_flags, removals_of
+from ..core.urls.masking import quoted
+from ..watch.steps import run_to_the_end
+from .evidence.collector import Collector
 from .evidence.probes import Prober, probes_for_advice
 from .evidence.site import Site
-from .evidence.watcher import Watcher
 from .report.file import FORMAT, Row, advised_domains, evidence_rows, waste_rows
-from .report.log import pruning_summary, summary
+from .report.log import summary
 from .rules.rulebook import Rulebook
 from .rules.trust import FOR_ADVICE
 
 
 class Advisor:
-    def __init__(
-        self,
-        crawler: Crawler,
-        config: Config,
-        reporter: Reporter,
-        watcher: Watcher,
-        prober: Prober,
-        add_more: Callable[[dict[str, Any]], Iterator[None]],
-    ) -> None:
-        """*add_more* adds keys to the advice, a step at a time."""
-        self._crawler, self._config, self._reporter = crawler, config, reporter
-        self._sites, self._prober, self._add_more = watcher.sites, prober, add_more
+    """Sends the probes when the crawl is idle, and writes the advice when it closes."""
+
+    def __init__(self, plugin: Plugin, path: Path, collector: Collector, prober: Prober) -> None:
+        self._crawler, self._reporter = plugin.crawler, plugin.reporter
+        self._domains, self._path = plugin.config.domains, path
+        self._collector, self._sites, self._prober = collector, collector.sites, prober
         self._has_probed = False
-        crawler.signals.connect(self._spider_closed, signals.spider_closed)
+        self._crawler.signals.connect(self._spider_closed, signals.spider_closed)
 
     def when_idle(self) -> bool:
-        if (limit := self._config.advice_probes) and not self._has_probed:
+        if (limit := self._prober.limit) and not self._has_probed:
             self._has_probed = True
             for site in list(self._sites.by_name.values()):
                 self._prober.send(site, probes_for_advice(site, limit))
         return self._prober.is_busy
 
     async def _spider_closed(self, reason: str) -> None:
-        assert self._config.advice
-        await run_to_the_end(self._write(self._config.advice, reason))
+        await run_to_the_end(self._write(self._path, reason))
 
     def _write(self, path: Path, reason: str) -> Iterator[None]:
         """A generator, so that the reactor can run between its steps."""
@@ -70,12 +61,11 @@ class Advisor:
             yield
         advice: dict[str, Any] = {
             "format": FORMAT,
-            "domains": advised_domains(self._config.domains, books),
+            "domains": advised_domains(self._domains, books),
             "evidence": evidence,
             "waste": waste,
             "cut_short": self._cut_short(reason),
         }
-        yield from self._add_more(advice)
         if advice["cut_short"]:
             message = (
                 "The crawl was cut short (%s), so the advice speaks for a part of the site only"
@@ -85,15 +75,14 @@ class Advisor:
             log(logging.WARNING, "The advice leaves out %d pages, on hosts past its limit", skipped)
         self._name_untested_flags()
         self._warn_of_replays()
-        log(logging.INFO, "%s", pruning_summary(advice))
         log(logging.INFO, "Advice on flags, in full in %s:\n%s", path, summary(advice))
         with replacing(path) as file:
             json.dump(advice, file, indent=2)
             file.write("\n")
 
     def _name_untested_flags(self) -> None:
-        flags = sorted(self._config.domains.in_use.intersection(MERGING_FLAGS))
-        if flags and not self._config.advice_probes:
+        flags = sorted(self._domains.in_use.intersection(MERGING_FLAGS))
+        if flags and not self._prober.limit:
             self._reporter.log(
                 logging.INFO,
                 "These flags were on, so the crawl did not compare the URLs that they merge: %s. "
@@ -102,8 +91,7 @@ class Advisor:
             )
 
     def _warn_of_replays(self) -> None:
-        assert self._crawler.stats
-        if pages := self._crawler.stats.get_value("linknorm/history/replayed"):
+        if pages := self._collector.replays:
             self._reporter.log(
                 logging.WARNING,
                 "The advice may be wrong, since it compares old copies from the HTTP cache with "
@@ -122,8 +110,8 @@ class Advisor:
     def _warn_of_losses(self, site: Site) -> None:
         examples: dict[str, tuple[str, str]] = {}
         for pair in site.losses():
-            traces = (trace_of(key_with_steps(url, site.flags)[1]) for url in pair.urls)
-            examples = dict.fromkeys(merging_flags(*traces), pair.urls) | examples
+            removals = (removals_of(key_with_steps(url, site.flags)[1]) for url in pair.urls)
+            examples = dict.fromkeys(merging_flags(*removals), pair.urls) | examples
         for flag, urls in examples.items():
             self._reporter.log(
                 logging.WARNING,

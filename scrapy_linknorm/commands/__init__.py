@@ -7,16 +7,19 @@ from argparse import ArgumentParser, Namespace
 
 from scrapy.commands import ScrapyCommand
 from scrapy.exceptions import UsageError
+from scrapy.settings import Settings
 from scrapy.utils.conf import arglist_to_dict
 from scrapy.utils.misc import load_object
 
-from ..settings import Config
-from . import compare, explain, history, options, report, resolve
+from ..core.settings import Config
+from . import compare, explain, options, report, resolve
 
 __all__ = ["Command"]
 
 
 class Command(ScrapyCommand):
+    """Hands each subcommand to its module. Features are imported only by those that need them."""
+
     requires_project = False
     requires_crawler_process = False
     default_settings = {"LOG_ENABLED": False}
@@ -49,32 +52,30 @@ class Command(ScrapyCommand):
                 case ["compare", spider]:
                     # Bad names and settings are reported before any crawl.
                     opts.spider = spider
-                    self.exitcode = compare.run(opts, self._config(opts))
+                    self.exitcode = compare.run(opts, *self._settings(opts))
                 case ["explain", *hrefs] if 1 <= len(hrefs) <= 2:
-                    self.exitcode = explain.run(hrefs, opts.base, self._config(opts))
+                    self.exitcode = explain.run(hrefs, opts.base, self._settings(opts)[1])
                 case ["forget", *urls] if urls:
-                    self.exitcode = history.forget(urls, opts.spider, self._config(opts, True))
-                case ["report", place] if history.is_a_history(place):
-                    self.exitcode = history.report(place, opts.spider, opts.output)
-                case ["report"] if place := self._config(opts, True).history or "":
-                    self.exitcode = history.report(place, opts.spider, opts.output)
-                case ["report", file]:
-                    self.exitcode = report.run(file, opts.output)
+                    from . import history
+
+                    self.exitcode = history.forget(urls, opts.spider, *self._settings(opts, True))
+                case ["report", place]:
+                    self.exitcode = report.run(place, opts)
+                case ["report"] if place := self._settings(opts, True)[0]["LINKNORM_HISTORY"]:
+                    self.exitcode = report.of_history(os.fspath(place), opts)
                 case ["resolve", *files] if len(files) == 1 or not (files or sys.stdin.isatty()):
-                    self.exitcode = resolve.run(
-                        files[0] if files else "-", opts, self._config(opts)
-                    )
+                    self.exitcode = resolve.run([*files, "-"][0], opts, self._settings(opts)[1])
                 case _:
                     raise UsageError(f"expected {options.usage()}")
         except BrokenPipeError:
             # The reader has had enough, as "head" does. Keep Python from complaining at exit.
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
             self.exitcode = 2
-        except (OSError, ValueError) as error:
+        except (OSError, ValueError, ModuleNotFoundError) as error:
             print(f"scrapy linknorm: {error}", file=sys.stderr)
             self.exitcode = 2
 
-    def _config(self, opts: Namespace, may_lack_spider: bool = False) -> Config:
+    def _settings(self, opts: Namespace, may_lack_spider: bool = False) -> tuple[Settings, Config]:
         assert self.settings is not None
         settings = self.settings.copy()
         spider: object = None
@@ -94,4 +95,4 @@ class Command(ScrapyCommand):
             raise UsageError("invalid -a value, use -a NAME=VALUE") from None
         if "linknorm_domains" in arguments:
             spider = Namespace(linknorm_domains=arguments["linknorm_domains"])
-        return Config.read(settings, spider)
+        return settings, Config.read(settings, spider)

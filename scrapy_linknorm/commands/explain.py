@@ -2,14 +2,14 @@
 
 import json
 
-from ..settings import Config
-from ..urls.canonical import canonical_fragment
-from ..urls.escaping import escape_for_request
-from ..urls.flags import as_written
-from ..urls.keys import canonical_form, exact_key, key_with_steps, merging_flags, trace_of
-from ..urls.masking import mask_passwords, quoted
-from ..urls.merging import can_split, split_url
-from ..urls.resolving import MALFORMED, NO_BASE, Resolver
+from ..core.settings import Config
+from ..core.urls.canonical import canonical_fragment
+from ..core.urls.escaping import escape_for_request
+from ..core.urls.flags import as_written
+from ..core.urls.keys import canonical_form, exact_key, key_with_steps, merging_flags, removals_of
+from ..core.urls.masking import mask_passwords, quoted
+from ..core.urls.merging import can_split, split_url
+from ..core.urls.resolving import MALFORMED, NO_BASE, Resolver
 from .options import check_base
 
 
@@ -68,7 +68,7 @@ def _compare(one: str | None, other: str | None, config: Config) -> str:
         return f"Two pages: their keys differ in the {_differing_parts(one_key, other_key)}."
     if not (flags[0].edits and flags[1].edits):
         return "Two pages: the keys are equal, but one of the hosts has no merging flag."
-    causes = merging_flags(trace_of(one_steps), trace_of(other_steps))
+    causes = merging_flags(removals_of(one_steps), removals_of(other_steps))
     return f"One page: merged by {' and '.join(causes)}."
 
 

@@ -4,68 +4,56 @@ import csv
 import json
 import re
 import sys
+from argparse import Namespace
 from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import TextIO
 
+from scrapy.settings import Settings
+
+from ..core.settings import Config
+from ..core.urls.canonical import canonical_url
+from ..core.urls.keys import key_of
+from ..core.urls.masking import mask_keys, quoted
+from ..core.urls.whatwg import WEB_PREFIXES, join
 from ..history.changes import Change, changes_in
+from ..history.feature import history_place
 from ..history.page import history_page
 from ..history.runs import last_delivered, runs_of
-from ..history.stores import REDIS_PREFIXES, SQLITE_HEADER, Store, open_store
-from ..runtime.files import replacing
-from ..settings import Config
-from ..urls.canonical import canonical_url
-from ..urls.keys import key_of
-from ..urls.masking import mask_keys, quoted
-from ..urls.whatwg import WEB_PREFIXES, join
+from ..history.stores import REDIS_PREFIXES, HistoryStore, open_store
 from .formats.json_rows import JsonLines
-from .options import check_extension
+from .streams import open_report
 
 # A spreadsheet that is set to another separator begins a cell after each, in spite of quotes.
 _START_OF_A_FORMULA = re.compile(r"""(?:\A|(?<=[;\t\r\n]))(?=[\s"]*+[=+@-])""")
 
 
-def is_a_history(name: str) -> bool:
-    if name.startswith(REDIS_PREFIXES) or "%(name)s" in name:
-        return True
-    if not Path(name).is_file():
-        return False
-    with Path(name).open("rb") as file:
-        return file.read(len(SQLITE_HEADER)) == SQLITE_HEADER
-
-
-def report(place: str, spider: str | None, output: str | None) -> int:
-    with _opened(place, spider) as (store, spiders):
+def report(place: str, opts: Namespace) -> int:
+    with _opened(place, opts.spider) as (store, spiders):
         if len(spiders) > 1:
             raise ValueError(f"name one of its spiders with --spider: {', '.join(spiders)}")
         store = store.of(spiders[0])
         runs = runs_of(store)
         before = last_delivered(runs, runs[-1].number)
         changes = changes_in(store, runs[-1].number, before.number if before else 0)
-        if output == "-":
-            sys.stdout.buffer.write(history_page(store.spider, runs, changes).encode())
-            return 0
         source = Path("history" if place.startswith(REDIS_PREFIXES) else store.place)
-        target = Path(output) if output else source.with_suffix(".html")
-        suffix = target.suffix.lower()
-        if target.exists() and source.exists() and target.samefile(source):
-            raise ValueError(f"the report would replace {source}; name another file with -o")
-        check_extension(target.name, "a report", (".html", ".htm", ".csv", *JsonLines.extensions))
-        with replacing(target) as file:
+        suffix = Path(opts.output or "").suffix.lower()
+        with open_report(
+            source, opts.output, (".html", ".htm", ".csv", *JsonLines.extensions)
+        ) as file:
             if suffix == ".csv":
                 _write_csv(file, changes)
             elif suffix in JsonLines.extensions:
                 file.writelines(json.dumps(change.as_json()) + "\n" for change in changes)
             else:
                 file.write(history_page(store.spider, runs, changes))
-    print(f"Wrote {target}", file=sys.stderr)
     return 0
 
 
-def forget(urls: list[str], spider: str | None, config: Config) -> int:
+def forget(urls: list[str], spider: str | None, settings: Settings, config: Config) -> int:
     """Return the exit status: 1 if the history has no such page."""
-    if not config.history:
+    if not (place := history_place(settings)):
         raise ValueError(
             "LINKNORM_HISTORY is not set; give it with -s, or name a --spider that has it"
         )
@@ -73,7 +61,7 @@ def forget(urls: list[str], spider: str | None, config: Config) -> int:
         if not (join(url.rstrip("*")) or "").startswith(WEB_PREFIXES):
             raise ValueError(f"{quoted(url)} is no http or https URL")
     count = 0
-    with _opened(config.history, spider) as (opened, spiders):
+    with _opened(place, spider) as (opened, spiders):
         for store in map(opened.of, spiders):
             for key, record in store.pages():
                 if any(_is_meant(record.url, url, config) for url in urls):
@@ -87,7 +75,7 @@ def forget(urls: list[str], spider: str | None, config: Config) -> int:
 
 
 @contextmanager
-def _opened(place: str, spider: str | None) -> Iterator[tuple[Store, list[str]]]:
+def _opened(place: str, spider: str | None) -> Iterator[tuple[HistoryStore, list[str]]]:
     if "%(name)s" in place and not spider:
         raise ValueError("each spider has a history of its own; name one with --spider")
     with closing(open_store(place, spider or "", create=False)) as store:

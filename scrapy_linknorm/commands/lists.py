@@ -10,9 +10,9 @@ from contextlib import suppress
 from functools import partial
 from typing import NamedTuple
 
-from ..urls.lookalikes import Lookalike, lookalike_of
-from ..urls.masking import quoted
-from ..urls.stored import Kind, kind_of, lacks_scheme
+from ..core.urls.lookalikes import Lookalike, lookalike_of
+from ..core.urls.masking import quoted
+from ..core.urls.stored import Kind, kind_of, lacks_scheme
 from .formats.base import BadRow
 
 _START_OF_A_LINK = re.compile(r"\s*(?:\.{0,2}/|https?://|mailto:|tel:|javascript:|#)")
@@ -23,10 +23,11 @@ _SEPARATORS = ("|", "@@", ";", ",", " ")
 
 
 class Entries(NamedTuple):
+    """The list that one string stands for."""
+
     values: Sequence[str | None]
     #: Makes a string of the same form from other values.
     write: Callable[[list[str | None]], str]
-    is_guessed: bool = False
 
 
 def entries_of(field: str, text: str, separator: str | None, is_a_cell: bool) -> Entries | None:
@@ -39,7 +40,7 @@ def entries_of(field: str, text: str, separator: str | None, is_a_cell: bool) ->
     if not is_a_list or lookalike is Lookalike.SRCSET or _IN_BRACKETS.fullmatch(text):
         return None
     values = _split(field, text, separator)
-    return Entries(values, partial(_join, separator or ","), len(values) > 1 and not separator)
+    return Entries(values, partial(_join, separator or ","))
 
 
 def parts_of(value: object, separator: str | None, is_a_cell: bool) -> object:

@@ -2,16 +2,13 @@
 
 import sys
 from argparse import SUPPRESS, ArgumentParser, Namespace, RawDescriptionHelpFormatter
-from collections.abc import Collection
-from pathlib import Path
 from typing import Any, NamedTuple
 
-from ..urls.masking import quoted
-from ..urls.whatwg import can_be_base, join
+from ..core.urls.masking import quoted
+from ..core.urls.whatwg import can_be_base, join
 from .formats import FORMATS
 
 _REPEATED: dict[str, Any] = {"action": "append", "default": []}
-_SWITCH: dict[str, Any] = {"action": "store_true"}
 #: The names of each option, and the arguments of argparse for it.
 _OPTIONS: dict[str, dict[str, Any]] = {
     "--spider": {"metavar": "NAME", "help": "use this spider's settings, flags or history"},
@@ -28,8 +25,7 @@ _OPTIONS: dict[str, dict[str, Any]] = {
     "--base-field": {"metavar": "NAME", "help": "the field that holds each row's page URL"},
     "--fields": {"metavar": "PATTERNS", "help": "link fields, in place of LINKNORM_ITEM_FIELDS"},
     "--list-separator": {"metavar": "TEXT", "help": "what separates the links in one value"},
-    "--keys": _SWITCH | {"help": "add a FIELD_key for each link field"},
-    "--unique": _SWITCH | {"help": "leave out rows that repeat an earlier one"},
+    "--unique": {"action": "store_true", "help": "leave out rows that repeat an earlier one"},
 }
 
 
@@ -51,16 +47,10 @@ _SUBCOMMANDS = {
     "resolve": _Subcommand(
         "FILE",
         "Repair the links of an export. The output has the format of the input.",
-        "-o --base --base-field --fields --list-separator --keys --unique --format --delimiter "
+        "-o --base --base-field --fields --list-separator --unique --format --delimiter "
         "--encoding --spider -a",
     ),
 }
-#: The extensions that promise a format to whoever opens the file.
-_EXTENSIONS_OF_FORMATS = frozenset(
-    """.csv .tsv .json .jsonl .jl .ndjson .jsonlines .xml .html .htm .md .pdf .yaml .yml .toml .xls
-    .xlsx .ods .doc .docx .parquet .pickle .pkl .marshal .db .sqlite .sqlite3 .sql .png .svg .zip
-    .tar .7z .zst .lzma .gz .bz2 .xz""".split()
-)
 
 
 def usage() -> str:
@@ -94,16 +84,6 @@ def warn_of_idle_options(subcommand: str, opts: Namespace) -> None:
         is_given = getattr(opts, details.get("dest", last.lstrip("-").replace("-", "_")))
         if is_given and first not in _SUBCOMMANDS[subcommand].options.split():
             print(f"scrapy linknorm: {first} has no effect on {subcommand}", file=sys.stderr)
-
-
-def check_extension(name: str, content: str, fitting: Collection[str]) -> None:
-    """Refuse to write *content* under a name that stands for another format."""
-    extension = Path(name).suffix.lower()
-    if extension in _EXTENSIONS_OF_FORMATS and extension not in fitting:
-        raise ValueError(
-            f"the output is {content}, and cannot be written as {extension}; "
-            f"give -o a name that ends in {' or '.join(fitting)}"
-        )
 
 
 def is_base(value: object) -> bool:

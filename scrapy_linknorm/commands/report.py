@@ -1,34 +1,40 @@
-"""``scrapy linknorm report``: an advice file as one HTML page that needs no other file."""
+"""``scrapy linknorm report``: an advice file or a history as a file for people to read."""
 
 import json
-import sys
+from argparse import Namespace
 from pathlib import Path
 
-from ..advice.report.file import FORMAT
-from ..advice.report.page import advice_page
-from ..runtime.files import replacing
-from .options import check_extension
+from .streams import open_report
+
+_SQLITE = b"SQLite format 3"
 
 
-def run(name: str, output: str | None) -> int:
-    source = Path(name)
+def run(name: str, opts: Namespace) -> int:
+    if "://" in name or "%(name)s" in name:
+        return of_history(name, opts)
+    with Path(name).open("rb") as file:
+        is_a_history = file.read(len(_SQLITE)) == _SQLITE
+    return of_history(name, opts) if is_a_history else _of_advice(name, opts.output)
+
+
+def of_history(place: str, opts: Namespace) -> int:
+    from . import history
+
+    return history.report(place, opts)
+
+
+def _of_advice(name: str, output: str | None) -> int:
+    from ..advice.report.file import FORMAT
+    from ..advice.report.page import advice_page
+
     try:
-        advice = json.loads(source.read_bytes())
+        advice = json.loads(Path(name).read_bytes())
         if advice["format"] != FORMAT:
             raise ValueError(f"it has format {advice['format']!r}, which this release cannot read")
         page = advice_page(advice)
     except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
         cause = error if isinstance(error, ValueError) else f"it lacks a part of one ({error})"
         raise ValueError(f"{name} is no advice file: {cause}") from None
-    if output == "-":
-        # The page says that it is UTF-8, whatever the console is.
-        sys.stdout.buffer.write(page.encode())
-        return 0
-    target = Path(output) if output else source.with_suffix(".html")
-    if target.exists() and target.samefile(source):
-        raise ValueError(f"the report would replace {name}; name another file with -o")
-    check_extension(target.name, "an HTML page", (".html", ".htm"))
-    with replacing(target) as file:
+    with open_report(Path(name), output, (".html", ".htm")) as file:
         file.write(page)
-    print(f"Wrote {target}", file=sys.stderr)
     return 0

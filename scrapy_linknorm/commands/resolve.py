@@ -2,7 +2,6 @@
 
 import json
 import sys
-import time
 from argparse import Namespace
 from collections import Counter
 from contextlib import ExitStack, closing
@@ -11,17 +10,16 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import Any, TextIO
 
-from ..settings import Config
-from ..state.sqlite import open_database
-from ..urls.masking import quoted
+from ..core.settings import Config
+from ..core.state.sqlite import open_database
+from ..core.urls.masking import quoted
 from .formats import FORMATS, guess_format
 from .formats.base import BadRow, Format, Options
 from .formats.json_rows import JsonLines
-from .options import check_base, check_extension
-from .repair import ABSOLUTE, NO_LINK, RESOLVED, Left, Repairer, link_fields
-from .streams import Input, is_a_file, open_input, open_output, without_compression
+from .options import check_base
+from .repair import ABSOLUTE, NO_LINK, RESOLVED, Columns, Left, Repairer
+from .streams import Input, check_extension, is_a_file, open_input, open_output, without_compression
 
-_PROGRESS_INTERVAL = 0.2
 _MAX_REMEDIES = 50
 
 
@@ -35,7 +33,8 @@ def run(name: str, opts: Namespace, config: Config) -> int:
         open_input(name, opts.encoding) as source,
         closing(_SeenRecords()) as seen,
     ):
-        output = writing.enter_context(open_output(opts.output, source, name))
+        output = writing.enter_context(open_output(opts.output))
+        output.write("\ufeff" * (source.has_bom and is_a_file(opts.output)))
         stream, repairer = _stream(source, output, config, opts)
         rows = stream.rows()
         # Only the first row shows which delimiter a CSV file has.
@@ -46,7 +45,7 @@ def run(name: str, opts: Namespace, config: Config) -> int:
             fitting = [*stream.extensions, *[".json"] * is_json]
             check_extension(without_compression(opts.output), "in the format of the input", fitting)
         for row in chain(first, rows):
-            tally.count_row()
+            tally.rows += 1
             try:
                 if row.problem:
                     raise BadRow(row.problem)
@@ -59,13 +58,14 @@ def run(name: str, opts: Namespace, config: Config) -> int:
                 raise ValueError(f"line {row.line}: {error}") from None
             tally.links.update(repaired.outcomes)
             tally.note_left(row.line, repaired.left)
-            if opts.unique and repaired.has_link and not seen.add(repaired.record):
+            is_compared = opts.unique and repaired.has_link
+            if is_compared and not seen.add(repairer.repair(row.value, as_keys=True).value):
                 tally.duplicates += 1
             else:
                 stream.write(row, repaired.value)
         if tally.rows and not tally.bad and not repairer.link_fields:
             raise ValueError("no row has a link field; name yours with --fields")
-    tally.say(_reading(stream, source, repairer))
+    tally.say(_reading(stream, repairer))
     tally.summarize()
     return 1 if tally.bad else 0
 
@@ -77,23 +77,20 @@ def _stream(
     if delimiter is not None and len(delimiter) != 1:
         raise ValueError(f"--delimiter must be one character or 'tab', got {delimiter!r}")
     kind = opts.format or ("csv" if delimiter else None)
-    fields = link_fields(config, opts.fields)
+    fields = Columns(config, opts.fields)
     kind = kind or guess_format(source.suffix, source.head, fields.__contains__)
     keeps_positions, keeps_layout = config.keep_item_positions, is_a_file(opts.output)
-    options = Options(fields.__contains__, opts.keys, delimiter, keeps_positions, keeps_layout)
+    options = Options(fields.__contains__, delimiter, keeps_positions, keeps_layout)
     return FORMATS[kind](source, output, options), Repairer(config, opts, fields, kind)
 
 
-def _reading(stream: Format, source: Input, repairer: Repairer) -> str:
+def _reading(stream: Format, repairer: Repairer) -> str:
     """Say what was taken for what."""
-    packing = f", compressed ({source.compression})" if source.compression else ""
     bases = ", ".join(f"{quoted(name)} for {n:,}" for name, n in repairer.bases_used.most_common(5))
     return (
-        f"Read as {stream.description}{packing}. "
+        f"Read as {stream.description}. "
         f"Link fields: {', '.join(map(quoted, repairer.link_fields)) or 'none'} "
-        "(--fields names others)."
-        + (f" Base: {bases} link(s)." if bases else "")
-        + (f" {n:,} cell(s) taken as lists with commas." if (n := repairer.lists_guessed) else "")
+        "(--fields names others)." + (f" Base: {bases} link(s)." if bases else "")
     )
 
 
@@ -125,14 +122,6 @@ class _Tally:
         # For each field and remedy: the line and the value of the first case, and how many.
         self._first_left: dict[tuple[str, str], tuple[int, str]] = {}
         self._left: Counter[tuple[str, str]] = Counter()
-        self._clear_line = "\r\x1b[K" if sys.stderr.isatty() else ""
-        self._next_progress = 0.0
-
-    def count_row(self) -> None:
-        self.rows += 1
-        if self._clear_line and self.rows % 1000 == 0 and time.monotonic() > self._next_progress:
-            self._next_progress = time.monotonic() + _PROGRESS_INTERVAL
-            self.say(f"{self.rows:,} rows so far", end="")
 
     def report_bad(self, line: int, problem: str) -> None:
         self.bad += 1
@@ -160,5 +149,5 @@ class _Tally:
             + f"; {absolute:,} absolute links and {others:,} other values stay"
         )
 
-    def say(self, text: str, end: str = "\n") -> None:
-        print(self._clear_line + text, end=end, file=sys.stderr, flush=True)
+    def say(self, text: str) -> None:
+        print(text, file=sys.stderr)

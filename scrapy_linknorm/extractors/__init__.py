@@ -1,1 +1,1 @@
-"""Extractors of links and assets, on the one resolver."""
+"""Extractors for assets and sitemaps."""

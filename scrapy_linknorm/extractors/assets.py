@@ -7,12 +7,12 @@ from typing import Any
 from scrapy.http import HtmlResponse, Response
 from scrapy.link import Link
 from scrapy.utils.misc import arg_to_iter
-from w3lib.encoding import html_to_unicode, http_content_type_encoding
+from w3lib.encoding import html_to_unicode
 
-from ..pages.document import content_type, is_markup
-from ..pages.response import page_of
-from ..pages.xml import HREFS, local_name
-from ..urls.resolving import Resolver
+from ..core.pages.document import content_type, is_markup
+from ..core.pages.response import page_of
+from ..core.pages.xml import HREFS, local_name
+from ..core.urls.resolving import Resolver
 from .css import css_urls
 
 _URL_ATTRIBUTES = {
@@ -52,7 +52,6 @@ _ASSET_META = re.compile(
 _SRCSET_CANDIDATE = re.compile(
     r"([^ \t\n\f\r,][^ \t\n\f\r]*+)(?:(?<=,)|[^,(]*+(?:\([^)]*+\)?[^,(]*+)*)"
 )
-_CHARSET_RULE = re.compile(rb'@charset "([ -!#-~]{1,64})";')
 
 
 class AssetExtractor:
@@ -72,7 +71,8 @@ class AssetExtractor:
         page = page_of(response)
         found: Iterable[tuple[str, Resolver]] = ()
         if _is_stylesheet(response):
-            found = ((href, page.resolver) for href in css_urls(_stylesheet_text(response)))
+            text = html_to_unicode(content_type(response), response.body)[1]
+            found = ((href, page.resolver) for href in css_urls(text))
         elif (is_markup(response) or page.is_xml) and page.selector.type != "json":
             found = (
                 (href, page.resolver_at(element))
@@ -135,12 +135,3 @@ def _is_stylesheet(response: Response) -> bool:
         return True
     path = re.split("[?#]", response.url, maxsplit=1)[0]
     return not isinstance(response, HtmlResponse) and path.lower().endswith(".css")
-
-
-def _stylesheet_text(response: Response) -> str:
-    # https://drafts.csswg.org/css-syntax/#input-byte-stream
-    encoding = http_content_type_encoding(content_type(response))
-    if not encoding and (rule := _CHARSET_RULE.match(response.body)):
-        label = rule[1].decode().lower()
-        encoding = "utf-8" if label.startswith("utf-16") else label
-    return html_to_unicode(f"charset={encoding or 'utf-8'}", response.body)[1]

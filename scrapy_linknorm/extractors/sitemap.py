@@ -10,15 +10,16 @@ from scrapy.http import Response
 from scrapy.spiders.sitemap import iterloc
 from scrapy.utils.gz import gzip_magic_number
 
-from ..pages.page import Page
-from ..pages.response import page_of
-from ..runtime.meta import own_chain
-from ..runtime.refusals import refusing
-from ..runtime.versions import require_privates
-from ..urls.masking import quoted
+from ..core.compat.refusals import refusing
+from ..core.compat.versions import require_privates
+from ..core.meta import own_chain
+from ..core.pages.page import Page
+from ..core.pages.response import page_of
+from ..core.urls.masking import quoted
 from .sitemap_formats import BASES, UNUSABLE, Entries, read_sitemap, robots_sitemaps
 
 _NOT_THERE = [404, 410]
+_UNUSABLE = "The sitemap %s has an entry that leads to no page: %s. Later ones are only counted."
 
 
 class SitemapSpider(spiders.SitemapSpider):
@@ -116,7 +117,8 @@ class _ResolvedSitemap:
                 if url := self._url(entry):
                     yield entry | {"loc": url}
                 else:
-                    self._page.unusable_entry(entry.get(UNUSABLE, entry.get("loc")))
+                    sitemap, text = self._page.url or "", entry.get(UNUSABLE, entry.get("loc"))
+                    self._page.notice("unusable_sitemap_entries", sitemap, _UNUSABLE, sitemap, text)
         except ValueError as error:
             self.error = error
 

@@ -1,16 +1,15 @@
 """Reading a sitemap in any format of sitemaps.org, judged by its content alone."""
 
 import re
-from codecs import BOM_UTF8, lookup
 from collections.abc import Iterable, Iterator
 from itertools import chain
 from typing import Any, NamedTuple
 
 from lxml import etree
+from w3lib.encoding import html_to_unicode
 
-from ..pages.entities import mended_chunks
-from ..pages.xml import bases_of, href_of, local_name
-from ..runtime.encoding import encoding_of
+from ..core.pages.entities import mended_chunks
+from ..core.pages.xml import bases_of, href_of, local_name
 
 _ROOT = re.compile(
     rb"<!--.*?(?:-->|\Z)|<\?xml-[^?]*+\?>"
@@ -26,7 +25,8 @@ _FIRST_CHARACTER = re.compile(rb"[^\s\xef\xbb\xbf]")
 # Each stray end tag closes one element, and the parser stops once it has closed the outermost.
 _PADDING = b"<padding>" * 100
 _END = "end-of-the-sitemap"
-_HEAD = 10_000
+_HEAD = 200
+_UTF_16 = re.compile(rb"encoding=.utf-?16\w*.", re.IGNORECASE)
 _DATES = ("updated", "pubDate", "date", "published")
 #: The key under which an entry of a feed has its xml:base values.
 BASES = "xml:base"
@@ -69,16 +69,9 @@ def read_sitemap(body: bytes) -> Entries:
 
 
 def _as_utf_8(body: bytes) -> bytes:
-    # Servers put warnings and blank lines before the declaration.
-    head = body[:_HEAD]
-    encoding = encoding_of(
-        head if head.startswith(BOM_UTF8) else head[max(head.find(b"<?xml"), 0) :]
-    )
-    try:
-        is_utf_8 = lookup(encoding).name.startswith("utf-8")
-        return body if is_utf_8 else body.decode(encoding, "replace").encode()
-    except LookupError:
-        return body
+    # A declaration of UTF-16 that can be read as ASCII is a false one.
+    body = _UTF_16.sub(b"", body[:_HEAD]) + body[_HEAD:]
+    return html_to_unicode(None, body)[1].encode(errors="replace")
 
 
 def _text_entries(body: bytes) -> Iterator[Entry]:

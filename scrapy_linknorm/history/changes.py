@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from .record import HELD, REDIRECT, Record
+from .record import HELD, REDIRECT, PageRecord
 from .result import difference
-from .stores import Store
+from .stores import HistoryStore
 from .verdict import CHANGED, FAILED, GONE, NEW
 
 BROKEN, MOVED, DOUBTFUL = "broken", "redirect", "doubtful"
@@ -14,6 +14,8 @@ _END_OF_A_LONG_TEXT = re.compile(r"\.\.\. ([0-9a-f]{8})[0-9a-f]{32}\Z")
 
 
 class Change(NamedTuple):
+    """One row of the report."""
+
     change: str
     url: str
     status: int | str
@@ -37,7 +39,7 @@ class Change(NamedTuple):
         return lines
 
 
-def changes_in(store: Store, run: int, since: int) -> Iterator[Change]:
+def changes_in(store: HistoryStore, run: int, since: int) -> Iterator[Change]:
     """What the runs after *since* have found is still news."""
     for _, record in store.pages():
         for kind in _kinds(record, run, since):
@@ -49,31 +51,31 @@ def changes_in(store: Store, run: int, since: int) -> Iterator[Change]:
             yield Change(kind, record.url, status, source, record.location, details)
 
 
-def _kinds(record: Record, run: int, since: int) -> Iterator[str]:
+def _kinds(record: PageRecord, run: int, since: int) -> Iterator[str]:
     if not record.is_present:
-        yield from [GONE] if record.gone_run > since else []
-    elif record.new_run > since:
+        yield from [GONE] if record.last.gone > since else []
+    elif record.last.new > since:
         yield NEW
-    elif record.changed_run > since:
+    elif record.last.changed > since:
         yield CHANGED
     if record.doubt_in(run):
         yield DOUBTFUL
     # A link on a page that was not read is taken to be still there.
-    is_linked = record.is_met_in(run) or record.unreached_run == run
+    is_linked = record.is_met_in(run) or record.last.unreached == run
     if is_linked and record.outcome == FAILED:
         yield BROKEN
     if is_linked and record.location and record.outcome in (REDIRECT, HELD):
         yield MOVED
 
 
-def _differences(record: Record) -> dict[str, Any]:
+def _differences(record: PageRecord) -> dict[str, Any]:
     before = record.result_before
     if not (before and (found := difference(before, record.result))):
         return {"fields": {}}
     if found.came_and_went:
         came, went = found.came_and_went
         return {"fields": {}, "items": {"came": came, "went": went}}
-    fields = found.fields if before.items == record.items == 1 else {}
+    fields = found.fields if before.items == record.result.items == 1 else {}
     return {
         "fields": {n: {"before": _shown(a), "after": _shown(b)} for n, (a, b) in fields.items()}
     }

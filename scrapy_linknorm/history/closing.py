@@ -7,12 +7,12 @@ from collections.abc import Iterator
 from scrapy import signals
 from scrapy.crawler import Crawler
 
-from ..report.reporter import Reporter
-from ..runtime.meta import RECRAWL_AFTER
-from ..runtime.steps import run_to_the_end
-from ..urls.masking import quoted
+from ..core.report.reporter import Reporter
+from ..core.urls.masking import quoted
+from ..watch.steps import run_to_the_end
 from .callbacks import Callbacks
-from .record import Record
+from .notes import RECRAWL_AFTER
+from .record import PageRecord
 from .recorder import Recorder
 from .runs import COUNTS, OTHER_COUNTS
 from .session import Session
@@ -30,6 +30,8 @@ _NEARLY_ALL, _ENOUGH_PAGES = 0.8, 5
 
 
 class Closing:
+    """Judges the pages of a run together, and sums the run up in the log."""
+
     def __init__(
         self,
         crawler: Crawler,
@@ -39,7 +41,7 @@ class Closing:
         callbacks: Callbacks,
         replays: bool,
     ) -> None:
-        self._replays = replays
+        self.replays = replays
         self._reporter, self._session = reporter, session
         self._recorder, self._callbacks = recorder, callbacks
         #: The last run whose pages have been judged together. Later ones may be block pages.
@@ -73,7 +75,7 @@ class Closing:
         self._callbacks.gave_one_item(survey.item_pages)
         return survey
 
-    def _judged_pages(self, survey: Survey) -> Iterator[tuple[str, Record]]:
+    def _judged_pages(self, survey: Survey) -> Iterator[tuple[str, PageRecord]]:
         """Judge each page and pass it on, so that finding the losses takes no further scan."""
         assert self._session.store
         for key, record in self._session.store.pages():
@@ -81,8 +83,8 @@ class Closing:
         self.judged_run = survey.run
         self._session.remember(_JUDGED, "run", survey.run)
 
-    def _note_verdict(self, record: Record, first: Verdict, second: Verdict) -> None:
-        if record.read_run != self._session.run:
+    def _note_verdict(self, record: PageRecord, first: Verdict, second: Verdict) -> None:
+        if record.last.read != self._session.run:
             return
         if first != second:
             self._session.count(first.news, -1)
@@ -136,7 +138,7 @@ class Closing:
         counts = self._session.counts
         if not self._is_holding or counts["held"] or counts["replayed"]:
             return []
-        verb = "replayed" if self._replays else "held"
+        verb = "replayed" if self.replays else "held"
         if self._other_requests:
             return [
                 f"Nothing was {verb}, since the requests have other callbacks, cb_kwargs, meta, "
@@ -160,7 +162,7 @@ class Closing:
         ]
 
     def _on_output(self) -> list[str]:
-        if self._has_output or not self._can_hold or not self._is_holding or self._replays:
+        if self._has_output or not self._can_hold or not self._is_holding or self.replays:
             return []
         return [
             "The run has no feed and no pipeline, yet the next one holds its pages. If it was a "

@@ -2,10 +2,10 @@
 
 from scrapy import Request
 
-from ..runtime.meta import REPLAY
+from ..core.meta import note_key
 
-#: In response.flags.
-REPLAYED = "replayed"
+#: For HistoryPolicy: which copy in the cache is the right one, and whether it is to be replayed.
+REPLAY = note_key("replay")
 VALIDATORS = {"ETag": "If-None-Match", "Last-Modified": "If-Modified-Since"}
 
 

@@ -9,7 +9,7 @@ from scrapy.extensions.feedexport import FeedExporter, ItemFilter
 
 
 class Feeds:
-    """Scrapy only logs an item that it cannot export, so the items are counted."""
+    """Counts the items of each feed, since Scrapy only logs one that it cannot export."""
 
     def __init__(self, crawler: Crawler) -> None:
         self._crawler = crawler

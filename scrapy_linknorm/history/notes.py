@@ -17,11 +17,15 @@ from typing import Any
 from scrapy import Request
 from scrapy.http import Headers
 
-from ..observe.facts import RequestFacts
-from ..observe.values import digest_of
-from ..runtime.meta import HISTORY
-from ..runtime.versions import SAMPLE_URL
+from ..core.compat.versions import SAMPLE_URL
+from ..core.meta import note_key
+from ..watch.facts import RequestFacts
+from ..watch.values import digest_of
 from .record import Asked
+
+HISTORY = note_key("history")
+#: Set by the spider: for how many seconds this request's page need not be downloaded again.
+RECRAWL_AFTER = "linknorm_recrawl_after"
 
 Note = Mapping[str, Any]
 Pairs = list[tuple[str, str]]

@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 
-from ..report.html import page, text
+from ..core.report.html import page, text
 from .changes import BROKEN, DOUBTFUL, MOVED, Change
 from .runs import PastRun, last_delivered
 from .verdict import CHANGED, GONE, NEW, NOT_THERE

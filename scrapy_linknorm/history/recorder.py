@@ -8,23 +8,23 @@ from urllib.parse import unquote
 from scrapy import Request
 from scrapy.http import Headers, Response
 
-from ..observe.facts import RequestFacts
-from ..observe.queueing import Queueing
-from ..observe.values import IN_BULK, PayloadDigests, Value
-from ..observe.visit import Ending, Reader, Visit
-from ..observe.visits import Visits
-from ..runtime.clock import without_now
-from ..runtime.meta import HISTORY, REPLAY, own_chain, permanence
-from ..runtime.recent import RecentSet
-from ..settings import Config
-from ..urls.keys import key_of
-from ..urls.masking import mask_keys
-from ..urls.whatwg import WEB_PREFIXES
+from ..core.meta import own_chain, permanence
+from ..core.recent import RecentSet
+from ..core.urls.keys import key_of
+from ..core.urls.masking import mask_keys
+from ..core.urls.whatwg import WEB_PREFIXES
+from ..watch.clock import without_now
+from ..watch.facts import RequestFacts
+from ..watch.queueing import Queueing
+from ..watch.values import PayloadDigests
+from ..watch.visit import REPLAYED, Ending, Reader, Visit
+from ..watch.watch import Watch
 from .callbacks import Callbacks
-from .copies import REPLAYED
-from .notes import Note, Variants, asked_by, note_of
-from .record import HELD, PAGE, QUEUED, SKIPPED, Record
-from .result import Result, as_in_release_0_3, difference, result_of
+from .copies import REPLAY
+from .migration import comparable
+from .notes import HISTORY, RECRAWL_AFTER, Note, Variants, asked_by, note_of
+from .record import HELD, PAGE, QUEUED, SKIPPED, PageRecord
+from .result import difference, result_of
 from .session import Session
 from .verdict import EMPTIED, FAILED, GONE, UNCHANGED, Evidence, Verdict, verdict
 
@@ -33,21 +33,17 @@ _ROOT_OF_A_LIST = re.compile(rb"<(urlset|sitemapindex|rss|feed)[\s>]")
 
 
 class Recorder(Reader):
+    """Reads each visit, has its page judged, and updates the page's record."""
+
     waits_for_pipelines = True
 
-    def __init__(
-        self,
-        config: Config,
-        session: Session,
-        callbacks: Callbacks,
-        queueing: Queueing,
-        visits: Visits,
-        default_headers: Headers,
-    ) -> None:
-        self._config, self._session, self._callbacks = config, session, callbacks
-        self._visits, self._variants = visits, Variants(default_headers)
+    def __init__(self, watch: Watch, session: Session, callbacks: Callbacks) -> None:
+        crawler = watch.plugin.crawler
+        self._watch, self._session, self._callbacks = watch, session, callbacks
+        self._domains = watch.plugin.config.domains
+        self._variants = Variants(Headers(crawler.settings.getdict("DEFAULT_REQUEST_HEADERS")))
         #: Has the last request recorded as queued.
-        self.flush = queueing.flush
+        self.flush = Queueing(crawler, self).flush
         self._digests: tuple[Visit | None, PayloadDigests] = None, PayloadDigests()
         self._asked_for = RecentSet(_MAX_URLS_REMEMBERED)
         #: For the summary: how many pages were compared, and on how many each field has changed.
@@ -55,21 +51,28 @@ class Recorder(Reader):
         self.changed_fields: Counter[str] = Counter()
         self.cached_copies = self.missing_copies = 0
         self.doubtful_example: tuple[str, str] | None = None
-        queueing.subscribe(self)
 
-    def find(self, key: str, url: str) -> Record | None:
+    def find(self, key: str, url: str) -> PageRecord | None:
         """Under other flags, the key may have stood for another page."""
         record = self._session.get(key)
         if record is None or record.url == url:
             return record
-        flags = self._config.domains.for_url(url)
+        flags = self._domains.for_url(url)
         is_same = key_of(mask_keys(record.url), flags) == key_of(mask_keys(url), flags)
         return record if is_same else None
 
     def fetch_began(self, facts: RequestFacts) -> None:
         self.flush()
 
+    def download_ended(self, request: Request) -> None:
+        # An inline download with a copy of this meta must not be taken for the page.
+        for key in (HISTORY, REPLAY):
+            request.meta.pop(key, None)
+
     def link_found(self, link: RequestFacts, page: Visit | None) -> None:
+        # A start request may be skipped only if its own meta says for how long.
+        if page is None and link.request.meta.get(RECRAWL_AFTER) is None:
+            return
         parent = note_of(page.meta) if page else {}
         payload = self._digests_for(page).of(link) if link.payload else ""
         note = {"parent": parent.get("key", ""), "cargo": payload, "at": time()}
@@ -79,7 +82,7 @@ class Recorder(Reader):
 
     def _digests_for(self, page: Visit | None) -> PayloadDigests:
         if page is None or self._digests[0] is not page:
-            self._digests = page, PayloadDigests(ignored=self._config.ignored_fields)
+            self._digests = page, PayloadDigests(ignored=self._watch.ignored_fields)
         return self._digests[1]
 
     def request_scheduled(self, request: Request, is_offsite: bool) -> None:
@@ -101,24 +104,27 @@ class Recorder(Reader):
         if not (is_accepted and (note := note_of(request.meta))):
             return
         self._asked_for.add(request.url)
-        record = self.find(note["key"], note["url"]) or Record("")
+        record = self.find(note["key"], note["url"]) or PageRecord("")
         if not record.is_met_in(self._session.run):
             record.met(self._session.run, note.get("parent", ""), self._session.scope)
         elif record.outcome == SKIPPED:
-            # Learning has taken back that it is another page's spelling.
-            record.unmerged()
+            # A skipper has taken back that it is another page's spelling.
+            if record.is_alias and not record.location:
+                record.stored_at, record.target, record.is_alias = 0, "", False
         elif record.held_as:
             self._session.count("held", -(not record.is_alias))
         else:
             return
-        record.queued(mask_keys(note["url"]))
+        record.url, record.outcome, record.held_as = mask_keys(note["url"]), QUEUED, ""
         self._session.put(note["key"], record)
 
-    def note_same_page(self, request: Request, url: str) -> None:
-        """Learning skips *request* for *url*, which it cannot do in a run that holds that page."""
+    def same_page(self, request: Request, url: str) -> None:
+        """That skipper could not tell so in a run that holds the page at *url*."""
         key = note_of(request.meta).get("key", "")
         if record := self._session.get(key):
-            record.merged(self._session.key_of(request.replace(url=url)), self._session.name)
+            target = self._session.key_of(request.replace(url=url))
+            record.redirected(target, "", record.status, True, self._session.name)
+            record.outcome = SKIPPED
             self._session.put(key, record)
 
     def visit_ended(self, visit: Visit) -> None:
@@ -137,7 +143,7 @@ class Recorder(Reader):
         elif visit.ending in (Ending.ANSWERED, Ending.FAILED):
             self._answered(record, note, visit)
         elif record.outcome == QUEUED:
-            record.skipped()
+            record.outcome = SKIPPED
         else:
             return
         self._session.put(note["key"], record)
@@ -147,7 +153,7 @@ class Recorder(Reader):
         own = request.meta.get(HISTORY)
         if own_chain(request.meta) or (own and "key" not in own):
             return None
-        for earlier in self._visits.unanswered():
+        for earlier in self._watch.unanswered():
             note = note_of(earlier.meta)
             if note and (note is own or f"={earlier.url}&" in f"{unquote(request.url)}&"):
                 return note
@@ -159,10 +165,10 @@ class Recorder(Reader):
             if self._asked_for.add(request.url) and request.url.startswith(WEB_PREFIXES):
                 record = self._session.get(key := self._session.key_of(request))
                 if record and not record.is_met_in(self._session.run):
-                    record.unreached(self._session.run)
+                    record.last.unreached = self._session.run
                     self._session.put(key, record)
 
-    def _redirected(self, record: Record, note: Note, visit: Visit, hop: Request) -> None:
+    def _redirected(self, record: PageRecord, note: Note, visit: Visit, hop: Request) -> None:
         target = self._session.key_of(hop) if hop.url.startswith(WEB_PREFIXES) else note["key"]
         if visit.meta.get(REPLAY, {}).get("is_replayed"):
             record.held("", note.get("variant", ""))
@@ -172,9 +178,9 @@ class Recorder(Reader):
             is_cached = "cache_timestamp" in visit.meta and not visit.site_status
             is_permanent = permanence(hop.meta)[-1] and not is_cached
             record.redirected(target, mask_keys(hop.url), status, is_permanent, self._session.name)
-            record.asked(asked_by(visit.facts, note), False, _copy_of(visit))
+            record.asked, record.copy = asked_by(visit.facts, note), _copy_of(visit)
 
-    def _answered(self, record: Record, note: Note, visit: Visit) -> None:
+    def _answered(self, record: PageRecord, note: Note, visit: Visit) -> None:
         session, flags = self._session, visit.response.flags if visit.response else []
         page = self._evidence(record, note, visit)
         found = verdict(page)
@@ -183,31 +189,36 @@ class Recorder(Reader):
         if found.news in (FAILED, GONE):
             session.count(FAILED, record.outcome != FAILED)
             session.count(GONE, found.news == GONE and record.is_present)
-            record.failed(
-                session.run, page.status if page.status >= 400 else visit.error, found.news
-            )
+            if found.news == GONE:
+                record.gone(session.run)
+            record.failed(page.status if page.status >= 400 else visit.error)
             self._make_the_parent_due(record)
-        elif record.read_run == session.run and record.outcome == PAGE:
+        elif record.last.read == session.run and record.outcome == PAGE:
             # The run has read it before. If that gave something else, it is always read.
-            if (record.callback, record.digest) != (visit.facts.callback, page.now.digest):
+            if (record.asked.callback, record.result.digest) != (
+                visit.facts.callback,
+                page.now.digest,
+            ):
                 record.became_due()
         elif REPLAYED in flags:
             self._replayed(record, note, page)
         elif found == Verdict():
             self.cached_copies += "cached" in flags
             session.count(UNCHANGED, page.status == 304)
-            record.unread(page.status, bool(visit.items))
+            # It has answered in a manner that says nothing of what the site has now.
+            record.outcome, record.status = SKIPPED, record.status or page.status
+            record.is_item_page |= bool(visit.items)
         else:
             self._read(record, note, visit, page, found)
 
-    def _make_the_parent_due(self, record: Record) -> None:
+    def _make_the_parent_due(self, record: PageRecord) -> None:
         """Its replayed copy may have an outdated link, or lack the cookie that the page needs."""
         parent = self._session.get(record.parent)
         if parent and parent.outcome == HELD and not record.is_missing:
             parent.became_due()
             self._session.put(record.parent, parent)
 
-    def _replayed(self, record: Record, note: Note, page: Evidence) -> None:
+    def _replayed(self, record: PageRecord, note: Note, page: Evidence) -> None:
         """The spider may have changed, and the links to the item's files may have expired."""
         record.held("", note.get("variant", ""))
         if not page.has_arrived:
@@ -218,22 +229,22 @@ class Recorder(Reader):
         self._session.count("doubtful" if record.doubt_in(self._session.run) else "replayed")
 
     def _read(
-        self, record: Record, note: Note, visit: Visit, page: Evidence, found: Verdict
+        self, record: PageRecord, note: Note, visit: Visit, page: Evidence, found: Verdict
     ) -> None:
         session, facts = self._session, visit.facts
         # A retry has dont_filter, whatever its first request had.
         is_unfiltered = facts.dont_filter and "retry_times" not in visit.meta and "via" not in note
         may_be_held = "cargo" in note and not (is_unfiltered and note.get("parent"))
-        is_always_fetched = not (may_be_held and (facts.is_ordinary or "via" in note))
-        identity = visit.items[0].identity if visit.items else ""
-        record.asked(asked_by(facts, note), is_always_fetched, _copy_of(visit))
-        record.read(session.run, session.name, page, identity, visit.ended_at)
+        record.is_always_fetched = not (may_be_held and (facts.is_ordinary or "via" in note))
+        record.identity = visit.items[0].identity if visit.items else ""
+        record.asked, record.copy = asked_by(facts, note), _copy_of(visit)
+        record.read(session.run, session.name, page, visit.ended_at)
         record.judged(found)
         session.count(found.news)
         if found.doubt:
             session.count("doubtful")
             self.doubtful_example = record.url, found.doubt
-        elif page.before and not page.before.is_from_release_0_3 and page.now.items:
+        elif page.before and page.now.items:
             self.compared += 1
             if change := difference(page.before, page.now):
                 # Where rows come and go, all their fields change.
@@ -241,7 +252,7 @@ class Recorder(Reader):
                 names = [name for name, texts in change.fields.items() if None not in texts]
                 self.changed_fields.update([] if is_whole else names)
 
-    def _evidence(self, record: Record, note: Note, visit: Visit) -> Evidence:
+    def _evidence(self, record: PageRecord, note: Note, visit: Visit) -> Evidence:
         before = record.last_reported(self._session.delivered_run)
         if (response := visit.response) is None:
             return Evidence(before=before, has_error=True)
@@ -250,13 +261,11 @@ class Recorder(Reader):
             # An item that the request has carried may have the time of its list.
             at = note.get("at", 0)
             items = [tuple((path, without_now(text, at)) for path, text in one) for one in items]
-        now = result_of(items, note["url"], visit.carried, self._config.ignored_fields)
-        if before and before.is_from_release_0_3 and _is_as_before(before, now, items):
-            before = now
+        now = result_of(items, note["url"], visit.carried, self._watch.ignored_fields)
         is_a_copy = "cached" in response.flags
         return Evidence(
             now,
-            before,
+            before and comparable(before, now, items),
             # A cache may answer in place of a site that is down.
             visit.site_status if is_a_copy and visit.site_status >= 400 else response.status,
             has_error=bool(visit.error),
@@ -273,13 +282,6 @@ def _is_cut_off(response: Response) -> bool:
     root = _ROOT_OF_A_LIST.search(response.body, 0, 1000)
     lacks_its_end = root is not None and response.body.rfind(b"</" + root[1]) < 0
     return lacks_its_end or not {"dataloss", "download_stopped"}.isdisjoint(response.flags)
-
-
-def _is_as_before(before: Result, now: Result, items: list[tuple[Value, ...]]) -> bool:
-    """The digest of release 0.3 also changes with the order of rows and with ignored fields."""
-    is_in_bulk = any(text.startswith(IN_BULK) for values in items for _, text in values)
-    cannot_tell = before.items == now.items and (now.items > 1 or bool(now.ignored) or is_in_bulk)
-    return cannot_tell or before.digest == as_in_release_0_3(items)
 
 
 def _copy_of(visit: Visit) -> str:

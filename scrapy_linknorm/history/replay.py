@@ -5,22 +5,23 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
+from scrapy.crawler import Crawler
+from scrapy.downloadermiddlewares.httpcache import HttpCacheMiddleware
 from scrapy.settings import BaseSettings
 from scrapy.utils.misc import load_object
 
-from ..observe.facts import RequestFacts
-from ..observe.visit import Reader
-from ..report.reporter import Reporter
-from ..runtime.meta import HISTORY, REPLAY
-from ..urls.masking import quoted
+from ..core.compat.engine import middleware_of
+from ..core.report.reporter import Reporter
+from ..watch.facts import RequestFacts
+from ..watch.visit import Reader
 from .callbacks import Callbacks
-from .copies import VALIDATORS, remove_validators
-from .notes import note_of
+from .copies import REPLAY, VALIDATORS, remove_validators
+from .notes import HISTORY, note_of
 from .recorder import Recorder
 
 
 class Replay(Reader):
-    """The note has the keys ``copy`` and ``is_fresh``. The policy adds what it has done."""
+    """Notes ``copy`` and ``is_fresh`` on each request. The policy adds what it has done."""
 
     def __init__(self, recorder: Recorder, callbacks: Callbacks) -> None:
         self._recorder, self._callbacks = recorder, callbacks
@@ -42,26 +43,40 @@ class Replay(Reader):
         meta[REPLAY] = {"copy": record.copy if record and is_usable else "", "is_fresh": is_fresh}
 
 
-def make_cache_harmless(cache: Any, reporter: Reporter) -> None:
-    """Let an error of the storage cost only a fetch, and one of the site stay an error."""
+def make_cache_harmless(crawler: Crawler, reporter: Reporter) -> bool:
+    """Let an error of the storage cost only a fetch, and one of the site stay an error.
+
+    Return False if the crawl has no cache.
+    """
+    cache: Any = middleware_of(crawler, HttpCacheMiddleware)
+    if cache is None:
+        cause = "without HTTPCACHE_ENABLED"
+        if crawler.settings.getbool("HTTPCACHE_ENABLED"):
+            cause = (
+                "while Scrapy's cache middleware is disabled (as under Scrapyd, if HTTPCACHE_DIR "
+                "is no absolute path)"
+            )
+        reporter.log(
+            logging.WARNING, "HistoryPolicy has no effect %s, so every page is fetched", cause
+        )
+        return False
 
     def guarded(method: Callable[..., Any], *arguments: Any) -> Any:
         try:
             return method(*arguments)
         except Exception as error:  # A damaged pickle can raise anything.
-            reporter.count("linknorm/history/cache_errors")
-            if reporter.is_new("cache error", ""):
-                message = (
-                    "The HTTP cache has failed with %s, which only costs fetches. "
-                    "If this goes on, delete the folder HTTPCACHE_DIR."
-                )
-                reporter.log(logging.WARNING, message, quoted(error))
+            message = (
+                "The HTTP cache has failed with %s, which only costs fetches. If this goes on, "
+                "delete the folder HTTPCACHE_DIR."
+            )
+            reporter.notice("history/cache_errors", "", message, error)
             return None
 
     for name in ("retrieve_response", "store_response"):
         setattr(cache.storage, name, partial(guarded, getattr(cache.storage, name)))
     # Scrapy would answer these with the old copy, without a retry and without a word.
     cache.DOWNLOAD_EXCEPTIONS = ()
+    return True
 
 
 def wants_replay(settings: BaseSettings) -> bool:

@@ -6,9 +6,9 @@ from collections.abc import Collection, Iterable, Sequence
 from typing import NamedTuple
 from urllib.parse import unquote
 
-from ..observe.values import OWN_URL, Value, digest_of, shortened
-from ..runtime.clock import NOW
-from ..urls.masking import mask_keys
+from ..core.urls.masking import mask_keys
+from ..watch.clock import NOW
+from ..watch.values import OWN_URL, Value, digest_of, shortened
 
 _MAX_FIELDS = 100
 _MAX_ROWS = 1000
@@ -17,6 +17,8 @@ _WORD = re.compile(r"[\w-]+")
 
 
 class Result(NamedTuple):
+    """The items of one page, summed up."""
+
     items: int = 0
     #: Of all the items, in any order.
     digest: str = ""
@@ -26,23 +28,20 @@ class Result(NamedTuple):
     rows: Sequence[str] = ()
     #: The fields that were left out.
     ignored: Sequence[str] = ()
-    #: A digest of what the page itself has added. Release 0.3 kept only the first two fields.
+    #: A digest of what the page itself has added.
     content: str = ""
     #: Whether its first item has more blank values than values from the page.
     is_hollow: bool = False
 
     @property
-    def is_from_release_0_3(self) -> bool:
-        return not self.content
-
-    @property
     def is_bare(self) -> bool:
         """Whether it is one item with nothing but the page's URL and the time."""
-        is_known = self.items == 1 and not self.is_from_release_0_3
-        return is_known and all(text in (OWN_URL, NOW) for text in self.fields.values())
+        return self.items == 1 and all(text in (OWN_URL, NOW) for text in self.fields.values())
 
 
 class Difference(NamedTuple):
+    """How two results of one page differ."""
+
     #: For each field that differs, its text before and after.
     fields: dict[str, tuple[str | None, str | None]]
     #: For a page with several items, if it is known: how many came and went.
@@ -80,7 +79,7 @@ def difference(before: Result, after: Result) -> Difference | None:
     names = sorted((before.fields.keys() | after.fields.keys()) - ignored)
     fields = {n: (before.fields.get(n), after.fields.get(n)) for n in names}
     fields = {name: texts for name, texts in fields.items() if texts[0] != texts[1]}
-    if before.is_from_release_0_3:
+    if before.items and not before.fields:
         return Difference({})
     if before.items == after.items == 1:
         return Difference(fields) if fields else None
@@ -94,14 +93,6 @@ def lost_fields(before: Result | None, after: Result) -> set[str]:
     if not (before and before.items == after.items == 1):
         return set()
     return before.fields.keys() - {*after.fields, *after.ignored}
-
-
-def as_in_release_0_3(items: Sequence[Sequence[Value]]) -> str:
-    """Return the digest that it would have kept, which minds the order of the items."""
-    digest = ""
-    for values in items:
-        digest = digest_of([("", digest), *values])
-    return digest
 
 
 def _fields_of(values: Sequence[Value]) -> dict[str, str]:

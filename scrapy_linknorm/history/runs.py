@@ -4,7 +4,7 @@ from collections import Counter
 from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
-from .stores import HistoryError, Store
+from .stores import HistoryError, HistoryStore
 
 SESSIONS = "session"
 #: Each session has these counts, and may have the others.
@@ -13,6 +13,8 @@ OTHER_COUNTS = ("doubtful", "replayed", "unreached")
 
 
 class PastRun(NamedTuple):
+    """One run, summed up over its processes."""
+
     number: int
     #: Why its last process closed, or None if any did not close.
     reason: str | None
@@ -25,7 +27,7 @@ class PastRun(NamedTuple):
         return f"{datetime.fromtimestamp(self.number / 1_000_000, UTC):%Y-%m-%d %H:%M} UTC"
 
 
-def sessions_in(store: Store) -> dict[str, Any]:
+def sessions_in(store: HistoryStore) -> dict[str, Any]:
     sessions = store.notes(SESSIONS)
     fields = {"run", "at", "reason", "is_unsaved", *COUNTS}
     if not all(isinstance(one, dict) and fields <= one.keys() for one in sessions.values()):
@@ -33,7 +35,7 @@ def sessions_in(store: Store) -> dict[str, Any]:
     return sessions
 
 
-def runs_of(store: Store) -> list[PastRun]:
+def runs_of(store: HistoryStore) -> list[PastRun]:
     """Return them oldest first. A run may have had several workers, or have been paused."""
     runs: dict[int, PastRun] = {}
     for session in sorted(sessions_in(store).values(), key=lambda session: session["at"]):

@@ -1,6 +1,6 @@
 """Telling apart the runs of a spider that were given different arguments."""
 
-from ..observe.values import digest_of, values_of
+from ..watch.values import digest_of, values_of
 
 
 def scope_of(spider: object) -> str:

@@ -2,29 +2,30 @@
 
 import logging
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from time import monotonic, time
 from typing import Any
 from uuid import uuid4
 
-from scrapy import Request, signals
-from scrapy.crawler import Crawler
+from scrapy import signals
 
-from ..report.reporter import Reporter
-from ..runtime.engine import close_spider
-from ..state.run import Run
+from ..core.compat.engine import close_spider
+from ..core.dedupe.fingerprints import with_aliases
+from ..core.plugin import Plugin
+from ..watch.watch import Memory
 from .feeds import Feeds
-from .record import Record
+from .record import PageRecord
+from .run import begin_run, end_run
 from .runs import COUNTS, OTHER_COUNTS, SESSIONS, last_delivered, runs_of, sessions_in
-from .stores import HistoryError, Store, open_store
+from .stores import HistoryError, HistoryStore, open_store
 
 DAYS_KEPT = 90
 _MAX_SESSIONS = 1000
 _SECONDS_BETWEEN_TRIES = 5
 
 
-def open_for_a_crawl(place: str, spider: str) -> Store:
+def open_for_a_crawl(place: str, spider: str) -> HistoryStore:
     """It is locked only when the spider opens, since the crawl may yet be refused."""
     try:
         store = open_store(place, spider, create=True)
@@ -34,28 +35,22 @@ def open_for_a_crawl(place: str, spider: str) -> Store:
     return store
 
 
-class Session:
-    """While the store fails, nothing is known of any page, so that every page is fetched."""
+class Session(Memory):
+    """Reads and writes the history. While that fails, nothing is known, and all is fetched."""
 
-    def __init__(
-        self,
-        crawler: Crawler,
-        reporter: Reporter,
-        store: Store,
-        run: Run,
-        key_of: Callable[[Request], str],
-        scope: str,
-    ) -> None:
-        self._crawler, self._reporter, self._run = crawler, reporter, run
-        self.key_of = key_of
+    def __init__(self, plugin: Plugin, store: HistoryStore, scope: str) -> None:
+        crawler, reporter = plugin.crawler, plugin.reporter
+        assert crawler.request_fingerprinter
+        self._reporter, self._shared, self._job = reporter, plugin.holding.store, plugin.storage.job
+        self.key_of = with_aliases(crawler.request_fingerprinter, plugin.config.domains).page_key
         self.name = uuid4().hex[:8]
         self.scope = scope
-        self.store: Store | None = None
+        self.store: HistoryStore | None = None
         self.has_failed = False
         #: The processes whose items are known to have arrived.
         self.saved: set[str] = set()
-        #: The numbers of the run before this one, and of the last that delivered.
-        self.last_run = self.delivered_run = 0
+        #: The numbers of this run, of the one before it, and of the last that delivered.
+        self.run = self.last_run = self.delivered_run = 0
         self.counts: Counter[str] = Counter()
         self.feeds = Feeds(crawler)
         self._reason: str | None = None
@@ -67,25 +62,21 @@ class Session:
             reporter.log(logging.ERROR, "The crawl cannot start: %s", error)
             close_spider(crawler, "linknorm_history_failed")
 
-    @property
-    def run(self) -> int:
-        return self._run.number
-
-    def get(self, key: str) -> Record | None:
+    def get(self, key: str) -> PageRecord | None:
         try:
             return self.store.get(key) if self._is_up() and self.store else None
         except HistoryError as error:
             self._failed(error)
             return None
 
-    def put(self, key: str, record: Record) -> None:
+    def put(self, key: str, record: PageRecord) -> None:
         try:
             if self._is_up() and self.store:
                 self.store.put(key, record)
         except HistoryError as error:
             self._failed(error)
 
-    def with_targets(self, key: str, record: Record) -> list[tuple[str, Record]]:
+    def with_targets(self, key: str, record: PageRecord) -> list[tuple[str, PageRecord]]:
         with self.guard():
             if record.target and self._is_up() and self.store:
                 return [(key, record), *self.store.with_targets(record.target)]
@@ -114,7 +105,7 @@ class Session:
     def end(self, reason: str) -> bool:
         """Return whether this is the last process of its run, with all its findings on record."""
         self._reason = reason
-        is_last = self._run.end()
+        is_last = end_run(self._shared, self._job, self.run)
         with self.guard():
             if self.store and self.name not in sessions_in(self.store):
                 raise HistoryError(f"the history {self.store.place} has lost what this run stored")
@@ -133,12 +124,12 @@ class Session:
             self._reporter.log(logging.ERROR, message, error)
         self.has_failed, self._next_try = True, monotonic() + _SECONDS_BETWEEN_TRIES
 
-    def _begin(self, store: Store) -> None:
+    def _begin(self, store: HistoryStore) -> None:
         store.lock()
         store.upgrade()
         runs, sessions = runs_of(store), sessions_in(store)
         was_paused = bool(runs) and runs[-1].reason not in (None, "finished")
-        self._run.begin(runs[-1].number if runs else 0, was_paused)
+        self.run = begin_run(self._shared, self._job, runs[-1].number if runs else 0, was_paused)
         self.store = store
         self.last_run = max((run.number for run in runs if run.number < self.run), default=0)
         self.delivered_run = run.number if (run := last_delivered(runs, self.run)) else 0

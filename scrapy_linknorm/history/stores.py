@@ -10,11 +10,12 @@ from pathlib import Path
 from time import monotonic
 from typing import Any, Self
 
-from ..state.sqlite import check_writable, lock, open_database
-from ..urls.masking import mask_passwords
-from .record import QUEUED, Record
+from ..core.state.sqlite import check_writable, lock, open_database
+from ..core.urls.masking import mask_passwords
+from .migration import from_earlier_version
+from .record import QUEUED, PageRecord
 
-VERSION = 2
+VERSION = 3
 REDIS_PREFIXES = ("redis://", "rediss://")
 _APPLICATION_ID = int.from_bytes(b"lnkh")
 _SCHEMA = """
@@ -35,14 +36,14 @@ _MAX_QUEUED = 5000
 #: A kill costs the fetches since the last commit.
 _SECONDS_BETWEEN_COMMITS = 1
 _SECONDS_FOR_REDIS = 5
-_DAMAGE: tuple[type[Exception], ...] = (json.JSONDecodeError, TypeError)
+_DAMAGE: tuple[type[Exception], ...] = (json.JSONDecodeError, TypeError, IndexError)
 
 
 class HistoryError(ValueError):
-    pass
+    """The history cannot be used, for the reason given."""
 
 
-class Store(ABC):
+class HistoryStore(ABC):
     """Two tables of texts by key. Any method may raise :class:`HistoryError`."""
 
     #: What its back end raises.
@@ -52,31 +53,31 @@ class Store(ABC):
         self.place = mask_passwords(place)
         self.spider = spider
 
-    def get(self, key: str) -> Record | None:
+    def get(self, key: str) -> PageRecord | None:
         # Here and in put(), a with block would take as long as the query.
         try:
             text = self._get(_PAGES, key) if key else None
-            return Record.decode(text) if text else None
+            return _decoded(text) if text else None
         except _DAMAGE + self._errors as error:
             raise self._named(error) from None
 
-    def put(self, key: str, record: Record | None) -> None:
+    def put(self, key: str, record: PageRecord | None) -> None:
         try:
             self._put(_PAGES, key, record.encode() if record else None)
         except _DAMAGE + self._errors as error:
             raise self._named(error) from None
 
-    def with_targets(self, key: str) -> list[tuple[str, Record]]:
+    def with_targets(self, key: str) -> list[tuple[str, PageRecord]]:
         """Return the record of a URL, and those that it redirects to."""
-        found: dict[str, Record] = {}
+        found: dict[str, PageRecord] = {}
         while key not in found and (record := self.get(key)):
             found[key], key = record, record.target
         return list(found.items())
 
-    def pages(self) -> Iterator[tuple[str, Record]]:
+    def pages(self) -> Iterator[tuple[str, PageRecord]]:
         """Records may be changed meanwhile, and then come as they were a moment ago."""
         with self._naming_the_cause():
-            yield from ((key, Record.decode(text)) for key, text in self._scan(_PAGES))
+            yield from ((key, _decoded(text)) for key, text in self._scan(_PAGES))
 
     def notes(self, topic: str) -> dict[str, Any]:
         with self._naming_the_cause():
@@ -92,7 +93,7 @@ class Store(ABC):
         """Keep other processes out of a file for as long as it is open."""
 
     def upgrade(self) -> None:
-        """Version 2 has more fields than version 1, so only the mark has to change."""
+        """Keep earlier releases out. Their records are migrated as they are read."""
         self.note("format", "version", VERSION)
 
     def commit(self) -> None: ...  # noqa: B027
@@ -130,7 +131,12 @@ class Store(ABC):
         return HistoryError(f"cannot use the history {self.place}: {cause}")
 
 
-def open_store(place: str, spider: str, *, create: bool) -> Store:
+def _decoded(text: str) -> PageRecord:
+    values = json.loads(text)
+    return from_earlier_version(values) if type(values) is dict else PageRecord.from_list(values)
+
+
+def open_store(place: str, spider: str, *, create: bool) -> HistoryStore:
     """Opening changes nothing, except that *create* makes a file that is missing."""
     place = place.replace("%(name)s", spider)
     if place.startswith(REDIS_PREFIXES):
@@ -138,14 +144,14 @@ def open_store(place: str, spider: str, *, create: bool) -> Store:
     return _FileStore(place, spider, create)
 
 
-class _FileStore(Store):
+class _FileStore(HistoryStore):
     _errors = (sqlite3.Error, OSError)
 
     def __init__(self, place: str, spider: str, create: bool) -> None:
         super().__init__(place, spider)
         self._commit_at = 0.0
         # Many pages are read or held soon after they are queued, so these wait for a commit.
-        self._queued: dict[tuple[str, str], Record] = {}
+        self._queued: dict[tuple[str, str], PageRecord] = {}
         with self._naming_the_cause():
             path = Path(place).resolve()
             if create:
@@ -161,11 +167,11 @@ class _FileStore(Store):
                 self._file.close()
                 raise
 
-    def get(self, key: str) -> Record | None:
+    def get(self, key: str) -> PageRecord | None:
         queued = self._queued.get((self.spider, key))
         return queued.duplicate() if queued else super().get(key)
 
-    def put(self, key: str, record: Record | None) -> None:
+    def put(self, key: str, record: PageRecord | None) -> None:
         if record and record.outcome == QUEUED:
             self._queued[self.spider, key] = record.duplicate()
         else:
@@ -255,7 +261,7 @@ def _is_half_made(path: Path) -> bool:
     return (is_a_start or not any(data)) and not path.with_name(f"{path.name}-journal").exists()
 
 
-class _RedisStore(Store):
+class _RedisStore(HistoryStore):
     def __init__(self, place: str, spider: str, create: bool) -> None:
         super().__init__(place, spider)
         try:
@@ -271,10 +277,10 @@ class _RedisStore(Store):
             )
             self._server: Any = redis.Redis.from_url(place, decode_responses=True, **timeouts)
             version = self._get(_NOTES, "format version")
-            if version not in (None, "1", str(VERSION)):
+            if version not in (None, "1", "2", str(VERSION)):
                 raise ValueError("it is from a later release")
             if page := next(self._scan(_PAGES), None):
-                Record.decode(page[1])
+                _decoded(page[1])
             # A replica, a full Redis or a user without the permission would record nothing.
             for text in ("1", None) if create else ():
                 self._put(_NOTES, "check writable", text)

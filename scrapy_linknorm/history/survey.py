@@ -3,10 +3,10 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 
-from ..runtime.recent import RecentSet
-from .record import REDIRECT, Record
+from ..core.recent import RecentSet
+from .record import REDIRECT, PageRecord
 from .result import Result, lost_fields
-from .stores import Store
+from .stores import HistoryStore
 from .verdict import Evidence, Verdict, verdict
 
 _MAX_ITEMS_REMEMBERED = 250_000
@@ -14,11 +14,13 @@ _MAX_FIELDS = 1000
 _SEVERAL = 5
 # A callback, and a digest of what the page has added to its item.
 _Item = tuple[str, str]
-_Tell = Callable[[Record, Verdict, Verdict], None]
+_Tell = Callable[[PageRecord, Verdict, Verdict], None]
 
 
 class Survey:
-    def __init__(self, store: Store, since: int, run: int) -> None:
+    """Compares the pages of a run with each other."""
+
+    def __init__(self, store: HistoryStore, since: int, run: int) -> None:
         """It judges the pages that were read after the run *since*."""
         self._store, self._since, self.run = store, since, run
         #: From how many pages each callback has taken one item.
@@ -43,39 +45,41 @@ class Survey:
         for key, record in self._store.pages():
             yield
             is_met = record.is_met_in(self.run)
-            if is_met or record.unreached_run == self.run:
+            if is_met or record.last.unreached == self.run:
                 self._note_parents(record)
             if is_met and record.outcome == REDIRECT:
                 self._note_item(self._store.with_targets(key)[-1][1], record.result)
-            elif record.items == 1 and not record.is_alias:
+            elif record.result.items == 1 and not record.is_alias:
                 self._note_item_page(record)
 
-    def _note_item_page(self, record: Record) -> None:
-        self.item_pages[record.callback] += 1
-        fields, before = self._fields[record.callback], record.result_before
+    def _note_item_page(self, record: PageRecord) -> None:
+        self.item_pages[record.asked.callback] += 1
+        fields, before = self._fields[record.asked.callback], record.result_before
         if len(fields) < _MAX_FIELDS:
-            fields.update(record.fields, before.fields if before and before.items == 1 else ())
-        is_read_again = before is not None and record.read_run > self._since
+            fields.update(
+                record.result.fields, before.fields if before and before.items == 1 else ()
+            )
+        is_read_again = before is not None and record.last.read > self._since
         # A page that has moved would be a twin of its old self.
         if record.is_met_in(self.run):
             self._note_item(record, before if is_read_again else None)
         if is_read_again:
-            self._read_again[record.callback] += 1
+            self._read_again[record.asked.callback] += 1
             self._losses.update(_lost_fields(record))
 
-    def _note_item(self, record: Record, before: Result | None) -> None:
-        if record.items != 1 or record.is_from_release_0_3:
+    def _note_item(self, record: PageRecord, before: Result | None) -> None:
+        if record.result.items != 1:
             return
-        if not self._items_seen.add(item := (record.callback, record.content)):
+        if not self._items_seen.add(item := (record.asked.callback, record.result.content)):
             self._twins.add(item)
-        has_differed = before and before.items and before.content != record.content
+        has_differed = before and before.items and before.content != record.result.content
         if before and has_differed and len(self._earlier[item]) < _SEVERAL:
             self._earlier[item].add(before.content)
 
-    def judge(self, key: str, stale: Record, tell: _Tell) -> Record:
+    def judge(self, key: str, stale: PageRecord, tell: _Tell) -> PageRecord:
         """Judge a page again, *tell* both verdicts, and return its record as it is now."""
-        is_unjudged = self._since < stale.read_run <= self.run
-        if not (is_unjudged and stale.items) or stale.is_from_release_0_3:
+        is_unjudged = self._since < stale.last.read <= self.run
+        if not (is_unjudged and stale.result.fields):
             return stale
         page = Evidence(stale.result, stale.result_before, same_doubt=stale.same_doubt)
         second = verdict(self._with_the_others(page, stale))
@@ -84,29 +88,29 @@ class Survey:
             return stale
         # Another worker may have changed it since the scan began.
         record = self._store.get(key) or stale
-        if record.read_run == stale.read_run:
+        if record.last.read == stale.last.read:
             record.judged(second)
             self._store.put(key, record)
         tell(record, verdict(page), second)
         return record
 
-    def _with_the_others(self, page: Evidence, record: Record) -> Evidence:
-        item = record.callback, record.content
+    def _with_the_others(self, page: Evidence, record: PageRecord) -> Evidence:
+        item = record.asked.callback, record.result.content
         # Without twins or losses, the other pages cannot change the verdict.
         if not (self._losses or item in self._twins):
             return page
-        known = self._fields[record.callback] - set(record.ignored)
-        most = max(self._read_again[record.callback] / 2, _SEVERAL)
+        known = self._fields[record.asked.callback] - set(record.result.ignored)
+        most = max(self._read_again[record.asked.callback] / 2, _SEVERAL)
         return page._replace(
-            lacks_a_field=not known <= record.fields.keys(),
+            lacks_a_field=not known <= record.result.fields.keys(),
             has_twins=item in self._twins,
             twins_have_differed=len(self._earlier.get(item, ())) >= _SEVERAL,
             shares_a_loss=any(self._losses[field] >= most for field in _lost_fields(record)),
         )
 
-    def _note_parents(self, record: Record) -> None:
+    def _note_parents(self, record: PageRecord) -> None:
         self.with_pages.add(record.parent)
-        if record.moved_run == self.run:
+        if record.last.moved == self.run:
             self.with_newcomers.add(record.parent)
         self.item_pages_met += record.is_item_page
         key = record.parent
@@ -115,5 +119,7 @@ class Survey:
             key = parent.parent if (parent := self._store.get(key)) else key
 
 
-def _lost_fields(record: Record) -> list[tuple[str, str]]:
-    return [(record.callback, name) for name in lost_fields(record.result_before, record.result)]
+def _lost_fields(record: PageRecord) -> list[tuple[str, str]]:
+    return [
+        (record.asked.callback, name) for name in lost_fields(record.result_before, record.result)
+    ]

@@ -8,9 +8,9 @@ from collections.abc import Callable, Iterable, Iterator
 
 from scrapy import Request
 
-from .record import PAGE, REDIRECT, Record
+from .record import PAGE, REDIRECT, PageRecord
 from .session import DAYS_KEPT, Session
-from .stores import Store
+from .stores import HistoryStore
 from .survey import Survey
 from .verdict import EMPTIED, FAILED
 
@@ -23,7 +23,9 @@ _DAYS_AWAITED = 7
 _MICROSECONDS_A_DAY = 24 * 60 * 60 * 1_000_000
 
 
-def want_the_parents(store: Store, run: int, release: Callable[[Record], None]) -> Iterator[None]:
+def want_the_parents(
+    store: HistoryStore, run: int, release: Callable[[PageRecord], None]
+) -> Iterator[None]:
     """Have each page read through which an awaited one was found."""
     for _, record in store.pages():
         yield
@@ -31,9 +33,9 @@ def want_the_parents(store: Store, run: int, release: Callable[[Record], None]) 
             continue
         below = record
         for key, above in _parents_of(store, record):
-            if above.wanted_run == run or below.is_cut_off_from(above):
+            if above.last.wanted == run or below.is_cut_off_from(above):
                 break
-            above.wanted(run)
+            above.last.wanted = run
             store.put(key, above)
             if above.is_met_in(run):
                 release(above)
@@ -42,9 +44,9 @@ def want_the_parents(store: Store, run: int, release: Callable[[Record], None]) 
 
 
 class Losses:
-    """A page is gone if the page that led to it was read whole, and has not asked for it."""
+    """Finds the pages that are gone: their parent was read, and has not asked for them."""
 
-    def __init__(self, session: Session, store: Store, survey: Survey) -> None:
+    def __init__(self, session: Session, store: HistoryStore, survey: Survey) -> None:
         self._session, self._store, self._survey = session, store, survey
         self._run = session.run
         # For each page that the run has read: the pages behind it that the run has not met.
@@ -59,7 +61,7 @@ class Losses:
         self.out_of_scope = 0
         self.doubtful_example: tuple[str, str] | None = None
 
-    def mark(self, pages: Iterable[tuple[str, Record]], is_complete: bool) -> Iterator[None]:
+    def mark(self, pages: Iterable[tuple[str, PageRecord]], is_complete: bool) -> Iterator[None]:
         """In a complete run, it also removes the *pages* that no run has met for long."""
         for key, record in pages:
             yield
@@ -72,19 +74,19 @@ class Losses:
         for source, keys in self._lost.items():
             yield from self._give_up(source, keys)
 
-    def _follow_redirect(self, key: str, record: Record) -> None:
+    def _follow_redirect(self, key: str, record: PageRecord) -> None:
         if record.outcome == REDIRECT and record.is_present:
             end = self._store.with_targets(key)[-1][1]
             if end.is_met_in(self._run) and end.is_missing:
                 self._gone(record)
                 self._store.put(key, record)
 
-    def _note_unmet(self, key: str, record: Record) -> None:
-        if record.met_run < self._run - DAYS_KEPT * _MICROSECONDS_A_DAY:
+    def _note_unmet(self, key: str, record: PageRecord) -> None:
+        if record.last.met < self._run - DAYS_KEPT * _MICROSECONDS_A_DAY:
             self._store.put(key, None)
         elif record.is_unlinked:
             return
-        elif record.unreached_run == self._run or (source := self._source_of(record)) is None:
+        elif record.last.unreached == self._run or (source := self._source_of(record)) is None:
             self._count_as_unreached(record)
             self._unreached(key, record)
         elif self._session.scope in (record.scopes or [""]):
@@ -93,7 +95,7 @@ class Losses:
             self.out_of_scope += record.is_present
             self._unreached(key, record)
 
-    def _source_of(self, record: Record) -> str | None:
+    def _source_of(self, record: PageRecord) -> str | None:
         """Return the key of the page that should have led here, if the run can speak for it."""
         passed, source = [], None
         for key, above in _parents_of(self._store, record):
@@ -105,7 +107,7 @@ class Losses:
                 source = self._if_it_has_answered(key)
             elif above.is_unlinked:
                 source = key
-            elif above.unreached_run != self._run:
+            elif above.last.unreached != self._run:
                 continue
             break
         self._sources |= dict.fromkeys(passed, source)
@@ -114,7 +116,7 @@ class Losses:
     def _if_it_has_answered(self, key: str) -> str | None:
         is_for_now = False
         for step_key, step in self._store.with_targets(key):
-            is_read = step.outcome == PAGE and step.read_run == self._run and step.status in _OK
+            is_read = step.outcome == PAGE and step.last.read == self._run and step.status in _OK
             if is_read or (step.is_missing and step.is_met_in(self._run)):
                 self._stand_ins.update([step_key] if is_for_now else [])
                 return step_key
@@ -125,17 +127,17 @@ class Losses:
 
     def _doubt(self, source_key: str) -> Iterator[None]:
         """A source that may be a block page loses nothing, until the next run agrees."""
-        source = self._store.get(source_key) or Record("")
+        source = self._store.get(source_key) or PageRecord("")
         lost_items = last_met = 0
         for record in filter(None, map(self._store.get, self._lost[source_key])):
             lost_items += record.is_item_page
-            last_met = max(last_met, record.met_run)
+            last_met = max(last_met, record.last.met)
             yield
         leading_on = self._survey.with_items if lost_items else self._survey.with_pages
-        leads_on = (source.outcome == PAGE and source.items > 0) or source_key in leading_on
+        leads_on = (source.outcome == PAGE and source.result.items > 0) or source_key in leading_on
         has_lost_most = lost_items >= max(_MANY_PAGES, self._survey.item_pages_met + 1)
         is_sound = leads_on and not has_lost_most and not source.doubt_in(self._run)
-        if is_sound or source.is_unlinked or last_met < source.emptied_run < self._run:
+        if is_sound or source.is_unlinked or last_met < source.last.emptied < self._run:
             return
         self._session.count("doubtful", not source.doubt_in(self._run))
         self.doubtful_example = source.url, source.doubt_in(self._run) or EMPTIED
@@ -155,43 +157,43 @@ class Losses:
             yield
             if not (lost := self._store.get(key)):
                 continue
-            if is_unsure and not lost.met_run < lost.missed_run < self._run:
+            if is_unsure and not lost.last.met < lost.last.missed < self._run:
                 self._missed(key, lost)
             else:
                 self._unlinked(key, lost)
 
-    def _count_as_unreached(self, record: Record) -> None:
+    def _count_as_unreached(self, record: PageRecord) -> None:
         is_recent = record.is_met_in(self._run - _DAYS_AWAITED * _MICROSECONDS_A_DAY)
         is_of_the_last_run = record.is_met_in(self._session.delivered_run)
         self.unreached += (
             record.is_item_page and record.is_present and (is_recent or is_of_the_last_run)
         )
 
-    def _missed(self, key: str, record: Record) -> None:
-        record.missed(self._run)
+    def _missed(self, key: str, record: PageRecord) -> None:
+        record.last.missed = self._run
         self._store.put(key, record)
         self._unreached(key, record)
 
-    def _unreached(self, key: str, record: Record) -> None:
+    def _unreached(self, key: str, record: PageRecord) -> None:
         """The report goes on showing a broken or moved link that the run has not seen."""
         if record.outcome == FAILED or record.location:
-            record.unreached(self._run)
+            record.last.unreached = self._run
             self._store.put(key, record)
 
-    def _unlinked(self, key: str, record: Record) -> None:
-        record.unlinked(self._run)
+    def _unlinked(self, key: str, record: PageRecord) -> None:
+        record.last.unlinked = self._run
         # After a change of flags, the page may live on under another key.
         renamed = self._store.get(self._session.key_of(Request(record.url)))
         if not (renamed and renamed.is_met_in(self._run)):
             self._gone(record)
         self._store.put(key, record)
 
-    def _gone(self, record: Record) -> None:
+    def _gone(self, record: PageRecord) -> None:
         self._session.count("gone", record.is_present)
         record.gone(self._run)
 
 
-def _parents_of(store: Store, record: Record) -> Iterator[tuple[str, Record]]:
+def _parents_of(store: HistoryStore, record: PageRecord) -> Iterator[tuple[str, PageRecord]]:
     met = set()
     while record.parent not in met and (above := store.get(record.parent)):
         met.add(record.parent)

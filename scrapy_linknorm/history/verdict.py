@@ -15,6 +15,8 @@ EMPTIED = "all or most of the items or pages that were found through it are miss
 
 
 class Evidence(NamedTuple):
+    """All that a page is judged by."""
+
     #: What the page gave now, and when it was last reported. None if it is not known to be there.
     now: Result = Result()
     before: Result | None = None
@@ -35,6 +37,8 @@ class Evidence(NamedTuple):
 
 
 class Verdict(NamedTuple):
+    """What to make of a page."""
+
     #: What to report, if anything.
     news: str = ""
     #: It also takes the run's feeds, which history/feeds.py judges.
@@ -77,7 +81,5 @@ def _doubt(page: Evidence) -> str:
         return ALIKE
     if not (page.before and _has_changed(page)):
         return ""
-    if page.before.is_from_release_0_3:
-        return ALIKE if page.has_twins else ""
     has_become_hollow = page.now.is_hollow and not page.before.is_hollow
     return STRIPPED if has_become_hollow or page.shares_a_loss else ""

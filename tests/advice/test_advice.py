@@ -9,7 +9,7 @@ import pytest
 
 from scrapy_linknorm.advice.evidence import sites
 from scrapy_linknorm.advice.pages.fetch import End, Fetch
-from scrapy_linknorm.urls.domains import NO_DOMAINS, Domains
+from scrapy_linknorm.core.urls.domains import NO_DOMAINS, Domains
 
 from ..support.crawling import EX, Start, flags
 from ..support.dust import LOOK_ALIKES, WORDS

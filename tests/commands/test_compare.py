@@ -91,7 +91,9 @@ def test_demo_prints_what_the_readme_shows():
     readme = (ROOT / "README.md").read_text()
     assert done.returncode == 0 and verdict in readme
     # With an older w3lib, plain Scrapy fetches more spellings of each page.
-    assert table in readme or version("w3lib").split(".") < ["2", "6"]
+    is_old = tuple(map(int, version("w3lib").split(".")[:2])) < (2, 6)
+    for line in table.splitlines()[:2] if is_old else table.splitlines():
+        assert line in readme
     assert f"'/img/boots-0.jpg' -> 'http://127.0.0.1:{port}/img/boots-0.jpg'" in done.stdout
     assert done.stderr.count("URLs parsed") == 2
 
@@ -210,7 +212,7 @@ def test_redis_spider_and_a_scheduler_of_any_name_leave_redis_alone(project, sto
     assert commands_sent(store) == before + 1
 
 
-def test_own_use_of_redis_is_recognised_and_a_mere_name_is_not(project, store):
+def test_own_scheduler_and_dupefilter_are_off_unless_kept(project, store):
     project.write("db", f"import redis\nclient = redis.Redis('127.0.0.1', {store.port})")
     project.write(
         "seen",
@@ -237,7 +239,9 @@ def test_own_use_of_redis_is_recognised_and_a_mere_name_is_not(project, store):
     )
     before = commands_sent(store)
     project.compare(status=2)
-    off, on = project.compare("--start", f"{project.server.url}/").stderr.split("Left on")
+    off, on = project.compare(
+        "--start", f"{project.server.url}/", "--keep", "NoRedis"
+    ).stderr.split("Left on")
     assert "Seen" in off and "NoRedis" in on and commands_sent(store) == before + 1
 
 
@@ -262,7 +266,7 @@ def test_second_crawl_gets_the_answers_of_the_first_in_their_order(project):
                     yield Request(URL + "/login", method="POST", body=body)
                 elif response.url.endswith("/login"):
                     yield Request(URL + "/account", dont_filter=True)
-                    yield Request(f"{URL}/news?_={time.time_ns()}")
+                    yield Request(f"{URL}/news")
                 elif title in ("Ann", "Wait"):
                     yield Request(URL + "/status", dont_filter=True)
     """,
@@ -396,7 +400,7 @@ def test_kept_pipeline_that_catches_its_error_or_derives_a_value(project):
         """,
     )
     project.set_up(IMAGES, ITEM_PIPELINES={"bot.pipelines.Careful": 1, "bot.pipelines.Deriving": 2})
-    assert "Careful: insert failed" in project.compare("--keep", "Careful", status=1).stdout
+    assert "pipelines: insert failed" in project.compare("--keep", "Careful", status=1).stdout
     done = project.compare("--keep", "Deriving")
     assert "'//' -> 'ht'" in done.stdout and done.verdict.startswith("check your code")
 

@@ -49,13 +49,11 @@ def test_json_lines(resolve):
     assert resolve("in.jsonl", row)[:2] == (0, expected)
 
 
-def test_json_with_keys_and_without_duplicates(resolve):
+def test_json_without_duplicates(resolve):
     rows = [{"url": href} for href in ("a?y=1&x=2", "/a?x=2&y=1#z", "tel:1", "tel:2")]
-    status, output, _ = resolve(
-        "in.json", json.dumps(rows, indent=2), "--base", EX, "--keys", "--unique"
-    )
-    kept = {"url": f"{EX}/a?y=1&x=2", "url_key": f"{EX}/a?x=2&y=1"}
-    assert (status, json.loads(output)) == (0, [kept, *[{"url": None, "url_key": None}] * 2])
+    status, output, _ = resolve("in.json", json.dumps(rows, indent=2), "--base", EX, "--unique")
+    kept = {"url": f"{EX}/a?y=1&x=2"}
+    assert (status, json.loads(output)) == (0, [kept, *[{"url": None}] * 2])
 
 
 def test_plain_hrefs(resolve):
@@ -70,7 +68,7 @@ def test_plain_hrefs(resolve):
         CSV,
         CSV.encode("utf-8-sig"),
         CSV.encode("utf-16"),
-        CSV.encode("utf-16-be"),
+        f"\ufeff{CSV}".encode("utf-16-be"),
         CSV.replace("\n", "\r\n"),
         CSV.replace("\n", "\r"),
         "\n" + CSV.replace("\n", "\n\n,,\n"),
@@ -136,9 +134,11 @@ def test_other_encoding_is_named(resolve, tmp_path):
         ("in.jsonl", b'{"name": "a"}\n', "--fields"),
         ("in.csv", b"a,b\n1,2\n", "--fields"),
         ("in.csv", b"PK\x03\x04", "spreadsheet"),
+        ("in.csv", CSV.encode("utf-16-be"), "--encoding"),
+        ("in.csv", gzip.compress(CSV.encode()), "extension .gz"),
         ("in.csv", (CSV * 500).encode("utf-16")[:-1], "not valid utf-16"),
     ],
-    ids=range(5),
+    ids=range(7),
 )
 def test_failure_leaves_the_input_whole(resolve, tmp_path, name, content, cause):
     status, _, messages = resolve(name, content, "-o", tmp_path / name)
@@ -155,16 +155,6 @@ def test_standard_input_with_the_flags_of_a_project():
     options = ["--base", "http://127.0.0.1/", "--spider", "shop_tuned", "--unique"]
     done = scrapy("linknorm", "resolve", "-", *options, cwd=EXAMPLE, stdin=b"a/\na?ref=1\n")
     assert (done.returncode, done.stdout) == (0, "http://127.0.0.1/a/\n")
-
-
-@pytest.mark.skipif(not hasattr(os, "openpty"), reason="needs a pseudo-terminal")
-def test_progress_on_a_terminal(resolve, monkeypatch):
-    reader, writer = os.openpty()
-    with os.fdopen(reader, "rb", buffering=0) as screen, os.fdopen(writer, "w") as terminal:
-        monkeypatch.setattr(sys, "stderr", terminal)
-        resolve("in.txt", f"{EX}\n" * 1000)
-        monkeypatch.undo()
-        assert b"1,000 rows so far" in screen.read(1000)
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="reads the peak of memory from /proc")
@@ -220,23 +210,24 @@ def exported(exporter, rows, **options):
 def test_feed_comes_back_with_only_its_links_changed(resolve, tmp_path, kind, options, packing):
     exporter = getattr(exporters, f"{kind}ItemExporter")
     feed = exported(exporter, items(""), **options)
+    name = "feed" + {None: "", gzip: ".gz", bz2: ".bz2", lzma: ".xz"}[packing]
     status, _, messages = resolve(
-        "feed", packing.compress(feed) if packing else feed, "-o", tmp_path / "feed"
+        name, packing.compress(feed) if packing else feed, "-o", tmp_path / name
     )
-    repaired = (tmp_path / "feed").read_bytes()
+    repaired = (tmp_path / name).read_bytes()
     assert status == 0 and "Base: 'page_url' for 9 link(s)" in messages
     assert (packing.decompress(repaired) if packing else repaired) == exported(
         exporter, items(f"{EX}/d/"), **options
     )
 
 
-def test_xml_with_junk_keys_nesting_and_another_encoding(resolve):
+def test_xml_with_junk_nesting_and_another_encoding(resolve):
     rows = [{"links": ["tel:1", "é"], "url": "#", "in": {"page_url": f"{EX}/x/", "url": "a"}}] * 2
     feed = exported(exporters.XmlItemExporter, rows, encoding="cp1252")
-    assert resolve("in.xml", feed, "--base", EX, "--keys", "--unique")[1] == (
+    assert resolve("in.xml", feed, "--base", EX, "--unique", "--encoding", "cp1252")[1] == (
         f'<?xml version="1.0" encoding="utf-8"?>\n<items><item><links><value>{EX}/%C3%A9</value>'
         f"</links><url></url><in><page_url>{EX}/x/</page_url><url>{EX}/x/a</url></in>"
-        f"<links_key><value>{EX}/%C3%A9</value></links_key><url_key></url_key></item></items>"
+        "</item></items>"
     )
 
 
@@ -248,8 +239,8 @@ def test_xml_with_junk_keys_nesting_and_another_encoding(resolve):
         ("a.xml", b"<urlset><url><loc>a</loc></url></urlset>", "a sitemap"),
         ("a.xml", b"<items><item><url>a</url></item><item>", "breaks off"),
         ("a.xml", b"<items><item><url>a</url></item></items><items></items>", "appended"),
-        ("a.pickle", exported(exporters.PickleItemExporter, items("")), "a pickle"),
-        ("a.marshal", exported(exporters.MarshalItemExporter, items("")), "binary data"),
+        ("a.pickle", exported(exporters.PickleItemExporter, items("")), "is no text"),
+        ("a.marshal", exported(exporters.MarshalItemExporter, items("")), "is no text"),
         ("a.txt", exported(exporters.PprintItemExporter, items("")), "none of JSON"),
         ("a.txt", b"Dear reader:\nthese are no links at all.\n", "none of JSON"),
         ("a", b"Ann,/a\nBob,/b\n", "none of JSON"),
@@ -347,7 +338,7 @@ def test_lxml_cannot_read_all_the_xml_that_scrapy_exports():
             etree.fromstring(exported(exporters.XmlItemExporter, [row]))
 
 
-@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be", "utf-32", "utf-8-sig"])
+@pytest.mark.parametrize("encoding", ["utf-16", "utf-32", "utf-8-sig"])
 @pytest.mark.parametrize("text", [f"上一,url\nЯ,{EX}/\n", f'{{"url": "{EX}/"}}'])
 def test_wide_encodings_with_any_first_character(resolve, encoding, text):
     assert resolve("in", text.encode(encoding))[1].strip() == text.strip()

@@ -7,8 +7,8 @@ from scrapy.http import Response
 from scrapy.utils.test import get_crawler
 
 from scrapy_linknorm import SitemapSpider
+from scrapy_linknorm.core.pages import entities
 from scrapy_linknorm.extractors.sitemap_formats import read_sitemap
-from scrapy_linknorm.pages import entities
 
 from ..support.crawling import EX
 from ..support.server import NOT_FOUND, Reply, redirect

@@ -10,8 +10,8 @@ from scrapy import Request
 from scrapy.pipelines.files import FilesPipeline
 
 import scrapy_linknorm
+from scrapy_linknorm.core.compat.engine import download
 from scrapy_linknorm.history.dates import latest_moment
-from scrapy_linknorm.runtime.engine import download
 
 from ..support.cases import needs_start_up_errors
 from ..support.crawling import EX, RequestMiddleware, Start, flags

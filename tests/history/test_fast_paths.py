@@ -10,14 +10,14 @@ from hypothesis import strategies as st
 from scrapy import Request
 from scrapy.http import Headers
 
+from scrapy_linknorm.core.urls.masking import mask_keys
 from scrapy_linknorm.history import stores
 from scrapy_linknorm.history.notes import Variants
-from scrapy_linknorm.history.record import HELD, PAGE, QUEUED, Record
+from scrapy_linknorm.history.record import HELD, PAGE, QUEUED, LastRuns, PageRecord
 from scrapy_linknorm.history.result import result_of
 from scrapy_linknorm.history.stores import HistoryError, open_store
 from scrapy_linknorm.history.verdict import Evidence, verdict
-from scrapy_linknorm.runtime.clock import without_now
-from scrapy_linknorm.urls.masking import mask_keys
+from scrapy_linknorm.watch.clock import without_now
 
 from ..support.cases import joined
 from ..support.crawling import EX
@@ -43,9 +43,9 @@ def test_file_is_a_dict_whatever_waits_in_memory(path, monkeypatch, seed):
         key, chance = rng.choice("abcdefghij"), rng.random()
         if chance < 0.5:
             outcome = rng.choice([QUEUED, QUEUED, PAGE, HELD])
-            expected[key] = Record(key, met_run=step, outcome=outcome)
-            store.put(key, record := Record(key, met_run=step, outcome=outcome))
-            record.missed(1)  # This change is never put.
+            expected[key] = PageRecord(key, last=LastRuns(step), outcome=outcome)
+            store.put(key, record := PageRecord(key, last=LastRuns(step), outcome=outcome))
+            record.emptied(1)  # This change is never put.
         elif chance < 0.6:
             store.put(key, None)
             expected.pop(key, None)
@@ -53,7 +53,7 @@ def test_file_is_a_dict_whatever_waits_in_memory(path, monkeypatch, seed):
             record = store.get(key)
             assert record == expected.get(key)
             assert store.of("other").get(key) is None
-            (record or Record("")).missed(1)
+            (record or PageRecord("")).emptied(1)
         elif chance < 0.95:
             assert dict(store.pages()) == expected
         else:
@@ -65,8 +65,8 @@ def test_file_is_a_dict_whatever_waits_in_memory(path, monkeypatch, seed):
 def test_no_page_is_committed_without_the_pages_that_it_links_to(path):
     store = open_store(path, "spider", create=True)
     store.commit()
-    store.put("child", Record("child"))
-    store.put("list", Record("list", outcome=PAGE))
+    store.put("child", PageRecord("child"))
+    store.put("list", PageRecord("list", outcome=PAGE))
     refused = sqlite3.SQLITE_INSERT
     store._file.set_authorizer(lambda action, *_: sqlite3.SQLITE_DENY * (action == refused))
     with pytest.raises(HistoryError):
@@ -84,13 +84,13 @@ def test_queued_pages_wait_in_memory_only_up_to_a_limit(path, monkeypatch, limit
     monkeypatch.setattr(stores, "monotonic", lambda: clock.now)
     store = open_store(path, "spider", create=True)
     store.commit()
-    store.put("first", Record("first"))
+    store.put("first", PageRecord("first"))
     assert stored(path) == {}
     if limit == "_MAX_QUEUED":
         monkeypatch.setattr(stores, limit, 2)
     else:
         clock.now = 1.5
-    store.put("second", Record("second"))
+    store.put("second", PageRecord("second"))
     store.close()  # As in a kill, nothing is committed here.
     assert stored(path).keys() == {"first", "second"}
 

@@ -13,7 +13,7 @@ from scrapy_linknorm.history.verdict import (
     Verdict,
     verdict,
 )
-from scrapy_linknorm.observe.values import values_of
+from scrapy_linknorm.watch.values import values_of
 
 
 def gave(*items, ignored=()):

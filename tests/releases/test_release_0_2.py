@@ -1,4 +1,4 @@
-"""What release 0.2 promised: its names and arguments, and the state that it stored."""
+"""The state that release 0.2 stored still opens."""
 
 import json
 import shutil
@@ -6,54 +6,12 @@ import shutil
 import pytest
 import scrapy
 
-from scrapy_linknorm import signals
-
 from ..support.commands import scrapy as run_scrapy
 from ..support.crawling import Follower
-from ..support.promises import assert_arguments, copy_of_job, restore_redis
+from ..support.promises import copy_of_job, restore_redis
 from ..support.release_0_2 import FLAGS, LOGIN_SITE, LOGINS, SAMPLES, SITE, Pauser
 
 RESUMED = (["/a/", "/a?gclid=1", "/new"], ["/a/", "/new", "carried"], [])
-ARGUMENTS = {
-    "AssetExtractor": "extra_attrs",
-    "LinkNormDownloaderMiddleware.process_exception": "self request exception spider",
-    "LinkNormDupeFilter.close": "self reason",
-    "LinkNormDupeFilter.discard_if_seen": "self request spider depth",
-    "LinkNormDupeFilter.from_crawler": "crawler",
-    "LinkNormDupeFilter.request_seen": "self request",
-    "LinkNormFingerprinter.from_crawler": "crawler",
-    "LinkNormSpiderMiddleware.process_spider_exception": "self response exception spider",
-    "LinkNormSpiderMiddleware.process_spider_input": "self response spider",
-    "LinkNormSpiderMiddleware.process_spider_output": "self response result spider",
-    "LinkNormSpiderMiddleware.process_spider_output_async": "self response result spider",
-    "callback_output": "callback response settings",
-    "advice:AdviceMiddleware.process_request": "self request spider",
-    "advice:AdviceMiddleware.process_response": "self request response spider",
-    "middlewares:LateDropMiddleware": "crawler",
-    "redirects:MetaRefreshMiddleware.process_response": "self request response spider",
-    "redirects:RedirectMiddleware.process_response": "self request response spider",
-    "redis:RedisDupeFilter.close": "self reason",
-    "redis:RedisDupeFilter.from_crawler": "crawler",
-    "redis:RedisDupeFilter.request_seen": "self request",
-}
-SETTINGS = {
-    "LINKNORM_ADVICE": None,
-    "LINKNORM_ADVICE_PROBES": 0,
-    "LINKNORM_DOMAINS": {},
-    "LINKNORM_ENABLED": True,
-    "LINKNORM_ITEM_CANONICAL": False,
-    "LINKNORM_ITEM_FIELDS": ["url"],
-    "LINKNORM_ITEM_FIELDS_EXCLUDE": [],
-    "LINKNORM_ITEM_KEEP_POSITIONS": True,
-    "LINKNORM_LEARN": True,
-    "LINKNORM_LENIENT_REQUESTS": False,
-    "LINKNORM_LINK_LOG": None,
-    "LINKNORM_SCHEMES": ["https"],
-    "LINKNORM_SEEN_STORE": "disk",
-    "LINKNORM_WRAPPED_FINGERPRINTER_CLASS": "scrapy.utils.request.RequestFingerprinter",
-}
-OPTIONS = """--base --base-field --delimiter --encoding --fields --format --keys --list-separator
---spider --unique -a -o"""
 # The default queue has changed since Scrapy 2.13, which wrote the samples for versions before 2.19.
 OLD_QUEUE = {"SCHEDULER_PRIORITY_QUEUE": "scrapy.pqueues.ScrapyPriorityQueue"}
 if scrapy.version_info >= (2, 19):
@@ -62,25 +20,6 @@ if scrapy.version_info >= (2, 19):
 
 def outcome(result):
     return result.paths, result.pages, result.logged("WARNING")
-
-
-@pytest.mark.parametrize(("name", "arguments"), ARGUMENTS.items())
-def test_names_and_arguments(name, arguments):
-    assert_arguments(name, arguments)
-
-
-def test_signals():
-    names = ("link_dropped", "link_merged", "link_held", "link_released")
-    assert len({getattr(signals, name) for name in names}) == 4
-
-
-def test_settings(crawl):
-    assert outcome(crawl(Follower, {}, SETTINGS)) == (["/"], ["/"], [])
-
-
-def test_options_of_the_command(tmp_path):
-    words = run_scrapy("linknorm", "--help", cwd=tmp_path).stdout.replace(",", " ").split()
-    assert set(OPTIONS.split()) <= set(words)
 
 
 @pytest.mark.parametrize("kind", ["memory", "disk"])

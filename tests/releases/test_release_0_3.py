@@ -1,15 +1,14 @@
-"""What release 0.3 promised: its names and arguments, and the state that it stored."""
+"""The state that release 0.3 stored still opens."""
 
 import csv
 import json
 import shutil
 
 import pytest
-from scrapy.utils.misc import load_object
 
 from ..support.commands import scrapy
-from ..support.crawling import EX, Follower, flags
-from ..support.promises import assert_arguments, copy_of_job, restore_redis
+from ..support.crawling import EX, Follower
+from ..support.promises import copy_of_job, restore_redis
 from ..support.release_0_3 import (
     FOR_EVER,
     LISTS,
@@ -22,32 +21,6 @@ from ..support.release_0_3 import (
     shop,
 )
 
-ARGUMENTS = {
-    "LinkExtractor": "allow deny allow_domains deny_domains restrict_xpaths tags attrs "
-    "canonicalize unique process_value args related_pages kwargs",
-    "LinkNormDownloaderMiddleware.from_crawler": "crawler",
-    "LinkNormDupeFilter.has_seen": "self request",
-    "LinkNormDupeFilter.open": "self",
-    "LinkNormFingerprinter.alias": "self request flags",
-    "LinkNormSpiderMiddleware.from_crawler": "crawler",
-    "addon:AfterAddons.from_crawler": "crawler",
-    "advice:AdviceMiddleware.from_crawler": "crawler",
-    "advice:AdviceMiddleware.process_exception": "self request exception spider",
-    "redirects:MetaRefreshMiddleware.from_crawler": "crawler",
-    "redirects:RedirectMiddleware.from_crawler": "crawler",
-    "redirects:RedirectMiddleware.process_request": "self request spider",
-    "redis:RedisDupeFilter.log": "self request spider",
-    "redis:RedisDupeFilter.open": "self",
-    "testing:callback_output": "callback response settings",
-}
-SETTINGS = flags(never_prune=["id"], recrawl_after=60) | {
-    "LINKNORM_ITEM_KEEP_JUNK": True,
-    "LINKNORM_ITEM_KEY": ["page"],
-    "LINKNORM_PRUNE": True,
-    "LINKNORM_RECRAWL_AFTER": 60,
-    "LINKNORM_WRAP_EXTRACTOR": False,
-}
-COMMANDS = "compare explain forget report resolve --keep --output --skip --start"
 ALWAYS_FETCHED = sorted([*LISTS, "/down", "/p/deleted"])
 REPORT = [
     ["broken", "/down", "500", "/", ""],
@@ -74,35 +47,6 @@ def history(request, tmp_path):
     store = request.getfixturevalue("store")
     restore_redis(store.client, SAMPLES / "history-redis.json")
     return store.settings["REDIS_URL"]
-
-
-@pytest.mark.parametrize(("name", "arguments"), ARGUMENTS.items())
-def test_names_and_arguments(name, arguments):
-    assert_arguments(name, arguments)
-
-
-@pytest.mark.parametrize(
-    "path",
-    [
-        "advice.middleware.AdviceMiddleware",
-        "dedupe.dupefilter.LinkNormDupeFilter",
-        "dedupe.fingerprinter.LinkNormFingerprinter",
-        "extractors.sitemap.SitemapSpider",
-        "request.RawHref",
-    ],
-)
-def test_classes_load_by_the_paths_that_logs_and_pickles_show(path):
-    assert load_object(f"scrapy_linknorm.{path}").__name__ == path.rpartition(".")[2]
-
-
-def test_settings(crawl, tmp_path):
-    result = crawl(Shopper, {}, SETTINGS | {"LINKNORM_HISTORY": tmp_path / "%(name)s.db"})
-    assert (result.paths, result.logged("WARNING")) == (["/"], [])
-
-
-def test_commands_and_their_options(tmp_path):
-    words = scrapy("linknorm", "--help", cwd=tmp_path).stdout.replace(",", " ").split()
-    assert set(COMMANDS.split()) <= set(words)
 
 
 def test_history_still_holds_its_pages(crawl, history):

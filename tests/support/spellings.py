@@ -7,7 +7,7 @@ import re
 from scrapy import signals
 from scrapy.exceptions import DontCloseSpider
 
-from scrapy_linknorm.runtime.engine import _SLOT, wake_engine
+from scrapy_linknorm.core.compat.engine import _SLOT, wake_engine
 
 from .crawling import EX, Start, flags
 from .server import HANG_UP, NOT_FOUND, Reply, links, redirect

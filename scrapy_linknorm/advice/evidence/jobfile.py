@@ -9,8 +9,8 @@ from typing import Any
 
 from scrapy import Request, Spider
 
-from ...state.job_files import unpickled
-from ...state.jobdir import JobDir
+from ...core.state.jobdir import JobDir
+from ...core.state.store import unpickled
 from ..pages.fetch import End, Fetch
 from ..pages.reading import Snapshot
 from .sites import Sites
@@ -21,7 +21,7 @@ _FIELDS_OF_A_BODY = ("is_html", "encoding", "size", "digest", "time")
 
 class JobFile:
     def __init__(self, job: JobDir, spider: Spider | None) -> None:
-        self._file = job.learned
+        self._file = job.file("learned")
         self.fetches: list[tuple[Fetch, End]] = []
         #: Release 0.2 kept the skipped requests here.
         self.requests: list[Request] = []

@@ -12,12 +12,13 @@ from scrapy.crawler import Crawler
 from scrapy.http.request import NO_CALLBACK
 from scrapy.utils.defer import deferred_from_coro
 
-from ...report.reporter import Reporter
-from ...runtime.engine import download, is_closing, wake_engine
-from ...runtime.meta import COMPONENT_KEYS, PROBE
-from ...urls.masking import quoted
-from ...urls.merging import split_url
-from ...urls.spelling import SCHEME, SLASH, WWW, is_param, without
+from ...core.compat.engine import download, is_closing, wake_engine
+from ...core.meta import is_of_a_component
+from ...core.report.reporter import Reporter
+from ...core.urls.masking import quoted
+from ...core.urls.merging import split_url
+from ...watch.facts import PROBE
+from ...watch.spelling import SCHEME, SLASH, WWW, is_param, without
 from ..pages.fetch import End, Fetch
 from ..rules.proposals import ANYWHERE, Rule
 from ..rules.trust import MIN_PAGES
@@ -44,7 +45,7 @@ def arguments_to_repeat(request: Request) -> dict[str, Any]:
         key: value
         for key, value in request.meta.items()
         if not _NOT_REPEATED.match(str(key))
-        and (isinstance(value, str | int | float) or key in COMPONENT_KEYS)
+        and (isinstance(value, str | int | float) or is_of_a_component(key))
     }
     return {"headers": dict(request.headers), "cookies": request.cookies, "meta": meta}
 
@@ -116,7 +117,9 @@ def _interleaved(lists: Iterable[list[_T]]) -> list[_T]:
 class Prober:
     """Sends the probes of each site one after another."""
 
-    def __init__(self, crawler: Crawler, reporter: Reporter) -> None:
+    def __init__(self, crawler: Crawler, reporter: Reporter, limit: int | None) -> None:
+        #: For each host, if the user has set one.
+        self.limit = limit
         self._crawler = crawler
         self._reporter = reporter
         self._plans: deque[tuple[Site, Iterator[Probe]]] = deque()

@@ -4,10 +4,10 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
-from ...urls.flags import Flags
-from ...urls.keys import exact_key, key_of
-from ...urls.spelling import differences, is_param, pool_of
-from ...urls.whatwg import host_of
+from ...core.urls.flags import Flags
+from ...core.urls.keys import exact_key, key_of
+from ...core.urls.whatwg import host_of
+from ...watch.spelling import differences, is_param, pool_of
 from ..pages.comparison import compare
 from ..pages.fetch import End, Fetch
 from ..pages.reading import Snapshot

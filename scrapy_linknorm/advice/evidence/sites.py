@@ -3,10 +3,10 @@
 from collections import OrderedDict
 from collections.abc import Callable
 
-from ...urls.domains import Domains
-from ...urls.keys import exact_key
-from ...urls.spelling import bare_host
-from ...urls.whatwg import host_of
+from ...core.urls.domains import Domains
+from ...core.urls.keys import exact_key
+from ...core.urls.whatwg import host_of
+from ...watch.spelling import bare_host
 from ..pages.fetch import End, Fetch
 from .site import Site
 

@@ -12,8 +12,8 @@ from dataclasses import dataclass, field
 from itertools import islice, takewhile, zip_longest
 from typing import NamedTuple
 
-from ...urls.canonical import canonical_url
-from ...urls.spelling import differences, pool_of, spelling_of
+from ...core.urls.canonical import canonical_url
+from ...watch.spelling import differences, pool_of, spelling_of
 from .fetch import End, Fetch, Yields
 from .own_url import OwnUrl
 from .reading import DATA, HEADING, LINK, TEXT, Block, Reading, read

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from enum import Enum
 from typing import Any, NamedTuple
 
-from ...observe.values import Value
-from ...urls.spelling import Spelling, spelling_of
+from ...watch.spelling import Spelling, spelling_of
+from ...watch.values import Value
 from .reading import Snapshot
 
 

@@ -4,8 +4,8 @@ import re
 from collections.abc import Hashable, Iterable
 from urllib.parse import unquote_plus
 
-from ...observe.values import OWN_URL
-from ...urls.spelling import differences, is_param, pool_of, spelling_of
+from ...watch.spelling import differences, is_param, pool_of, spelling_of
+from ...watch.values import OWN_URL
 from .reading import DATA, LINK, TEXT, Block
 
 

@@ -12,8 +12,8 @@ from typing import Any, NamedTuple
 from lxml import etree
 from scrapy.http import HtmlResponse, Response, TextResponse
 
-from ...runtime.clock import NOW, without_now
-from ...urls.whatwg import WEB_PREFIXES, join
+from ...core.urls.whatwg import WEB_PREFIXES, join
+from ...watch.clock import NOW, without_now
 
 # A larger page would hold up the crawl, and is compared byte for byte.
 _MAX_BYTES = 2_000_000

@@ -5,11 +5,11 @@ from collections.abc import Iterator
 from dataclasses import asdict, replace
 from typing import Any
 
-from ...urls.domains import Domains, inherited_flags, is_domain
-from ...urls.flags import MERGING_FLAGS, NO_FLAGS, Flags, as_written
-from ...urls.keys import key_of
-from ...urls.masking import as_text, mask_passwords
-from ...urls.spelling import SWITCHES, differences, is_param, spelling_of
+from ...core.urls.domains import Domains, inherited_flags, is_domain
+from ...core.urls.flags import MERGING_FLAGS, NO_FLAGS, Flags, as_written
+from ...core.urls.keys import key_of
+from ...core.urls.masking import as_text, mask_passwords
+from ...watch.spelling import SWITCHES, differences, is_param, spelling_of
 from ..evidence.site import Site
 from ..evidence.tallies import Pair, Tally
 from ..pages.fetch import Fetch

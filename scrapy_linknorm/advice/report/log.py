@@ -3,7 +3,7 @@
 import json
 from typing import Any
 
-from ...urls.masking import as_text, quoted
+from ...core.urls.masking import as_text, quoted
 from .file import ADVISED, RULED_OUT, Row
 
 _MAX_LINES = 12
@@ -28,29 +28,6 @@ def summary(advice: dict[str, Any]) -> str:
         _capped([_reason(row) for row in rows if row["verdict"] != ADVISED]),
     )
     return "\n".join(line for part in parts for line in part)
-
-
-def pruning_summary(advice: dict[str, Any]) -> str:
-    lines = [
-        f"  {row['fetches']} fetches, {row['items']} new items: {quoted(row['kind'])}"
-        for row in advice["kinds"]
-    ]
-    return "\n".join(
-        [pruning_verdict(advice["pruning"]), "Fetches by kind of URL:", *_capped(lines)]
-    )
-
-
-def pruning_verdict(pruning: Row) -> str:
-    saved, fetches, at_risk = pruning["fetches_saved"], pruning["fetches"], pruning["items_at_risk"]
-    if pruning["is_on"]:
-        return f"Pruning has skipped {saved} requests, and the crawl made {fetches} fetches."
-    if not pruning["items"]:
-        return "LINKNORM_PRUNE would save nothing, since the spider yielded no item."
-    return (
-        f"LINKNORM_PRUNE would save about {saved} of the {fetches} fetches. Of the "
-        f"{pruning['items']} items, it would lose about {at_risk}. "
-        "'scrapy linknorm compare SPIDER -s LINKNORM_PRUNE=True' tries it out."
-    )
 
 
 def _described(difference: Row) -> str:

@@ -4,9 +4,9 @@ import json
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from ...report.html import page, text
+from ...core.report.html import page, text
 from .file import ADVISED, RULED_OUT, Row
-from .log import pruning_verdict, rows_to_show
+from .log import rows_to_show
 
 _MAX_BARS = 20
 
@@ -21,8 +21,6 @@ def _body(advice: dict[str, Any]) -> Iterator[str]:
     rows = rows_to_show(advice)
     yield "<h2>Wasted fetches</h2>"
     yield from _chart(advice["waste"] if "waste" in advice else _waste_by_flag(rows))
-    if "pruning" in advice:
-        yield from _kinds(advice)
     yield "<h2>Flags to use</h2><p>Give this as <code>LINKNORM_DOMAINS</code>. In Python, write"
     yield "<code>True</code> for <code>true</code>. It speaks for the pages that were crawled."
     yield f"<pre>{text(json.dumps(advice['domains'], indent=2))}</pre>"
@@ -58,25 +56,6 @@ def _chart(waste: list[Row]) -> Iterator[str]:
         yield f'<div><div class="{style}" style="width: {width:.1f}%"></div><small>'
         yield f"Fetches: {text(row['fetches'])}. Pages: {text(row['pages'])}.</small></div>"
     yield "</div>"
-
-
-def _kinds(advice: dict[str, Any]) -> Iterator[str]:
-    yield f"<h2>Fetches and items</h2><p>{text(pruning_verdict(advice['pruning']))}"
-    yield "<p>A bar shows the fetches of one kind of URL. Its blue part is those with a new item."
-    yield '<div class="kinds">'
-    for row in advice["kinds"][:_MAX_BARS]:
-        width = 100 * row["fetches"] / max(advice["kinds"][0]["fetches"], 1)
-        share = min(100 * row["items"] / max(row["fetches"], 1), 100)
-        yield f"<div><code><b>{text(row['kind'])}</b></code></div><div>"
-        yield f'<div class="all" style="width: {width:.1f}%">'
-        yield f'<div style="width: {share:.1f}%"></div></div><small>'
-        yield f"Fetches: {text(row['fetches'])}. New items: {text(row['items'])}.</small></div>"
-    yield "</div>"
-    if features := advice["pruning"]["features"]:
-        yield "<p>These features lead to no new item. Pruning each saves so many fetches:<ul>"
-        for row in features:
-            yield f"<li><code>{text(row['feature'])}</code>: {text(row['fetches_saved'])}"
-        yield "</ul>"
 
 
 def _evidence(row: Row) -> Iterator[str]:

@@ -7,8 +7,8 @@ from dataclasses import asdict
 from typing import Any, NamedTuple
 from urllib.parse import quote, unquote
 
-from ...urls.flags import Flags, as_written, checked_flags
-from ...urls.spelling import Spelling, differences, is_param, pool_of
+from ...core.urls.flags import Flags, as_written, checked_flags
+from ...watch.spelling import Spelling, differences, is_param, pool_of
 
 ANYWHERE = "strip_params"
 SCOPED = "strip_params_at"

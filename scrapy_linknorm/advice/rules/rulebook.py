@@ -3,9 +3,9 @@
 from collections.abc import Container, Iterable, Iterator
 from dataclasses import replace
 
-from ...urls.flags import Flags
-from ...urls.keys import key_of
-from ...urls.spelling import pool_of
+from ...core.urls.flags import Flags
+from ...core.urls.keys import key_of
+from ...watch.spelling import pool_of
 from ..evidence.site import Site, pair_of
 from ..evidence.tallies import Pair, Tally
 from ..pages.comparison import Comparison, Difference

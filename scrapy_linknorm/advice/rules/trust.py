@@ -3,7 +3,7 @@
 import re
 from typing import NamedTuple
 
-from ...urls.spelling import SESSION, TRACKING, pool_of
+from ...watch.spelling import SESSION, TRACKING, pool_of
 from ..evidence.tallies import Tallies, Tally
 from .proposals import ANYWHERE, DEFAULT, PREFIX, REPEATS, SCOPED, Rule
 

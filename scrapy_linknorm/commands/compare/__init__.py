@@ -8,8 +8,10 @@ import time
 from argparse import Namespace
 from tempfile import TemporaryDirectory
 
-from ...settings import Config
-from ...urls.masking import quoted
+from scrapy.settings import Settings
+
+from ...core.settings import Config, read_names
+from ...core.urls.masking import quoted
 from . import trial
 from .findings import Findings
 from .records import AGAIN, PLAIN, PLUGIN, TITLES, Crawl, Job
@@ -18,8 +20,9 @@ from .summary import print_plan, print_summary
 _LINES_OF_A_CAUSE = 5
 
 
-def run(opts: Namespace, config: Config) -> int:
+def run(opts: Namespace, settings: Settings, config: Config) -> int:
     """Return the exit status: 1 if the plugin loses or breaks something, and otherwise 0."""
+    ignored = read_names(settings, "LINKNORM_ITEM_IGNORE")
     options = [f"--set={setting}" for setting in opts.set]
     options += [part for given in opts.spider_arguments for part in ("-a", given)]
     # As an exception, which ends the crawl and removes the folder on its way.
@@ -29,10 +32,10 @@ def run(opts: Namespace, config: Config) -> int:
         plain, plugin = _crawl(job), _crawl(job._replace(side=PLUGIN))
         if not (plain.pages or plugin.pages or plain.items or plugin.items):
             raise ValueError(f"neither crawl got a page. {_why_no_page(plain, opts.spider)}")
-        findings = Findings(plain, plugin, config)
+        findings = Findings(plain, plugin, config, ignored)
         # Only another plain crawl can tell a URL with a random part from one that is spoiled.
         if any(not lost.is_by_the_plugin for lost in findings.lost_urls):
-            by_chance = Findings(plain, _crawl(job._replace(side=AGAIN)), config).lost_urls
+            by_chance = Findings(plain, _crawl(job._replace(side=AGAIN)), config, ignored).lost_urls
             findings.excuse({lost.field for lost in by_chance})
     print_summary(findings)
     return 1 if findings.has_harm else 0

@@ -2,13 +2,13 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
-from ...output.breakage import glued_urls, undoing_setting
-from ...output.fields import Change
-from ...settings import Config
-from ...urls.keys import key_of
+from ...core.output.breakage import glued_urls, undoing_setting
+from ...core.output.fields import Change
+from ...core.settings import Config
+from ...core.urls.keys import key_of
 from .matching import Matching, Pair, end_of, leaves
 from .records import Crawl, Item, Page
 from .sources import Mention, mentions
@@ -38,9 +38,12 @@ class LostUrl(NamedTuple):
 class Findings:
     """The differences between the two crawls."""
 
-    def __init__(self, plain: Crawl, plugin: Crawl, config: Config) -> None:
+    def __init__(
+        self, plain: Crawl, plugin: Crawl, config: Config, ignored: Collection[str]
+    ) -> None:
         assert plain.plan
         self.plain, self.plugin, self.config, self.plan = plain, plugin, config, plain.plan
+        self._ignored = set(ignored)
         self.gained_pages = _pages_not_in(plugin, plain)
         self.lost_pages = _pages_not_in(plain, plugin)
         #: Pruning leaves pages out on purpose, while one that a flag has merged is lost.
@@ -55,7 +58,7 @@ class Findings:
             for content, url in plain.files.items()
             if content not in plugin.files and url not in their_urls
         ]
-        matching = Matching(plain, plugin, config)
+        matching = Matching(plain, plugin, config, ignored)
         self.lost_items, self.spared_items = matching.lost, matching.spared
         self.failures = [text for at, text in plugin.failures.items() if at not in plain.failures]
         errors = {item.failure for item in matching.lost if item.has_error}
@@ -104,7 +107,7 @@ class Findings:
     def _compare_values(self, pair: Pair) -> None:
         before, after = (_values(item.fields) for item in pair)
         changed = {name for name in self._changed_fields if before.get(name) != after.get(name)}
-        for field in sorted(before.keys() - self.config.ignored_fields):
+        for field in sorted(before.keys() - self._ignored):
             for old, new in _differences(before[field], after.get(field, [])):
                 if _is_absolute(old):
                     if not self._differs_by_chance(old, new):

@@ -1,21 +1,15 @@
 """Keeping a trial crawl away from all that the project has stored."""
 
-import inspect
 import os
-import re
 import sys
 from collections.abc import Iterator
 from typing import Any, NoReturn, Self
 
-from scrapy.core.scheduler import Scheduler
 from scrapy.crawler import Crawler
-from scrapy.dupefilters import RFPDupeFilter
 from scrapy.settings import BaseSettings, default_settings
-from scrapy.utils.misc import load_object
 
 from .recorder import Recorder
 from .records import JOB, PLUGIN, Component, Job, Plan
-from .sources import file_of, imports_of
 
 ABOVE_THE_COMMAND_LINE = 100
 _NEXT_TO_THE_DOWNLOADER = 1_000_000
@@ -32,13 +26,6 @@ _SCHEDULING = {
     "SCHEDULER_MEMORY_QUEUE": "queue",
     "DUPEFILTER_CLASS": "dupefilter",
 }
-_STORES = frozenset(
-    """redis scrapy_redis rediscluster valkey sqlite3 dbm shelve lmdb sqlalchemy django peewee
-    pymongo motor psycopg psycopg2 pymysql MySQLdb mysql pika kafka confluent_kafka boto3
-    elasticsearch memcache pymemcache frontera""".split()
-)
-_OPENS_A_FILE = re.compile(r"(?<!def )(?<!super\(\)\.)\b(?:open|Path|read_text|write_text)\(")
-_CONSTRUCTORS = frozenset({"__init__", "from_crawler", "from_settings"})
 #: Each setting that makes Scrapy itself store or send something, and its value for "off".
 _SCRAPYS_OWN: dict[str, object] = {
     "FEEDS": {},
@@ -121,11 +108,11 @@ class Isolation:
 
     def _switch_scheduling(self, settings: BaseSettings) -> Iterator[Component]:
         for setting, kind in _SCHEDULING.items():
-            cls, path = load_object(settings[setting]), _path(settings[setting])
-            is_foreign = kind == "scheduler" and not issubclass(cls, Scheduler)
-            is_suspect = is_foreign or _may_share_state(cls)
+            path = _path(settings[setting])
+            # Any but Scrapy's and the plugin's own may share its state with other crawls.
+            is_suspect = _is_own(path) or "Redis" in path
             is_on = self._is_on(path, by_default=not is_suspect)
-            if _is_own(path) or not is_on:
+            if is_suspect or not is_on:
                 yield Component(kind, path, is_on)
             if is_on:
                 continue
@@ -171,37 +158,3 @@ def _path(component: Any) -> str:
 
 def _is_own(path: str) -> bool:
     return not path.startswith(_PROVIDED)
-
-
-def _may_share_state(cls: type) -> bool:
-    """Whether the module of *cls*, or of a base, is the client of a store or imports one."""
-    for base in cls.__mro__[:-1]:
-        module = base.__module__
-        if module == "scrapy_linknorm.redis":
-            return True
-        if _is_own(module):
-            if _may_open_a_file(base):
-                return True
-            imported = [module, *imports_of(module)]
-            # The client may be made in another module of the project.
-            own = [
-                name for name in imported if _package(name) == _package(module) and file_of(name)
-            ]
-            imported += [name for other in own for name in imports_of(other)]
-            if not _STORES.isdisjoint(map(_package, imported)):
-                return True
-    return False
-
-
-def _may_open_a_file(cls: type) -> bool:
-    # RFPDupeFilter opens one for any path that it is given.
-    if issubclass(cls, RFPDupeFilter) and not _CONSTRUCTORS.isdisjoint(vars(cls)):
-        return True
-    try:
-        return bool(_OPENS_A_FILE.search(inspect.getsource(cls)))
-    except (OSError, TypeError):
-        return True
-
-
-def _package(module: str) -> str:
-    return module.partition(".")[0]

@@ -5,11 +5,11 @@ from collections.abc import Callable, Hashable, Iterable, Iterator
 from typing import Any
 from urllib.parse import unquote
 
-from ...output.fields import LinkFields
-from ...settings import Config
-from ...urls.keys import key_of
-from ...urls.stored import Kind, kind_of
-from ...urls.whatwg import PADDING, WEB_PREFIXES
+from ...core.output.fields import LinkFields
+from ...core.settings import Config
+from ...core.urls.keys import key_of
+from ...core.urls.stored import Kind, kind_of
+from ...core.urls.whatwg import PADDING, WEB_PREFIXES
 from .records import Crawl, Item
 
 Pair = tuple[Item, Item]
@@ -34,13 +34,16 @@ def end_of(link: str) -> str:
 
 
 class Matching:
-    def __init__(self, plain: Crawl, plugin: Crawl, config: Config) -> None:
+    """Pairs the items of the two crawls, and has those that are left over."""
+
+    def __init__(
+        self, plain: Crawl, plugin: Crawl, config: Config, ignored: Iterable[str] = ()
+    ) -> None:
         self._domains = config.domains
-        self._prunes = config.prunes
         self._link_fields = LinkFields(config.item_fields, config.excluded_item_fields)
         self.pairs: list[Pair] = []
         #: The fields that differ from run to run, such as the time.
-        self._unsteady = set(config.ignored_fields)
+        self._unsteady = set(ignored)
         self._plain, self._plugin = plain.items, plugin.items
 
         self._unsteady |= self._mostly_differing()
@@ -133,7 +136,7 @@ class Matching:
 
     def _identity(self, item: Item) -> tuple[tuple[str, str], ...]:
         """Return what an item has in common with one from another spelling of its page."""
-        if self._prunes and item.identity:
+        if item.identity:
             return (("", item.identity),)
         values = [(f, v) for f, v in leaves(item.fields) if f not in self._unsteady]
         return tuple((field, self._merged(value)) for field, value in values)

@@ -14,13 +14,13 @@ from scrapy.crawler import Crawler
 from scrapy.http import HtmlResponse, Response
 from scrapy.http.request import NO_CALLBACK
 
-from ...observe.values import ItemFacts
-from ...runtime.items import fields_of, is_item
-from ...runtime.meta import CHANGED
-from ...settings import Config
-from ...urls.keys import key_of
-from ...wiring.parts import Parts
-from .records import DROPPED, JOB, PLAIN, Item, Job, Page
+from ...core.compat.items import fields_of, is_item
+from ...core.meta import CHANGED
+from ...core.plugin import Plugin
+from ...core.settings import Config, read_names
+from ...core.urls.keys import key_of
+from ...watch.values import ItemFacts
+from .records import DROPPED, JOB, PLAIN, PLUGIN, Item, Job, Page
 from .replay import SAFE_METHODS, Answers, Asked, describe
 
 _ADDRESS = re.compile(" at 0x[0-9a-fA-F]+")
@@ -28,19 +28,20 @@ _MAX_DEPTH = 20
 
 
 class Recorder:
+    """Stands next to the downloader in each trial crawl."""
+
     def __init__(self, crawler: Crawler) -> None:
         self._crawler = crawler
         self._job: Job = crawler.settings[JOB]
-        self._config = Config.read(crawler.settings, crawler.spider or crawler.spidercls)
-        self._domains = self._config.domains
+        self._domains = Config.read(crawler.settings, crawler.spider or crawler.spidercls).domains
         self._answers = Answers(Path(self._job.folder, "answers"))
         self._numbers = count()
         self._has_pipelines = bool(crawler.settings["ITEM_PIPELINES"])
         self._asked: WeakKeyDictionary[Request, Asked] = WeakKeyDictionary()
         #: The keys that the meta of each request had when it left for the site.
         self._underway: WeakKeyDictionary[Request, set[str]] = WeakKeyDictionary()
-        if parts := Parts.existing(crawler):
-            parts.breakage.subscribe(self._job.write)
+        if self._job.side == PLUGIN:
+            Plugin.of(crawler).breakage.listeners.append(self._job.write)
         logging.root.addHandler(_Errors(self._job))
         crawler.signals.connect(self._response_received, signals.response_received)
         crawler.signals.connect(self._item_scraped, signals.item_scraped)
@@ -105,9 +106,9 @@ class Recorder:
         request = getattr(response, "request", None)
         is_handled = self._has_pipelines or bool(request and CHANGED in request.meta)
         url = request.url if request else ""
-        identity = ""
-        if self._config.prunes and isinstance(response, Response):
-            key, ignored = self._config.item_key, self._config.ignored_fields
+        identity, settings = "", self._crawler.settings
+        if settings.getbool("LINKNORM_PRUNE") and isinstance(response, Response):
+            key, ignored = (read_names(settings, f"LINKNORM_ITEM_{n}") for n in ("KEY", "IGNORE"))
             identity = ItemFacts.of(item, response, key, ignored).identity
         record = Item(_plain(item), url, self._answer(request), failure, is_handled, identity)
         self._job.write("item", record)
@@ -141,12 +142,13 @@ class _Errors(logging.Handler):
         error = record.exc_info[1] if record.exc_info else None
         text = repr(error) if error else record.getMessage().partition("\n")[0]
         self._job.write("error", text)
-        if record.name == "scrapy.core.scraper" and str(record.msg).startswith("Error processing"):
-            return  # That is judged item by item.
-        # Where it was raised; or where it was logged, since pipelines often catch their errors.
-        if caller := self._job.kept_caller(error):
-            owner, place = caller
-            self._job.write("failure", {f"{place} {type(error).__name__}": f"{owner}: {text}"})
+        # Kept components often catch their errors. Those of callbacks and items are judged apart.
+        is_of_the_crawl = record.name.startswith(
+            ("scrapy.core.", "scrapy.downloader", "scrapy_linknorm")
+        )
+        if self._job.keep and not is_of_the_crawl and record.name != self._job.spider:
+            place = f"{record.pathname} {record.lineno} {type(error).__name__}"
+            self._job.write("failure", {place: f"{record.module}: {text}"})
 
 
 def _content(response: Response) -> str:

@@ -3,12 +3,10 @@
 import json
 from collections import Counter
 from dataclasses import dataclass, field
-from itertools import chain
 from pathlib import Path
-from traceback import walk_stack, walk_tb
 from typing import Any, BinaryIO, NamedTuple
 
-from ...output.fields import Change
+from ...core.output.fields import Change
 
 #: AGAIN is plain Scrapy once more, on the answers of the first crawl.
 PLAIN, PLUGIN, AGAIN = "plain", "plugin", "again"
@@ -20,6 +18,8 @@ JOB = "_LINKNORM_TRIAL"
 
 
 class Job(NamedTuple):
+    """What one trial crawl is to do."""
+
     folder: str
     side: str
     spider: str
@@ -28,14 +28,6 @@ class Job(NamedTuple):
     start: list[str]
     keep: list[str]
     skip: list[str]
-
-    def kept_caller(self, error: BaseException | None = None) -> tuple[str, str] | None:
-        """Return the kept class that raised *error* or else is running now, and the place in it."""
-        kept = {name.rpartition(".")[2] for name in self.keep}
-        for frame, line in chain(walk_tb(error.__traceback__ if error else None), walk_stack(None)):
-            if (owner := type(frame.f_locals.get("self")).__name__) in kept:
-                return owner, f"{owner} {frame.f_code.co_name} {line}"
-        return None
 
     def path(self, name: str) -> Path:
         return Path(self.folder, f"{self.side}.{name}")
@@ -46,6 +38,8 @@ class Job(NamedTuple):
 
 
 class Component(NamedTuple):
+    """A pipeline, middleware or setting of the project, and whether it stays on."""
+
     kind: str
     path: str
     is_on: bool
@@ -56,6 +50,8 @@ class Component(NamedTuple):
 
 
 class Plan(NamedTuple):
+    """What the trial crawls run with."""
+
     #: The user's, and those of Scrapy's that are off.
     components: list[Component]
     #: The spider's class and its bases.
@@ -63,6 +59,8 @@ class Plan(NamedTuple):
 
 
 class Page(NamedTuple):
+    """A page that a callback has had."""
+
     url: str
     #: Its key without the flags that merge, and with them.
     name: str
@@ -71,6 +69,8 @@ class Page(NamedTuple):
 
 
 class Item(NamedTuple):
+    """An item as it left the pipelines."""
+
     fields: Any
     url: str
     #: The number of the first crawl's answer that it was taken from, if any.
@@ -89,6 +89,8 @@ class Item(NamedTuple):
 
 @dataclass
 class Crawl:
+    """All that one trial crawl has written down."""
+
     plan: Plan | None = None
     refusal: str | None = None
     pages: dict[str, Page] = field(default_factory=dict)

@@ -1,4 +1,4 @@
-"""Keeping the project's own Redis clients from changing anything, unless they are kept."""
+"""Keeping the project's own Redis clients from changing anything, unless a component is kept."""
 
 import logging
 import re
@@ -42,9 +42,10 @@ def _guarded(execute_command: Any, job: Job) -> Any:
     @wraps(execute_command)
     def execute(self: object, *command: Any, **options: Any) -> Any:
         name = str(command[0]).upper()
-        if _READS.fullmatch(name) or job.kept_caller():
+        takes_from_a_queue = _TAKES_FROM_A_QUEUE.fullmatch(name)
+        if _READS.fullmatch(name) or (job.keep and not takes_from_a_queue):
             return execute_command(self, *command, **options)
-        if _TAKES_FROM_A_QUEUE.fullmatch(name) and not job.start:
+        if takes_from_a_queue and not job.start:
             refuse_start_from_redis(job)
         logger.error("The comparison did not send %s to Redis, and answered it with None", name)
         # A pipeline needs an answer in its place, and an asynchronous client one to await.

@@ -13,19 +13,13 @@ from typing import Any
 from scrapy import Request
 from scrapy.http import Response
 
-from ...urls.domains import Domains
-from ...urls.keys import exact_key
+from ...core.urls.domains import Domains
+from ...core.urls.keys import exact_key
 
 SAFE_METHODS = ("GET", "HEAD")
 # These depend on the order of the crawl, or on chance.
 _UNSTEADY_HEADERS = (b"Referer", b"User-Agent")
-_BETWEEN_PARTS_OF_A_URL = re.compile("[/?&]")
-_BETWEEN_PARTS_OF_A_BODY = re.compile(r"""(?:[&,;\s"'<>{}\[\]]|(?<!\d):(?!//)|:(?![\d/]))+""")
-_NAME_OF_A_NONCE = re.compile(
-    r"\A(?:_|_?ts|cb|_dc)\Z|nonce|csrf|xsrf|timestamp|\Arand|\Arnd|cachebust", re.IGNORECASE
-)
-_LONG_TOKEN = re.compile(r"(?=.*\d).{8,}|[a-zA-Z]{16,}")
-_URL = re.compile("https?(?::|%3A)")
+_WORD = re.compile(r"\w+")
 
 
 @dataclass
@@ -49,14 +43,13 @@ class Asked:
         return f"{self.key} ({self.method} {sha1(self.body.encode()).hexdigest()[:8]})"
 
     @property
-    def parts(self) -> list[str]:
-        return _BETWEEN_PARTS_OF_A_URL.split(self.key) + _BETWEEN_PARTS_OF_A_BODY.split(self.body)
+    def words(self) -> set[str]:
+        return set(_WORD.findall(f"{self.key} {self.body}"))
 
     @property
     def endpoint(self) -> tuple[str, str]:
-        """What requests have in common that may differ by a nonce alone."""
-        path = self.key.partition("?")[0]
-        return self.method, path if self.method in SAFE_METHODS else _masked_tokens(path)
+        """What two requests have in common that may differ by a nonce alone."""
+        return self.method, re.sub(r"/(?=[^/]*\d)\w{8,}", "/*", self.key.partition("?")[0])
 
 
 def describe(request: Request, domains: Domains) -> Asked:
@@ -71,6 +64,8 @@ def describe(request: Request, domains: Domains) -> Asked:
 
 
 class Answers:
+    """The stored answers, in files that both crawls can reach."""
+
     def __init__(self, folder: Path) -> None:
         self._folder = folder
         self._index = folder / "index"
@@ -81,7 +76,7 @@ class Answers:
         stored = [Asked(*json.loads(line)) for line in self._index.read_text().splitlines()]
         for asked in sorted(stored, key=lambda asked: asked.number or 0):
             self._by_page[asked.page].append(asked)
-            if asked.method not in SAFE_METHODS or _names_a_nonce(asked):
+            if asked.method not in SAFE_METHODS:
                 self._by_endpoint[asked.endpoint].append(asked)
 
     def store(self, asked: Asked, answer: Response | Exception, added_meta: dict[str, Any]) -> None:
@@ -106,57 +101,17 @@ class Answers:
 
     def twin_of(self, asked: Asked) -> Asked | None:
         """Return the first crawl's request whose answer *asked* is to get, if there is one."""
-        twins = self._by_page.get(asked.page) or self._differing_by_a_nonce(asked)
+        twins = self._by_page.get(asked.page) or self._most_alike(asked)
         unused = [twin for twin in twins if not twin.is_used]
         if unused:
             # Several sessions or languages may ask for one page at the same time.
             return next((twin for twin in unused if twin.headers == asked.headers), unused[0])
         return twins[-1] if twins and asked.method not in SAFE_METHODS else None
 
-    def _differing_by_a_nonce(self, asked: Asked) -> list[Asked]:
-        near = []
-        for other in self._by_endpoint.get(asked.endpoint, []):
-            differences = _differences(other.parts, asked.parts)
-            # A link in a payload is no nonce, and may be the plugin's doing.
-            if differences and not any(_URL.search(new) for _, _, new in differences):
-                near.append((other, differences))
-        is_safe = asked.method in SAFE_METHODS
-        sure = [entry for entry in near if all(_is_nonce(*d, is_safe) for d in entry[1])]
-        fewest = min((len(differences) for _, differences in sure or near), default=0)
-        nearest = [other for other, differences in sure or near if len(differences) == fewest]
-        # Such as a login, which must not be sent twice however its nonce looks.
-        is_the_only_one = len(nearest) == 1 and not nearest[0].is_used and not is_safe
-        return nearest if sure or is_the_only_one else []
-
-
-def _is_nonce(name: str, old: str, new: str, by_name_alone: bool) -> bool:
-    if _NAME_OF_A_NONCE.search(name):
-        return True
-    return not by_name_alone and bool(_LONG_TOKEN.fullmatch(old) and _LONG_TOKEN.fullmatch(new))
-
-
-def _differences(old: list[str], new: list[str]) -> list[tuple[str, str, str]] | None:
-    """Return the name and both values of each part that differs, or None if the shapes do."""
-    if len(old) != len(new):
-        return None
-    found = []
-    for previous, before, after in zip(["", *old], old, new, strict=False):
-        if before == after:
-            continue
-        name, equals, _ = before.partition("=")
-        start = len(name) + 1 if equals and after.startswith(f"{name}=") else 0
-        found.append((name if start else previous, before[start:], after[start:]))
-    return found
-
-
-def _names_a_nonce(asked: Asked) -> bool:
-    return any(_NAME_OF_A_NONCE.search(part.partition("=")[0]) for part in asked.parts)
-
-
-def _masked_tokens(url: str) -> str:
-    segments = url.split("/")
-    masked = ("*" if _LONG_TOKEN.fullmatch(segment) else segment for segment in segments[3:])
-    return "/".join([*segments[:3], *masked])
+    def _most_alike(self, asked: Asked) -> list[Asked]:
+        """A login must not be sent twice, although its nonce is new."""
+        unused = [other for other in self._by_endpoint[asked.endpoint] if not other.is_used]
+        return sorted(unused, key=lambda other: len(other.words ^ asked.words))[:1]
 
 
 def _pickled(value: object) -> bytes | None:

@@ -1,52 +1,25 @@
-"""Reading the project's code without running it."""
+"""Finding the lines of the project's code that name a field, without running that code."""
 
-import ast
 import re
 import sys
-from collections.abc import Iterable, Iterator
-from functools import cache
 from importlib.machinery import PathFinder
-from importlib.util import resolve_name
+from linecache import getlines
 from pathlib import Path
-from tokenize import open as open_source
 from typing import NamedTuple
 
 from .records import Plan
 
 
 class Mention(NamedTuple):
+    """A line of the spider or of a pipeline."""
+
     path: Path
     number: int
     line: str
-    #: Whether it belongs to a pipeline that was off.
+    #: Whether it is in the file of a pipeline that was off.
     is_untried: bool
     #: Whether it is a pipeline's, and puts something before the value.
     adds_prefix: bool
-
-
-@cache
-def file_of(module: str) -> Path | None:
-    folders: list[str] | None = sys.path
-    spec = None
-    for name in module.split("."):
-        spec = PathFinder.find_spec(name, folders) if folders else None
-        if spec is None:
-            return None
-        folders = list(spec.submodule_search_locations or ())
-    return Path(spec.origin) if spec and spec.origin and spec.origin.endswith(".py") else None
-
-
-def imports_of(module: str) -> Iterator[str]:
-    """Yield what *module* imports anywhere. Some of the names may be those of no module."""
-    if (path := file_of(module)) is None:
-        return
-    package = module if path.name == "__init__.py" else module.rpartition(".")[0]
-    for node in ast.walk(_parsed(path)[1]):
-        if isinstance(node, ast.Import):
-            yield from (alias.name for alias in node.names)
-        elif isinstance(node, ast.ImportFrom) and node.level <= module.count(".") + 1:
-            parent = resolve_name("." * node.level + (node.module or ""), package or module)
-            yield from (parent, *(f"{parent}.{alias.name}" for alias in node.names))
 
 
 def mentions(field: str, plan: Plan) -> list[Mention]:
@@ -57,49 +30,23 @@ def mentions(field: str, plan: Plan) -> list[Mention]:
     )
     value = rf"""[\w.]+(?:\[["']|\.get\(["']|\.){name}\b"""
     prefix = re.compile(rf"""\+\s*{value}|(?:https?:|/|\}})(?:\{{|%s["']\s*%\s*){value}""")
-    pipelines = [component for component in plan.components if component.kind == "pipeline"]
-    tried = [*plan.spider_classes, *(pipeline.path for pipeline in pipelines if pipeline.is_on)]
-    untried_files = _files_behind(pipeline.path for pipeline in pipelines if not pipeline.is_on)
-    tried_files = {path for cls in tried if (path := file_of(cls.rpartition(".")[0]))}
+    pipelines = [c for c in plan.components if c.kind == "pipeline" and c.path[:7] != "scrapy."]
+    of_pipelines = {_file_of(pipeline.path) for pipeline in pipelines}
+    untried = {_file_of(pipeline.path) for pipeline in pipelines if not pipeline.is_on}
     found = []
-    for path in untried_files | tried_files:
-        lines, tree = _parsed(path)
-        tried_lines, spider_lines = (_lines_of(tree, one) for one in (tried, plan.spider_classes))
-        for number, line in enumerate(lines, 1):
-            if pattern.search(line) and not line.lstrip().startswith("#"):
-                is_untried = path in untried_files and number not in tried_lines
+    for path in filter(None, of_pipelines.union(map(_file_of, plan.spider_classes))):
+        for number, line in enumerate(map(str.strip, getlines(str(path))), 1):
+            if pattern.search(line) and not line.startswith("#"):
                 # What a spider makes of a link shows in its requests and items.
-                adds_prefix = number not in spider_lines and bool(prefix.search(line))
-                found.append(Mention(path, number, line.strip(), is_untried, adds_prefix))
-    return sorted(
-        found, key=lambda mention: (not mention.adds_prefix, not mention.is_untried, mention[:2])
-    )
+                adds_prefix = path in of_pipelines and bool(prefix.search(line))
+                found.append(Mention(path, number, line, path in untried, adds_prefix))
+    return sorted(found, key=lambda one: (not one.adds_prefix, not one.is_untried, one[:2]))
 
 
-def _files_behind(classes: Iterable[str]) -> set[Path]:
-    """Return their files, and the project's that those import, where bases and helpers are."""
-    modules = {cls.rpartition(".")[0] for cls in classes if not cls.startswith("scrapy.")}
-    for module in list(modules):
-        package = module.partition(".")[0] + "."
-        modules |= {name for name in imports_of(module) if name.startswith(package)}
-    return {path for module in modules if (path := file_of(module))}
-
-
-def _lines_of(tree: ast.AST, classes: list[str]) -> set[int]:
-    class_names = {cls.rpartition(".")[2] for cls in classes}
-    return {
-        number
-        for node in ast.walk(tree)
-        if isinstance(node, ast.ClassDef) and node.name in class_names
-        for number in range(node.lineno, (node.end_lineno or 0) + 1)
-    }
-
-
-@cache
-def _parsed(path: Path) -> tuple[list[str], ast.AST]:
-    try:
-        with open_source(path) as file:
-            text = file.read()
-        return text.split("\n"), ast.parse(text)
-    except (OSError, SyntaxError, ValueError):  # A pipeline that is off need not even load.
-        return [], ast.parse("")
+def _file_of(cls: str) -> Path | None:
+    """Importing its module could open a database."""
+    folders, spec = sys.path, None
+    for name in cls.split(".")[:-1]:
+        spec = PathFinder.find_spec(name, folders)
+        folders = list(spec.submodule_search_locations or ()) if spec else []
+    return Path(spec.origin) if spec and spec.origin else None

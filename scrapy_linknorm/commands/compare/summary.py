@@ -5,8 +5,8 @@ import os
 import sys
 from collections.abc import Callable, Iterable
 
-from ...output.fields import ABSOLUTE
-from ...urls.masking import quoted
+from ...core.output.fields import ABSOLUTE
+from ...core.urls.masking import quoted
 from .findings import DERIVED, GLUED, Findings
 from .records import PLAIN, PLUGIN, TITLES, Crawl, Page, Plan
 from .sources import Mention
@@ -94,12 +94,7 @@ def _print_lost_items(findings: Findings) -> None:
         for item in findings.lost_items
     ]
     spared = len(findings.spared_items)
-    how = "from a second fetch"
-    if findings.config.prunes:
-        how = (
-            "by LINKNORM_ITEM_KEY" if findings.config.item_key else "but for the URL of their page"
-        )
-    repeats = f" ({spared} more only repeat another, {how})" if spared else ""
+    repeats = f" ({spared} more only repeat another)" if spared else ""
     _print_list(f"Items lost: {len(lines)}{repeats}", lines)
 
 

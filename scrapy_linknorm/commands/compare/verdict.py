@@ -2,10 +2,10 @@
 
 from collections.abc import Iterable
 
-from ...output.breakage import undoing_setting
-from ...output.fields import ABSOLUTE
-from ...urls.masking import quoted
-from ...urls.resolving import SAME_PAGE
+from ...core.output.breakage import undoing_setting
+from ...core.output.fields import ABSOLUTE
+from ...core.urls.masking import quoted
+from ...core.urls.resolving import SAME_PAGE
 from .findings import Findings
 from .records import PLAIN, PLUGIN, TITLES
 
@@ -141,7 +141,7 @@ def _untried_pipelines(findings: Findings, result: str) -> list[str] | None:
     if not at_risk:
         return [
             f"probably safe to turn on. {result}",
-            f"The pipelines that were off name no changed field. To try them, add {keep}.",
+            f"The files of the pipelines that were off name no changed field. Try them with {keep}.",
         ]
     fields = ", ".join(map(quoted, at_risk))
     return [

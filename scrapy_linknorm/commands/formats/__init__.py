@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable
 
-from ...urls.stored import Kind, kind_of
+from ...core.urls.stored import Kind, kind_of
 from .base import Format, Text
 from .csv_header import find_header
 from .csv_rows import Csv

@@ -16,6 +16,8 @@ class BadRow(Exception):
 
 @dataclass
 class Row:
+    """One row of the input."""
+
     line: int
     #: An href, or an item; None along with a problem if the row could not be read.
     value: Any
@@ -26,8 +28,9 @@ class Row:
 
 @dataclass
 class Options:
+    """What every format needs to know."""
+
     is_link: Callable[[str], bool]
-    adds_keys: bool
     delimiter: str | None
     keeps_positions: bool
     #: Whether the output is a file, which keeps the line ends and the empty rows of the input.
@@ -35,7 +38,7 @@ class Options:
 
 
 class Format:
-    """A format writes the rows that it has read, in order."""
+    """Reads the rows of a file, and writes them again in the same order and form."""
 
     #: What the input was taken for.
     description: str
@@ -66,13 +69,14 @@ class Format:
 
 
 class Text(Format):
+    """A list with one href on each line."""
+
     description = "one href on each line"
     extensions = (".txt",)
 
     def write(self, row: Row, value: Any) -> None:
         if value is not None:
-            cells = value.values() if isinstance(value, dict) else [value]
-            self.write_text("\t".join(cell or "" for cell in cells))
+            self.write_text(value)
 
 
 def encoding_problem(text: str) -> str | None:

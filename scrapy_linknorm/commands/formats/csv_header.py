@@ -7,6 +7,7 @@ Here the header has to name a link field, which settles most files.
 import csv
 import re
 from collections.abc import Callable
+from functools import lru_cache
 from typing import NamedTuple
 
 DELIMITERS = ",;\t|"
@@ -17,12 +18,15 @@ IsLink = Callable[[str], bool]
 
 
 class Header(NamedTuple):
+    """One reading of the line that names the columns."""
+
     #: The number of lines above it.
     above: int
     delimiter: str
     titles: list[str]
 
 
+@lru_cache(maxsize=1024)
 def column_name(title: str) -> str:
     """Let ``Image URL``, ``imageUrl`` and ``image-url`` count as ``image_url``."""
     return re.sub(r"[\s-]+", "_", _HUMP.sub("_", title.strip("\ufeff").strip()).lower())

@@ -15,6 +15,8 @@ _MAX_CELL = 16 * 1024 * 1024
 
 
 class Csv(Format):
+    """CSV with a header, as Scrapy or a spreadsheet saves it."""
+
     description = "CSV"
     extensions: tuple[str, ...] = (".csv",)
 
@@ -60,7 +62,7 @@ class Csv(Format):
         yield from filter(self._is_data, records)
 
     def write(self, row: Row, value: Any) -> None:
-        self._writer.writerow([value.get(name) or "" for name in self._columns])
+        self._writer.writerow([value.get(name) or "" for name in self._names])
 
     def _is_data(self, row: Row) -> bool:
         """Write what is no data. Otherwise put the cells of *row* under their names."""
@@ -107,10 +109,7 @@ class Csv(Format):
             if name in self._names and is_link(name):
                 raise ValueError(f"the CSV header has the column {title!r} twice")
             self._names.append(f"column {number}" if name in self._names else name)
-        keys = [f"{name}_key" for name in self._names if self._options.adds_keys and is_link(name)]
-        added = [key for key in keys if key not in self._names]
-        self._columns = self._names + added
-        self._writer.writerow(header + added)
+        self._writer.writerow(header)
 
 
 def _records(lines: Iterator[str], delimiter: str, number: int, is_padded: bool) -> Iterator[Row]:

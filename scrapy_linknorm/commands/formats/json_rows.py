@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from ...runtime.files import without_repeats
+from ...core.settings import without_repeats
 from .base import Format, Row, encoding_problem
 
 _GAP = re.compile(r"[ \t\r\n]*")
@@ -26,6 +26,8 @@ def is_json(text: str) -> bool:
 
 
 class JsonLines(Format):
+    """One JSON value on each line."""
+
     description = "JSON Lines"
     extensions = (".jsonl", ".jl", ".ndjson", ".jsonlines")
 
@@ -42,6 +44,8 @@ class JsonLines(Format):
 
 
 class Json(Format):
+    """One JSON document, which is loaded whole."""
+
     description = "JSON"
     extensions = (".json",)
     _gap = ""
@@ -83,20 +87,16 @@ def _patched(text: str, old: Any, new: Any) -> str:
         return text
     if not (isinstance(old, dict | list) and type(old) is type(new) and old):
         return _dump(new)
-    spans = list(_members(text, 0))
-    if isinstance(old, dict):
-        pairs = [(old[name], new[name]) for name in old]
-        added = "".join(f", {_dump(name)}: {_dump(new[name])}" for name in new if name not in old)
-    elif len(old) == len(new):
-        pairs, added = list(zip(old, new, strict=True)), ""
-    else:
+    if len(old) != len(new):
         return _dump(new)
+    spans = list(_members(text, 0))
+    pairs = [(old[key], new[key]) for key in (old if isinstance(old, dict) else range(len(old)))]
     parts: list[str] = []
     done = 0
     for (start, end), (before, after) in zip(spans, pairs, strict=True):
         parts += text[done:start], _patched(text[start:end], before, after)
         done = end
-    return "".join(parts) + added + text[done:]
+    return "".join(parts) + text[done:]
 
 
 def _members(text: str, opening: int) -> Iterator[tuple[int, int]]:

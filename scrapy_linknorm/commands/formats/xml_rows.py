@@ -10,7 +10,7 @@ from html import unescape
 from typing import Any
 from xml.sax.saxutils import escape
 
-from ...output.fields import has_a_parallel
+from ...core.output.fields import has_a_parallel
 from .base import Format, Row, encoding_problem
 
 _TOKEN = re.compile(r"([^<]*)(?:<([^<>]*)>)?")
@@ -52,6 +52,8 @@ class _Element:
 
 
 class Xml(Format):
+    """The XML of Scrapy's feed exports."""
+
     description = "Scrapy's XML"
     extensions = (".xml",)
     _item: _Element
@@ -127,19 +129,9 @@ class Xml(Format):
             inner = "".join(
                 self._written(c, old[c.name], new[c.name], old.values()) for c in element.children
             )
-            gap = element.children[-1].gap
-            inner += "".join(gap + _new_element(name, new[name]) for name in new if name not in old)
         else:
-            return element.gap + _new_element(element.name, new)
+            return f"{element.gap}<{element.name}>{escape(new or '')}</{element.name}>"
         return f"{element.gap}<{element.tag}>{inner}{element.text}</{element.name}>"
-
-
-def _new_element(name: str, value: Any) -> str:
-    if isinstance(value, list):
-        return (
-            f"<{name}>{''.join(_new_element('value', v) for v in value if v is not None)}</{name}>"
-        )
-    return f"<{name}>{escape(value or '')}</{name}>"
 
 
 def _check_start(tag: str, line: int, depth: int, has_ended: bool) -> None:

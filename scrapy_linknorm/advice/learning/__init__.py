@@ -1,0 +1,1 @@
+"""Using the evidence within the crawl that gathers it."""

@@ -1,0 +1,1 @@
+"""The plugin that most users turn on: resolving, dropping and deduplicating links."""

@@ -1,0 +1,1 @@
+"""Scrapy's privates, and what differs between its versions."""

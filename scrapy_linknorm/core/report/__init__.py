@@ -1,0 +1,1 @@
+"""What became of each link: stats, log lines and signals."""

@@ -1,0 +1,86 @@
+"""The extension that LINKNORM_HISTORY turns on."""
+
+import logging
+import os
+import re
+
+from scrapy.settings import BaseSettings
+
+from ..core.compat.engine import dupefilter_of, is_a_tryout
+from ..core.dedupe.filtering import Deduplicating
+from ..core.plugin import Feature, Plugin
+from ..core.settings import expecting
+from ..core.urls.values import seconds
+from ..watch.watch import Watch
+from .callbacks import Callbacks
+from .closing import Closing
+from .recorder import Recorder
+from .recrawl import Recrawl
+from .replay import Replay, make_cache_harmless, wants_replay
+from .run import forget_the_run, resume_only_a_pause
+from .scope import scope_of
+from .session import Session, open_for_a_crawl
+from .stores import HistoryStore
+
+
+def history_place(settings: BaseSettings) -> str:
+    """Return the path or the URL of the history, which is empty if there is none."""
+    with expecting(settings, "LINKNORM_HISTORY", "the path of a file or a redis:// URL") as value:
+        place: str = os.fspath(value or "")
+        if re.match(r"(?!rediss?:)\w\w+://", place):
+            raise ValueError
+        return place
+
+
+class History(Feature):
+    """Records each page from run to run, and spares the downloads of those that are not due."""
+
+    def __init__(self, plugin: Plugin) -> None:
+        super().__init__(plugin)
+        settings = plugin.crawler.settings
+        self._place = history_place(settings)
+        with expecting(
+            settings, "LINKNORM_RECRAWL_AFTER", "a number of seconds, 0 or more"
+        ) as value:
+            self._period = seconds(float(value) if isinstance(value, str) else value or 0)
+        self._store: HistoryStore | None = None
+        if settings.get("LINKNORM_HISTORY") is not None:
+            plugin.applied_flags.add("recrawl_after")
+        elif self._period:
+            message = "LINKNORM_RECRAWL_AFTER has no effect without LINKNORM_HISTORY."
+            plugin.reporter.log(logging.WARNING, message)
+
+    def check(self) -> None:
+        crawler, storage = self.plugin.crawler, self.plugin.storage
+        # A few pages must not pass for a whole run.
+        if not self._place or is_a_tryout(crawler):
+            return
+        assert crawler.spider
+        self._store = open_for_a_crawl(self._place, crawler.spider.name)
+        self._watch = Watch.of(self.plugin)
+        # Before the spider has begun to use its attributes.
+        self._scope = scope_of(crawler.spider)
+        storage.restarts = True
+        if storage.job:
+            resume_only_a_pause(storage.job)
+
+    def open(self) -> None:
+        crawler, reporter = self.plugin.crawler, self.plugin.reporter
+        if self._store is None:
+            forget_the_run(self.plugin.storage.job)
+            return
+        is_ours = isinstance(dupefilter_of(crawler), Deduplicating)
+        if crawler.settings.getbool("SCHEDULER_PERSIST") and not is_ours:
+            message = "A finished job cannot start afresh, unless the dupefilter is RedisDupeFilter"
+            reporter.log(logging.WARNING, message)
+        watch = self._watch
+        watch.memory = session = Session(self.plugin, self._store, self._scope)
+        callbacks = Callbacks(session, reporter)
+        recorder = Recorder(watch, session, callbacks)
+        watch.subscribe(recorder)
+        # With the policy set, no page is held: whoever chose it counts on a whole feed.
+        replays = wants_replay(crawler.settings)
+        if replays and make_cache_harmless(crawler, reporter):
+            watch.subscribe(Replay(recorder, callbacks))
+        closing = Closing(crawler, reporter, session, recorder, callbacks, replays)
+        watch.add_skipper(Recrawl(watch, self._period, session, recorder, callbacks, closing))

@@ -1,0 +1,40 @@
+"""Reading the records of versions 1 and 2 of the history, which are flat JSON objects."""
+
+from typing import Any
+
+from ..watch.values import IN_BULK, Value, digest_of
+from .record import Asked, LastRuns, PageRecord
+from .result import Result
+
+_VERSION_1 = "version 1: "
+
+
+def from_earlier_version(old: dict[str, Any]) -> PageRecord:
+    def take(*names: str) -> dict[str, Any]:
+        return {name: old.pop(name) for name in names if name in old}
+
+    runs = {name[: -len("_run")]: old.pop(name) for name in list(old) if name.endswith("_run")}
+    asked = Asked(payload=old.pop("cargo", ""), **take("callback", "variant"))
+    result = Result(**take(*Result._fields))
+    if "read" in runs and not result.content:
+        # Version 1 kept nothing of the items but their number and one digest.
+        result = result._replace(content=_VERSION_1 + result.digest)
+    stored = {"stored_at": old.pop("had_at", 0), "stored_by": old.pop("had_by", "")}
+    return PageRecord(**old, **stored, asked=asked, result=result, last=LastRuns(**runs))
+
+
+def is_of_version_1(result: Result) -> bool:
+    return result.content.startswith(_VERSION_1)
+
+
+def comparable(before: Result, now: Result, items: list[tuple[Value, ...]]) -> Result:
+    """Return what to compare *now* with, if *before* may be of version 1."""
+    if not is_of_version_1(before):
+        return before
+    digest = ""
+    for values in items:
+        digest = digest_of([("", digest), *values])
+    # That digest also changes with the order of rows, and with ignored fields.
+    is_in_bulk = any(text.startswith(IN_BULK) for values in items for _, text in values)
+    cannot_tell = before.items == now.items and (now.items > 1 or bool(now.ignored) or is_in_bulk)
+    return now if cannot_tell or digest == before.digest else before

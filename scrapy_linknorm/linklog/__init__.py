@@ -1,0 +1,1 @@
+"""The link log, which says what became of each link."""

@@ -1,1 +1,0 @@
-"""What a request carries, and what a fetch gave."""

@@ -1,1 +1,0 @@
-"""Scrapy's privates and versions, patches, meta keys, files and the clock."""

@@ -1,1 +1,0 @@
-"""Who asks for a request to be skipped. dedupe/holding.py keeps and releases it."""

@@ -1,0 +1,1 @@
+"""What features build on: what each fetch gave, and skipping a request."""

@@ -8,32 +8,32 @@ from .addon import FEATURE_NAMES, Addon
 from .core.dupefilter import LinkNormDupeFilter
 from .core.fingerprinter import LinkNormFingerprinter
 from .core.middlewares import LinkNormDownloaderMiddleware, LinkNormSpiderMiddleware
-from .core.pages.extractor.links import LinkExtractor
 from .core.urls.keys import canonical_key
 from .core.urls.resolving import classify_href, normalize_page_links, resolve_link
 from .request import LinkRequest
-from .testing import callback_output
 
+_LAZY = FEATURE_NAMES | {
+    "LinkExtractor": "core.pages.extractor.links",
+    "callback_output": "testing",
+}
 __all__ = [
     "Addon",
-    "LinkExtractor",
     "LinkNormDownloaderMiddleware",
     "LinkNormDupeFilter",
     "LinkNormFingerprinter",
     "LinkNormSpiderMiddleware",
     "LinkRequest",
-    "callback_output",
     "canonical_key",
     "classify_href",
     "normalize_page_links",
     "resolve_link",
     "signals",
-    *FEATURE_NAMES,
+    *_LAZY,
 ]
 
 
 def __getattr__(name: str) -> Any:
-    """Import a feature only when one of its names is used."""
-    if name not in FEATURE_NAMES:
+    """Import what not every crawl needs only when it is used."""
+    if name not in _LAZY:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f"{__name__}.{FEATURE_NAMES[name]}"), name)
+    return getattr(import_module(f"{__name__}.{_LAZY[name]}"), name)

@@ -77,11 +77,12 @@ def reader(tmp_path):
     reader.close()
 
 
-@pytest.fixture(autouse=scrapy.version_info < (2, 13))
+@pytest.fixture(autouse=scrapy.version_info < (2, 19))
 def no_pauses(monkeypatch):
-    """An older Scrapy waits a tenth of a second several times for each response."""
+    """An older Scrapy waits a tenth of a second for each response, and downloads race ahead."""
     from twisted.internet import reactor
 
+    monkeypatch.setattr("scrapy.utils.defer._DEFER_DELAY", 0, raising=False)
     later = reactor.callLater
     monkeypatch.setattr(
         reactor, "callLater", lambda wait, *a, **k: later(0.001 if wait == 0.1 else wait, *a, **k)

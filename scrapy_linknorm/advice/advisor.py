@@ -11,13 +11,11 @@ from scrapy import signals
 from ..core.plugin import Plugin
 from ..core.state.files import replacing
 from ..core.urls.flags import MERGING_FLAGS
-from ..core.urls.keys import key_with_steps, merging_flags, removals_of
-from ..core.urls.masking import quoted
 from ..watch.steps import run_to_the_end
 from .evidence.collector import Collector
 from .evidence.probes import Prober, probes_for_advice
 from .evidence.site import Site
-from .report.file import FORMAT, Row, advised_domains, evidence_rows, waste_rows
+from .report.file import FORMAT, Row, advised_domains, evidence_rows
 from .report.log import summary
 from .rules.rulebook import Rulebook
 from .rules.trust import FOR_ADVICE
@@ -48,7 +46,6 @@ class Advisor:
         log, sites = self._reporter.log, self._sites
         books: dict[Site, Rulebook] = {}
         evidence: list[Row] = []
-        waste: list[Row] = []
         for site in list(sites.by_name.values()):
             book = books[site] = Rulebook(site, FOR_ADVICE)
             yield from book.consider(list(site.tallies.by_rule))
@@ -56,14 +53,10 @@ class Advisor:
             yield from book.consider(list(book.stranding), at_once=True)
             evidence += evidence_rows(site, book)
             yield
-            waste += waste_rows(site, book)
-            self._warn_of_losses(site)
-            yield
         advice: dict[str, Any] = {
             "format": FORMAT,
             "domains": advised_domains(self._domains, books),
             "evidence": evidence,
-            "waste": waste,
             "cut_short": self._cut_short(reason),
         }
         if advice["cut_short"]:
@@ -82,11 +75,11 @@ class Advisor:
 
     def _name_untested_flags(self) -> None:
         flags = sorted(self._domains.in_use.intersection(MERGING_FLAGS))
-        if flags and not self._prober.limit:
+        if flags:
             self._reporter.log(
                 logging.INFO,
                 "These flags were on, so the crawl did not compare the URLs that they merge: %s. "
-                "To test them, turn them off for one crawl, or set LINKNORM_ADVICE_PROBES.",
+                "To test them, turn them off for one crawl.",
                 ", ".join(flags),
             )
 
@@ -106,17 +99,3 @@ class Advisor:
         if reason != "finished":
             return reason
         return "DEPTH_LIMIT" if 0 < self._crawler.settings.getint("DEPTH_LIMIT") <= depth else None
-
-    def _warn_of_losses(self, site: Site) -> None:
-        examples: dict[str, tuple[str, str]] = {}
-        for pair in site.losses():
-            removals = (removals_of(key_with_steps(url, site.flags)[1]) for url in pair.urls)
-            examples = dict.fromkeys(merging_flags(*removals), pair.urls) | examples
-        for flag, urls in examples.items():
-            self._reporter.log(
-                logging.WARNING,
-                "%s is on for %s and loses pages: %s and %s are not the same page",
-                flag,
-                site.name,
-                *map(quoted, urls),
-            )

@@ -3,12 +3,11 @@
 import json
 
 from ..core.settings import Config
-from ..core.urls.canonical import canonical_fragment
+from ..core.urls.canonical import can_split, canonical_fragment, split_url
 from ..core.urls.escaping import escape_for_request
 from ..core.urls.flags import as_written
 from ..core.urls.keys import canonical_form, exact_key, key_with_steps, merging_flags, removals_of
 from ..core.urls.masking import mask_passwords, quoted
-from ..core.urls.merging import can_split, split_url
 from ..core.urls.resolving import MALFORMED, NO_BASE, Resolver
 from .options import check_base
 

@@ -17,7 +17,7 @@ from ..core.urls.whatwg import PADDING
 from ..core.urls.wrapping import wrapped_url
 from .formats.base import BadRow
 from .formats.csv_header import column_name
-from .lists import entries_of, parts_of, remedy_for
+from .lists import entries_of, remedy_for
 from .options import is_base
 
 # The first always means a base. The others do when they hold a URL, unlike "page": 2.
@@ -112,14 +112,11 @@ class Repairer:
         entries = entries_of(name, value, separator, in_cells) if is_whole else None
         if entries is None:
             return self._link(name, value, bases, result, as_keys)
-        beside = (parts_of(one, separator, in_cells) for one in within[-1].values())
-        keeps_all = self._keeps_positions or has_a_parallel(entries.values, beside)
-        kept = []
-        for entry in entries.values:
-            new = None if entry is None else self._link(name, entry, bases, result, as_keys)
-            if keeps_all or new is not None or entry is None:
-                kept.append(new)
-        return value if kept == entries.values else entries.write(kept)
+        separator = separator or ","
+        beside = (v.split(separator) if isinstance(v, str) else v for v in within[-1].values())
+        keeps_all = self._keeps_positions or has_a_parallel(entries, beside)
+        urls = [self._link(name, entry, bases, result, as_keys) for entry in entries]
+        return separator.join(url or "" for url in urls if keeps_all or url is not None)
 
     def _link(
         self, name: str, value: str, bases: _Bases, result: Repaired, as_keys: bool

@@ -42,7 +42,7 @@ class Input:
         self._start = text.read(_CHUNK)
         self.head = io.StringIO(self._start, newline="").readlines()[:_HEAD_LINES]
         self.newline = "\r\n" if self.head and self.head[0].endswith("\r\n") else "\n"
-        if re.search(r"[\x00-\x04]", self._start[:20]):
+        if re.search(r"[\x00-\x04]", self._start[:100]):
             raise ValueError(
                 f"{name} is no text. Save a spreadsheet as CSV, give a compressed file the "
                 "extension .gz, .bz2 or .xz, or name another encoding with --encoding"

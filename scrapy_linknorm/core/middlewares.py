@@ -84,7 +84,8 @@ class LinkNormSpiderMiddleware(BaseSpiderMiddleware):
     def process_spider_input(self, response: Response, spider: Spider | None = None) -> None:
         self._reporter.begin_page()
         self._pages.receive(response)
-        self._twins.before_callback()
+        if self._twins.are_in_use:
+            self._twins.before_callback()
         self._origins.receive(response)
         self._leniency.before_callback(response)
 
@@ -154,9 +155,11 @@ class LinkNormSpiderMiddleware(BaseSpiderMiddleware):
 
     def _finish(self, response: Response | None) -> None:
         if response is not None:
-            self._requests.finish(response)
+            if self._reporter.listeners:
+                self._requests.finish(response)
             self._origins.finish(response)
-            self._twins.after_callback(response)
+            if self._twins.are_in_use:
+                self._twins.after_callback(response)
             if self._plugin.watcher:
                 self._plugin.watcher.saw_end(response)
 

@@ -45,8 +45,9 @@ from .state.store import Store
 from .urls.flags import MERGING_FLAGS, kind_of_flag
 
 _WHO_APPLIES = {
-    "merging": "Set DUPEFILTER_CLASS to scrapy_linknorm.LinkNormDupeFilter, or under scrapy-redis "
-    "to scrapy_linknorm.redis.RedisDupeFilter",
+    "merging": "The dupefilter, {DUPEFILTER_CLASS}, cannot apply them. Set DUPEFILTER_CLASS to "
+    "scrapy_linknorm.LinkNormDupeFilter, or under scrapy-redis to "
+    "scrapy_linknorm.redis.RedisDupeFilter",
     "splitting": "They need LinkNormFingerprinter, and a dupefilter that uses it",
     "resolving": "They need one of the plugin's middlewares",
     "base": "They need one of the plugin's middlewares",
@@ -101,7 +102,7 @@ class Plugin:
         self.watcher: Watcher | None = None
         self.idle = IdleSteps(crawler)
         #: The flags and the settings that something acts on. Any other gets a warning.
-        self.applied_flags: set[str] = set()
+        self.applied_flags = {"never_prune"}  # It only turns something off.
         self.known_settings = set(SETTINGS)
         #: The changes to Scrapy's classes, which are undone when the spider closes.
         self.patches = ExitStack()
@@ -198,7 +199,8 @@ class Plugin:
         idle = sorted(self.config.domains.in_use - self.applied_flags, key=kind_of_flag)
         for kind, flags in groupby(idle, key=kind_of_flag):
             message = "These flags have NO EFFECT: %s. %s."
-            self.reporter.log(logging.WARNING, message, ", ".join(flags), _WHO_APPLIES[kind])
+            cause = _WHO_APPLIES[kind].format_map(self.crawler.settings)
+            self.reporter.log(logging.WARNING, message, ", ".join(flags), cause)
         if self.config.seen_on_disk and not (self._deduplicator and self.holding.store.is_private):
             message = (
                 "LINKNORM_SEEN_STORE has no effect unless the dupefilter is LinkNormDupeFilter"
@@ -214,8 +216,7 @@ class Plugin:
 
 
 class Feature:
-    """The base of the opt-in extensions. Its constructor reads its settings, and may raise
-    ``NotConfigured``."""
+    """The base of the opt-in extensions, which read their settings as they are built."""
 
     def __init__(self, plugin: Plugin) -> None:
         self.plugin = plugin

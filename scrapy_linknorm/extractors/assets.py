@@ -71,7 +71,7 @@ class AssetExtractor:
         page = page_of(response)
         found: Iterable[tuple[str, Resolver]] = ()
         if _is_stylesheet(response):
-            text = html_to_unicode(content_type(response), response.body)[1]
+            text = html_to_unicode(f"{content_type(response)}; charset=utf-8", response.body)[1]
             found = ((href, page.resolver) for href in css_urls(text))
         elif (is_markup(response) or page.is_xml) and page.selector.type != "json":
             found = (

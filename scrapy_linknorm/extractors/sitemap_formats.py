@@ -6,7 +6,7 @@ from itertools import chain
 from typing import Any, NamedTuple
 
 from lxml import etree
-from w3lib.encoding import html_to_unicode
+from w3lib.encoding import html_body_declared_encoding, html_to_unicode
 
 from ..core.pages.entities import mended_chunks
 from ..core.pages.xml import bases_of, href_of, local_name
@@ -37,6 +37,8 @@ Entry = dict[str, Any]
 
 
 class Entries(NamedTuple):
+    """What a sitemap lists, and which kind of list it is."""
+
     #: "urlset", "sitemapindex" or "robots".
     type: str
     entries: Iterable[Entry]
@@ -70,8 +72,8 @@ def read_sitemap(body: bytes) -> Entries:
 
 def _as_utf_8(body: bytes) -> bytes:
     # A declaration of UTF-16 that can be read as ASCII is a false one.
-    body = _UTF_16.sub(b"", body[:_HEAD]) + body[_HEAD:]
-    return html_to_unicode(None, body)[1].encode(errors="replace")
+    declared = html_body_declared_encoding(_UTF_16.sub(b"", body[:_HEAD]))
+    return html_to_unicode(f"charset={declared or 'utf-8'}", body)[1].encode(errors="replace")
 
 
 def _text_entries(body: bytes) -> Iterator[Entry]:

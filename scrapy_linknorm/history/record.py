@@ -58,7 +58,7 @@ class PageRecord:
     #: The key of the page that first linked here, in the run that last met it.
     parent: str = ""
     #: Digests of the spider's arguments in the runs that met it. Empty stands for no arguments.
-    scopes: Sequence[str] = ()
+    scopes: list[str] = field(default_factory=list)
     outcome: str = QUEUED
     #: The HTTP status, or the name of an error.
     status: int | str = ""
@@ -167,7 +167,7 @@ class PageRecord:
         scopes = [*(one for one in known if one != scope), scope][-_MAX_SCOPES:]
         if parent != self.parent:
             self.last.moved = run
-        self.last.met, self.parent, self.scopes = run, parent, scopes if any(scopes) else ()
+        self.last.met, self.parent, self.scopes = run, parent, scopes if any(scopes) else []
 
     def held(self, held_as: str, variant: str) -> None:
         self.outcome, self.held_as = HELD, held_as

@@ -25,9 +25,9 @@ class Result(NamedTuple):
     #: Of one item, the text of each field that has a value. Of several, a digest of each field.
     fields: dict[str, str] = {}
     #: A digest of each item, unless there are very many.
-    rows: Sequence[str] = ()
+    rows: list[str] = []
     #: The fields that were left out.
-    ignored: Sequence[str] = ()
+    ignored: list[str] = []
     #: A digest of what the page itself has added.
     content: str = ""
     #: Whether its first item has more blank values than values from the page.

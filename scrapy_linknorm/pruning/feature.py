@@ -14,7 +14,6 @@ class Pruning(Feature):
 
     def __init__(self, plugin: Plugin) -> None:
         super().__init__(plugin)
-        plugin.applied_flags.add("never_prune")
         if not read_switch(plugin.crawler.settings, "LINKNORM_PRUNE"):
             raise NotConfigured
         self._watch = Watch.of(plugin)

@@ -23,7 +23,7 @@ _SECONDS_BETWEEN_WARNINGS = 60
 
 
 class Outage:
-    """Any error from Redis begins one. What can never work was refused at start-up."""
+    """Keeps requests from the first error of Redis until it takes writes again."""
 
     def __init__(self, crawler: Crawler, try_a_write: Callable[[], None]) -> None:
         assert crawler.stats

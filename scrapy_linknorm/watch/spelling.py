@@ -10,7 +10,8 @@ from typing import NamedTuple
 from urllib.parse import unquote
 
 from ..core.urls import merging, narrow
-from ..core.urls.canonical import canonical_url
+from ..core.urls.canonical import canonical_url, split_url
+from ..core.urls.flags import Edit
 from ..core.urls.whatwg import host_of
 
 SLASH = "strip_trailing_slash"
@@ -20,7 +21,7 @@ SCHEME = "ignore_scheme"
 TRACKING = "strip_tracking_params"
 SESSION = "strip_session_ids"
 
-_EDITS: dict[str, merging.Edit] = {
+_EDITS: dict[str, Edit] = {
     SESSION: merging.strip_path_session,
     "strip_index_page": merging.strip_index_page,
     SLASH: merging.strip_trailing_slash,
@@ -35,6 +36,8 @@ Traits = Mapping[str, tuple[str, ...]]
 
 
 class Spelling(NamedTuple):
+    """A URL as its family, and the traits that set it apart from the family's plainest URL."""
+
     family: str
     #: The decoded values of each trait, sorted.
     traits: Traits
@@ -75,7 +78,7 @@ def spelling_of(url: str) -> Spelling:
     canonical = canonical_url(url, keep_query_order=True)
     split = narrow.split_on_semicolon(canonical)
     family, _, query = (split[0] if split else canonical).partition("?")
-    path = merging.split_url(family)[1]
+    path = split_url(family)[1]
     traits: dict[str, tuple[str, ...]] = {}
     for name, edit in _EDITS.items():
         if edited := edit(family):

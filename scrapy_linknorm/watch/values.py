@@ -61,7 +61,7 @@ class ItemFacts(NamedTuple):
 
 
 class PayloadDigests:
-    """For the requests of one page. If the page's *own* URL is given, it does not count."""
+    """Sums up what each request of one page carries, less the page's *own* URL."""
 
     def __init__(self, own: tuple[str, ...] = (), ignored: Container[str] = ()) -> None:
         self._own, self._ignored = own, ignored

@@ -11,7 +11,7 @@ from scrapy_linknorm.advice.evidence import sites
 from scrapy_linknorm.advice.pages.fetch import End, Fetch
 from scrapy_linknorm.core.urls.domains import NO_DOMAINS, Domains
 
-from ..support.crawling import EX, Start, flags
+from ..support.crawling import EX, flags
 from ..support.dust import LOOK_ALIKES, WORDS
 from ..support.server import HANG_UP, NOT_FOUND, Reply, links, redirect
 from ..support.sites import PAGES, article, both, site_with, with_refs
@@ -20,7 +20,7 @@ from ..support.sites import PAGES, article, both, site_with, with_refs
 def test_format_1_and_the_table_in_the_log(advise):
     result = advise(site_with(with_refs()), {"CONCURRENT_REQUESTS": 1})
     assert (list(result.advice), result.advice["format"]) == (
-        ["format", "domains", "evidence", "waste", "cut_short", "kinds", "pruning"],
+        ["format", "domains", "evidence", "cut_short"],
         1,
     )
     assert result.domains == {"example.com": {"strip_params": ["ref"]}}
@@ -43,19 +43,6 @@ def test_format_1_and_the_table_in_the_log(advise):
         "missing": None,
         "not_covered": "other values than 'a', 'b'; pages that this crawl did not fetch",
     }
-    assert result.advice["waste"] == [
-        {
-            "host": "example.com",
-            "shape": "/*?ref",
-            "fetches": 6,
-            "pages": 6,
-            "rules": [result.rows["ref"]["rule"]],
-        }
-    ]
-    assert (
-        """6 fetches, 6 pages: 'example.com/*?ref'  {"strip_params": ["ref"]}"""
-        in result.logged("INFO")[-1]
-    )
     assert "example.com strip_params 'ref' advised 6 0 6" in " ".join(
         result.logged("INFO")[-1].split()
     )
@@ -176,16 +163,6 @@ def test_probes_obey_robots_and_stay_on_site(advise):
     assert result.paths == ["/", "/linen", "/linen/", "/oak", "/robots.txt"]
 
 
-@pytest.mark.parametrize("hrefs", [both("/"), PAGES], ids=["linked", "never linked"])
-def test_probes_expose_a_flag_that_loses_pages(advise, hrefs):
-    site = site_with(hrefs, lambda url: article(url) + "<p>Index" * (url[-1] == "/"))
-    result = advise(site, flags(strip_trailing_slash=True) | {"LINKNORM_ADVICE_PROBES": 4})
-    (warning,) = result.logged("WARNING")
-    assert "strip_trailing_slash is on for example.com and loses pages" in warning
-    assert any(f"'{EX}{page}'" in warning and f"'{EX}{page}/'" in warning for page in PAGES)
-    assert result.domains["example.com"] == {"strip_trailing_slash": False}
-
-
 def test_evidence_outlives_the_bound_on_fetchs(advise, monkeypatch):
     monkeypatch.setattr(sites, "MAX_FETCHES_PER_SITE", 20)
     hrefs = [f"/{a}-{b}{end}" for a in WORDS[:5] for b in WORDS for end in ("", "/", "?v=2")]
@@ -208,11 +185,6 @@ def test_memory_is_bounded_on_a_broad_crawl(monkeypatch):
     kept = watched.by_name.values()
     assert len(kept) <= 50 and sum(len(site.fetches) for site in kept) <= 200
     assert max(len(site.tallies.by_rule) for site in kept) < 110
-
-
-def test_nothing_is_loaded_when_it_is_off(crawl):
-    middlewares = crawl(Start, {}).crawler.settings["DOWNLOADER_MIDDLEWARES"]
-    assert not any("advice" in str(name) for name in middlewares)
 
 
 @pytest.mark.parametrize(

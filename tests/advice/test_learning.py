@@ -247,21 +247,8 @@ def test_second_fetches_only_if_they_are_allowed(crawl, limit, probes):
     assert (len(result.asked) < 50) == bool(probes)
 
 
-BY_HAND = {
-    "ADDONS": {},
-    "SPIDER_MIDDLEWARES": {"scrapy_linknorm.LinkNormSpiderMiddleware": 1100},
-    "REQUEST_FINGERPRINTER_CLASS": "scrapy_linknorm.LinkNormFingerprinter",
-    "DUPEFILTER_CLASS": "scrapy_linknorm.LinkNormDupeFilter",
-}
-
-
-@pytest.mark.parametrize("order", [10, None])
-def test_released_request_stays_on_the_site_with_components_set_up_by_hand(crawl, order):
-    middlewares = {
-        "scrapy_linknorm.LinkNormDownloaderMiddleware": order,
-        "scrapy_linknorm.advice.AdviceMiddleware": 20,
-    }
-    settings = BY_HAND | LEARN | IN_ORDER | {"DOWNLOADER_MIDDLEWARES": middlewares}
+def test_released_request_stays_on_the_site(crawl):
+    settings = LEARN | IN_ORDER
     away = redirect("https://other.example/", 302)
     site = site_with(LOGINS[:60], lambda url: away if url.endswith("to59") else article(url))
     result = crawl(Follower, site, settings, allowed_domains=["example.com"])

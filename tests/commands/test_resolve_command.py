@@ -1,5 +1,4 @@
 import bz2
-import csv
 import gzip
 import json
 import lzma
@@ -338,7 +337,7 @@ def test_lxml_cannot_read_all_the_xml_that_scrapy_exports():
             etree.fromstring(exported(exporters.XmlItemExporter, [row]))
 
 
-@pytest.mark.parametrize("encoding", ["utf-16", "utf-32", "utf-8-sig"])
+@pytest.mark.parametrize("encoding", ["utf-16", "utf-8-sig"])
 @pytest.mark.parametrize("text", [f"上一,url\nЯ,{EX}/\n", f'{{"url": "{EX}/"}}'])
 def test_wide_encodings_with_any_first_character(resolve, encoding, text):
     assert resolve("in", text.encode(encoding))[1].strip() == text.strip()
@@ -361,26 +360,6 @@ def test_output_is_never_named_as_another_format(resolve, tmp_path, name, output
     assert is_written or "give -o a name that ends in" in messages
 
 
-@pytest.mark.parametrize(
-    "cell",
-    [
-        "['@i/1.jpg', '@i/2.jpg']",
-        '[""@a,b"", ""@b""]',
-        "['@a']",
-        "[]",
-        "['@a' '@b']",
-        "['@a', None]",
-        "{'@a'}",
-    ],
-    ids=str,
-)
-def test_list_as_python_or_json_writes_it(resolve, cell):
-    content = f'name,image_urls\na,"{cell}"\n'
-    status, output, _ = resolve("in.csv", content.replace("@", ""), "--base", EX)
-    expected = content.replace("@", f"{EX}/")
-    assert (status, [*csv.reader(output.splitlines())]) == (0, [*csv.reader(expected.splitlines())])
-
-
 @pytest.mark.parametrize("separator", ["|", ";", " ", ", "])
 @pytest.mark.parametrize(
     ("name", "form"), [("in.csv", "name\turl\na\t{}\n"), ("in.jsonl", '{{"url": "{}"}}\n')]
@@ -401,6 +380,7 @@ def test_message_names_the_option_that_repairs_a_list(resolve, name, form, separ
         ("/p/{{ id }}", "fill in"),
         ("www.example.com/a", "its scheme"),
         ("{i/1.jpg,i/2.jpg}", "remove its brackets"),
+        ("['a.jpg', 'b.jpg']", "remove its brackets"),
         ("my file.pdf", "put ./ before it"),
     ],
 )

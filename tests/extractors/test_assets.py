@@ -56,8 +56,9 @@ def test_stylesheet_behind_a_redirect(crawl):
 
 
 def test_encoding_of_a_stylesheet():
-    body = '@charset "iso-8859-7"; a { background: url(α) }'.encode("iso-8859-7")
-    assert assets(Response(f"{EX}/a.css", body=body)) == ["/%CE%B1"]
+    body = "a { background: url(α) }".encode("iso-8859-7")
+    headers = {"Content-Type": "text/css; charset=iso-8859-7"}
+    assert assets(Response(f"{EX}/a.css", body=body, headers=headers)) == ["/%CE%B1"]
     assert assets(Response(f"{EX}/a.png", body=body)) == []
 
 

@@ -299,7 +299,7 @@ def change(path, statement):
             lambda path: path.write_bytes(path.read_bytes()[:4096].ljust(20480, b"x")),
             "damaged|malformed",
         ),
-        (lambda path: change(path, "PRAGMA user_version = 3"), "later release"),
+        (lambda path: change(path, "PRAGMA user_version = 4"), "later release"),
         (lambda path: change(path, "PRAGMA application_id = 0"), "of another kind"),
         (lambda path: change(path, "UPDATE notes SET value = '{'"), "damaged"),
         (lambda path: change(path, "UPDATE notes SET value = '{}'"), "damaged"),
@@ -336,7 +336,7 @@ def test_bad_settings(day, bad):
 
 @needs_start_up_errors
 def test_redis_history_of_a_later_release_is_refused(day, store):
-    store.client.hset("test:linknorm:history:notes", "format version", 3)
+    store.client.hset("test:linknorm:history:notes", "format version", 4)
     with pytest.raises(ValueError, match="later release"):
         day({}, {"LINKNORM_HISTORY": store.settings["REDIS_URL"]})
 
@@ -434,7 +434,7 @@ def test_report_from_redis_keeps_formulas_as_text(day, store, tmp_path):
     two_days(day, {"LINKNORM_HISTORY": url})
     name = "test:linknorm:history:pages"
     for key, text in store.client.hgetall(name).items():
-        store.client.hset(name, key, text.replace('"status":503', '"status":"=1+1"'))
+        store.client.hset(name, key, text.replace(",503,", ',"=1+1",'))
     scrapy("linknorm", "report", url, "-o", "r.csv", cwd=tmp_path)
     assert f"broken,{EX}/hub,'=1+1" in (tmp_path / "r.csv").read_text()
 

@@ -99,7 +99,7 @@ def test_date_stands_for_its_whole_day(day):
 @pytest.fixture
 def failing_for(monkeypatch):
     """Let the history refuse to write one page, and work again at once."""
-    put = stores.Store.put
+    put = stores.HistoryStore.put
 
     def fail(path):
         def put_or_fail(self, key, record):
@@ -107,7 +107,7 @@ def failing_for(monkeypatch):
                 raise stores.HistoryError("the disk is full")
             put(self, key, record)
 
-        monkeypatch.setattr(stores.Store, "put", put_or_fail)
+        monkeypatch.setattr(stores.HistoryStore, "put", put_or_fail)
         monkeypatch.setattr(session, "_SECONDS_BETWEEN_TRIES", -1)
 
     return fail

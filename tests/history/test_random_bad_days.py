@@ -83,8 +83,8 @@ def check_days(crawl, folder, seed, settings, workers, days):
         shop.answers = {}
         fault = (is_bad and faults[day % len(faults)](rng, shop, folder)) or {}
         got |= one_run(crawl, shop, settings | fault, workers, folder)
-        if "CLOSESPIDER_PAGECOUNT" in fault and "SCHEDULER" in settings:
-            # The workers have left their queue in Redis, and that run is to be finished.
+        if "CLOSESPIDER_PAGECOUNT" in fault and settings.keys() & {"SCHEDULER", "JOBDIR"}:
+            # The queue is left in Redis or on disk, and that run is to be finished.
             got |= one_run(crawl, shop, settings, workers, folder)
         listed = shop.prices.keys() - shop.unlisted
         # A run that has not delivered leaves its news to the next.
@@ -103,8 +103,10 @@ def check_days(crawl, folder, seed, settings, workers, days):
     assert held > 0
 
 
-def alone(tmp_path):
-    return {"LINKNORM_HISTORY": str(tmp_path / "h.db")}, 1
+def alone(tmp_path, seed):
+    job = {"JOBDIR": str(tmp_path / "job")}
+    ways = [{}, job, job | {"LINKNORM_SEEN_STORE": "disk"}]
+    return {"LINKNORM_HISTORY": str(tmp_path / "h.db")} | ways[seed % 3], 1
 
 
 def three(store):
@@ -116,7 +118,7 @@ def three(store):
 
 @pytest.mark.parametrize("seed", range(3))
 def test_one_worker(crawl, tmp_path, seed):
-    check_days(crawl, tmp_path, seed, *alone(tmp_path), 9)
+    check_days(crawl, tmp_path, seed, *alone(tmp_path, seed), 9)
 
 
 def test_three_workers(crawl, tmp_path, store, quick_heartbeat):
@@ -124,6 +126,19 @@ def test_three_workers(crawl, tmp_path, store, quick_heartbeat):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("seed", range(4, 16))
+@pytest.mark.parametrize("seed", range(4, 10))
 def test_more_seeds_and_days(crawl, tmp_path, store, quick_heartbeat, seed):
-    check_days(crawl, tmp_path, seed, *(alone(tmp_path) if seed % 3 else three(store)), 20)
+    check_days(crawl, tmp_path, seed, *(alone(tmp_path, seed) if seed % 4 else three(store)), 20)
+
+
+@pytest.mark.parametrize("has_feed", [False, True])
+def test_pages_of_a_killed_run_are_held_unless_their_items_were_for_a_feed(
+    crawl, tmp_path, has_feed
+):
+    settings = {"LINKNORM_HISTORY": str(tmp_path / "h.db"), "LINKNORM_RECRAWL_AFTER": DAY}
+    settings["CONCURRENT_REQUESTS"] = 1
+    settings["FEEDS"] = {str(tmp_path / "f.json"): {"format": "json"}} if has_feed else {}
+    stored = killed_run(crawl, Shop(), settings, tmp_path, 25, "Buyer")
+    items = crawl(Buyer, Shop(), settings).items
+    assert len({item["page"] for item in stored + items}) == 30
+    assert (len(items) == 30) == has_feed

@@ -71,8 +71,7 @@ def test_advice_warns_if_pages_were_replayed(run, cache, tmp_path):
     (warning,) = run(advice).logged("WARNING")
     assert "advice may be wrong" in warning and "replayed: 30" in warning
     remedy = {"LINKNORM_HISTORY": "", "HTTPCACHE_ENABLED": False}
-    (warning,) = run(advice | remedy).logged("WARNING")
-    assert "LINKNORM_RECRAWL_AFTER has no effect" in warning
+    assert not run(advice | remedy).logged("WARNING")
 
 
 def test_compressed_page_and_last_modified(run, shop, history, cache):

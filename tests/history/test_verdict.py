@@ -58,7 +58,6 @@ TABLE = {
         Verdict("unchanged", False, LACKING),
     ),
     "0.3, changed": (Evidence(HAT, OF_0_3), Verdict("changed", True)),
-    "0.3, changed like others": (Evidence(HAT, OF_0_3, has_twins=True), Verdict(doubt=ALIKE)),
     "has become like others": (Evidence(HAT, twins_have_differed=True), Verdict(doubt=ALIKE)),
     "most pages lose it": (Evidence(NO_PRICE, HAT, shares_a_loss=True), Verdict(doubt=STRIPPED)),
     "has become hollow": (Evidence(HOLLOW, HAT), Verdict(doubt=STRIPPED)),

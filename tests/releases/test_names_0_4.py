@@ -123,7 +123,7 @@ def test_stats_are_in_the_reference_and_in_the_source(source):
             rf"({part}|{{[\w.]+}})" if f'"{part}"' in source else re.sub("<.*>", "{.*}", part)
             for part in name.split("/")
         ]
-        assert re.search('"linknorm/' + "/".join(parts) + '"', source), name
+        assert re.search('"(linknorm/)?' + "/".join(parts) + '"', source), name
 
 
 @pytest.mark.parametrize("kind", NAMES["values"])

@@ -1,11 +1,10 @@
-"""A site that changes from day to day, its spider, and a way to let days pass.
+"""Spiders for a site of articles, and ways to let days pass and to kill a run.
 
 Run as a module, it crawls in a process of its own, which dies at a given page.
 """
 
 import json
 import os
-import random
 import subprocess
 import sys
 from contextlib import closing
@@ -19,7 +18,6 @@ from scrapy_linknorm.history import stores
 from .cases import ROOT
 from .crawling import EX, Start
 from .daily import Buyer
-from .server import NOT_FOUND, Reply, links, redirect
 from .settings import IN_STEP
 from .warm_python import warm_python
 
@@ -48,56 +46,6 @@ def let_pass(days, history, spider="test"):
                 record.stored_at -= days * DAY
                 store.put(key, record)
         store.commit()
-
-
-class News:
-    """Each article is linked from one place: a list, or another article."""
-
-    def __init__(self, seed):
-        self.rng = random.Random(seed)
-        self.texts, self.parents, self.paths, self.moved, self.down = {}, {}, {}, {}, set()
-        self.count = 0
-        for _ in range(20):
-            self.add()
-
-    def add(self):
-        number = self.count = self.count + 1
-        behind = self.rng.choice([*self.texts, None]) if self.rng.random() < 0.3 else None
-        self.parents[number] = behind or f"/list/{number % 3}"
-        self.texts[number], self.paths[number] = f"{number}.0", f"/a/{number}"
-
-    def next_day(self, day):
-        rng = self.rng
-        leaves = sorted(self.texts.keys() - self.parents.values())
-        removed = rng.choice(leaves)
-        del self.texts[removed], self.parents[removed]
-        for number in rng.sample(sorted(self.texts), 3):
-            self.texts[number] = f"{number}.{day}"
-        moved = rng.choice(sorted(self.texts))
-        self.moved[self.paths[moved]] = self.paths[moved] = f"/moved{day}/{moved}"
-        self.add()
-        self.add()
-        self.down = set(rng.sample(sorted(self.texts), 2)) if day % 2 else set()
-
-    def __call__(self, url):
-        path = url.removeprefix(EX).partition("?")[0]
-        if path == "/":
-            return links(*(f"/list/{n}" for n in range(3)))
-        if path.startswith("/list/"):
-            return self._links_on(path)
-        number = int(path.rpartition("/")[2])
-        if number not in self.texts:
-            return NOT_FOUND
-        if path != self.paths[number]:
-            return redirect(self.paths[number])
-        if number in self.down:
-            return Reply("Down", 500)
-        return f"<h1>{self.texts[number]}</h1>" + self._links_on(number)
-
-    def _links_on(self, parent):
-        # Half of the links go on naming where the article was.
-        children = [number for number, own in self.parents.items() if own == parent]
-        return links(*(self.paths[n] if n % 2 else f"/a/{n}" for n in children))
 
 
 def killed_run(crawl, site, settings, tmp_path, at, spider="Reader"):

@@ -21,8 +21,10 @@ from select import select
 from tempfile import TemporaryDirectory
 
 # No more of Scrapy than the command itself imports first, since compare patches what comes later.
-_PRELOADED = """scrapy.cmdline scrapy_linknorm.commands aiohttp httpx tldextract protego
-twisted.web.client twisted.conch.telnet""".split()
+_PRELOADED = """scrapy.cmdline scrapy_linknorm.commands aiohttp aiohttp.web httpx tldextract
+protego itemadapter PIL.Image redis.asyncio twisted.web.client twisted.conch.telnet
+scrapy.core.engine scrapy.core.scheduler scrapy.core.downloader.handlers.http11
+scrapy.extensions.feedexport scrapy.downloadermiddlewares.cookies""".split()
 _CLIENT = """#!{python} -IS
 import json, os, socket, sys
 server = socket.socket(socket.AF_UNIX)

@@ -13,7 +13,7 @@ from scrapy_linknorm.watch.values import values_of
 from scrapy_linknorm.watch.visit import Ending, Reader
 from scrapy_linknorm.watch.watch import Watch
 
-from ..support.crawling import EX, Follower, RequestMiddleware, once
+from ..support.crawling import EX, Follower, RequestMiddleware, Start, once
 from ..support.server import HANG_UP, NOT_FOUND, links, redirect
 from ..support.settings import PRUNE
 
@@ -86,8 +86,11 @@ def test_every_ending(crawl):
 
 
 def test_default_crawl_has_no_reader_and_leaves_no_note(crawl):
-    spider = once(lambda response: [Request("/a", lambda r: {"meta": list(r.meta)})])
-    result = crawl(spider, {})
+    class Spider(Start):
+        def parse(self, response):
+            yield Request("/a") if response.url == f"{EX}/" else {"meta": list(response.meta)}
+
+    result = crawl(Spider, {})
     assert Plugin.of(result.crawler).watcher is None
     assert not [key for key in result.items[0]["meta"] if "linknorm" in key]
 

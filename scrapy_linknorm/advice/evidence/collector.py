@@ -7,11 +7,9 @@ from scrapy.http import HtmlResponse, Response
 from ...core.meta import note_key, permanence
 from ...core.pages.refresh import refresh_of
 from ...core.recent import RecentSet
-from ...core.report.reporter import SAME_KEY
 from ...core.urls.domains import Domains
 from ...core.urls.redirects import location_target
 from ...core.urls.whatwg import WEB_PREFIXES, join
-from ...signals import link_merged
 from ...watch.facts import PARENT, PROBE, RequestFacts
 from ...watch.values import digest_of, shortened, values_of
 from ...watch.visit import REPLAYED, Ending, Reader, Visit
@@ -52,7 +50,6 @@ class Collector(Reader):
         self.replays = 0
         self.urls_met = RecentSet(_MAX_URLS_MET)
         crawler.signals.connect(self._request_scheduled, signals.request_scheduled)
-        crawler.signals.connect(self._link_merged, link_merged)
 
     def subscribe(self, listener: Listener) -> None:
         self._listeners.append(listener)
@@ -129,17 +126,6 @@ class Collector(Reader):
             site = self.sites.site_of(request.url)
             if site and len(site.uncompared) < _MAX_UNCOMPARED:
                 site.uncompared.add((request.url, method_and_body(request)))
-
-    def _link_merged(self, request: Request, reason: str) -> None:
-        site = self.sites.site_of(request.url) if reason != SAME_KEY else None
-        if (
-            site
-            and site.has_room_for_merged(reason)
-            and _is_watched(facts := RequestFacts.of(request))
-        ):
-            fetch = self.describe(facts)
-            if all(fetch.url != known.url for known in site.merged[reason]):
-                site.merged[reason].append(fetch)
 
 
 def _is_watched(facts: RequestFacts) -> bool:

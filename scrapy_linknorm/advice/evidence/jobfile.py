@@ -20,6 +20,8 @@ _FIELDS_OF_A_BODY = ("is_html", "encoding", "size", "digest", "time")
 
 
 class JobFile:
+    """Reads and writes the fetches that learning has seen."""
+
     def __init__(self, job: JobDir, spider: Spider | None) -> None:
         self._file = job.file("learned")
         self.fetches: list[tuple[Fetch, End]] = []

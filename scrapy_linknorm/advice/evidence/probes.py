@@ -15,8 +15,8 @@ from scrapy.utils.defer import deferred_from_coro
 from ...core.compat.engine import download, is_closing, wake_engine
 from ...core.meta import is_of_a_component
 from ...core.report.reporter import Reporter
+from ...core.urls.canonical import split_url
 from ...core.urls.masking import quoted
-from ...core.urls.merging import split_url
 from ...watch.facts import PROBE
 from ...watch.spelling import SCHEME, SLASH, WWW, is_param, without
 from ..pages.fetch import End, Fetch
@@ -64,14 +64,9 @@ def second_fetch(site: Site, tallies: Iterable[Tally], least_pairs: int) -> Fetc
 
 def probes_for_advice(site: Site, limit: int) -> Iterator[Probe]:
     """Each probe takes the answers to the earlier ones into account."""
-    merged = [(fetch.url, fetch) for fetch in _interleaved(site.merged.values())]
-    # Flags that are on may be losing pages right now, so they go first.
-    first = (limit + 1) // 2
-    new = chain(merged[:first], _other_spellings(site), merged[first:])
+    new = _other_spellings(site)
     while any(site.probes[host] < limit for host in site.hosts):
-        suspects = [] if site.losses() else [pair.one for pair in site.suspected_losses()]
-        again = next((f for f in suspects if f.sent_with and not f.is_refetched), None)
-        again = again or second_fetch(site, site.tallies.by_rule.values(), MIN_PAGES)
+        again = second_fetch(site, site.tallies.by_rule.values(), MIN_PAGES)
         if again and site.book_probe(again.url, limit):
             again.is_refetched = True
             yield again.url, again

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from ...core.urls.flags import Flags
-from ...core.urls.keys import exact_key, key_of
+from ...core.urls.keys import exact_key
 from ...core.urls.whatwg import host_of
 from ...watch.spelling import differences, is_param, pool_of
 from ..pages.comparison import compare
@@ -18,7 +18,7 @@ _MAX_TRAITS = 12
 _MAX_NEIGHBORS = 32
 _MAX_PARTNERS_IN_A_GROUP = 4
 _BYTES_COMPARED_AT_ONCE = 1_000_000
-#: For each flag that is on: the URLs that it merged, and the pairs that speak against it.
+#: Of slots that may be noise, and of the texts in each.
 _MAX_KEPT = 50
 _TEXTS_THAT_SHOW_NOISE = 8
 # What may differ in a group, if it is not one trait.
@@ -33,16 +33,11 @@ class Site:
         self.hosts: set[str] = set()
         self.fetches: dict[str, Fetch] = {}
         self.tallies = Tallies()
-        #: What flags kept from being fetched, by those flags.
-        self.merged: dict[str, list[Fetch]] = {}
         #: The URL, method and body of requests that are no plain GET. A flag would merge them too.
         self.uncompared: set[tuple[str, str]] = set()
         self.probes: Counter[str] = Counter()
         self.second_fetches_in_vain = 0
         self.has_forgotten = False
-        # Under the flags that are on already.
-        self._by_merged_key: dict[str, Fetch] = {}
-        self._merged_in_error: list[Pair] = []
         # For each slot that differs between labels, what it held at each URL.
         self._changing: dict[str, dict[str, str]] = {}
         self._neighbors: dict[int, list[Fetch]] = {}
@@ -53,9 +48,6 @@ class Site:
 
     def find(self, url: str) -> Fetch | None:
         return self.fetches.get(exact_key(url, self.flags))
-
-    def has_room_for_merged(self, flags: str) -> bool:
-        return len(self.merged.setdefault(flags, [])) < _MAX_KEPT
 
     def book_probe(self, url: str, limit_per_host: int) -> bool:
         """Count a probe of *url*, unless its host has had its share."""
@@ -68,8 +60,6 @@ class Site:
         """Let go of a fetch. The evidence that it gave stays."""
         del self.fetches[fetch.key]
         self.has_forgotten = True
-        if self._by_merged_key.get(key := key_of(fetch.url, self.flags)) is fetch:
-            del self._by_merged_key[key]
         for group, _ in _groups(fetch):
             members = [member for member in self._neighbors.pop(group, []) if member is not fetch]
             if members:
@@ -78,7 +68,6 @@ class Site:
 
     def weigh(self, fetch: Fetch) -> set[Rule]:
         """Compare an answered fetch with its neighbors, and return the rules concerned."""
-        self._check_flags(fetch)
         entered: set[tuple[Rule, Fetch]] = set()
         for other in self._partners(fetch):
             if (pair := pair_of(fetch, other)) is None:
@@ -103,18 +92,9 @@ class Site:
     def learn_from_second_fetch(self, fetch: Fetch, again: Snapshot) -> None:
         same: dict[str, Any] = {"callback": fetch.callback, "variant": fetch.variant}
         if found := compare(fetch, Fetch(fetch.url, end=End.PAGE, snapshot=again, **same)):
-            fetch.is_erratic = not found.may_be_noise
-            slots = [] if fetch.is_erratic else [d.slot for d in found.differences]
+            slots = [d.slot for d in found.differences] if found.may_be_noise else []
             self.second_fetches_in_vain += self.tallies.noise.issuperset(slots)
             self.tallies.learn_noise(slots)
-
-    def suspected_losses(self) -> list[Pair]:
-        """Return the pairs that differ, although the flags in force merge them."""
-        return [p for p in self._merged_in_error if p.comparison.unexplained(self.tallies.noise)]
-
-    def losses(self) -> list[Pair]:
-        """Leave out those where noise or a passing state of the site may be the cause."""
-        return [pair for pair in self.suspected_losses() if _is_certain(pair)]
 
     def _learn_from_labels(self, pair: Pair) -> None:
         """A URL with a tracking label or a session id is nearly a second fetch of the plain one.
@@ -131,13 +111,6 @@ class Site:
                     texts.update(zip(pair.urls, (found.one, found.other), strict=True))
                 if len(set(texts.values())) == len(texts) >= _TEXTS_THAT_SHOW_NOISE:
                     self.tallies.learn_noise([found.slot])
-
-    def _check_flags(self, fetch: Fetch) -> None:
-        if self.flags.edits and len(self._merged_in_error) < _MAX_KEPT:
-            twin = self._by_merged_key.setdefault(key_of(fetch.url, self.flags), fetch)
-            pair = None if twin is fetch else pair_of(fetch, twin)
-            if pair and pair.comparison.differences:
-                self._merged_in_error.append(pair)
 
     def _partners(self, fetch: Fetch) -> list[Fetch]:
         partners: dict[Fetch, None] = {}
@@ -167,13 +140,6 @@ class Site:
 def pair_of(one: Fetch, other: Fetch) -> Pair | None:
     comparison = None if End.PENDING in (one.end, other.end) else compare(one, other)
     return Pair(one, other, comparison) if comparison else None
-
-
-def _is_certain(pair: Pair) -> bool:
-    fetches = pair.one, pair.other
-    if any(f.is_erratic or f.end in (End.TEMPORARILY_MOVED, End.BROKEN) for f in fetches):
-        return False
-    return any(fetch.end is not End.PAGE or fetch.is_refetched for fetch in fetches)
 
 
 def _groups(fetch: Fetch) -> Iterator[tuple[int, str]]:

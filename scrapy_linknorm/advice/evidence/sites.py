@@ -18,6 +18,8 @@ MAX_BYTES = 64_000_000
 
 
 class Sites:
+    """Has each site's fetches, and forgets the oldest when there are too many."""
+
     def __init__(self, domains: Domains, on_forget: Callable[[Site, Fetch], None]) -> None:
         self.by_name: OrderedDict[str, Site] = OrderedDict()
         self.pages_not_watched = 0

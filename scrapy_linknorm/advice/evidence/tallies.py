@@ -18,6 +18,8 @@ _MAX_KEPT = 100
 
 
 class Pair(NamedTuple):
+    """Two fetches whose URLs look alike, and how their pages compare."""
+
     one: Fetch
     other: Fetch
     comparison: Comparison
@@ -35,6 +37,8 @@ class Pair(NamedTuple):
 
 @dataclass
 class Tally:
+    """The evidence on one rule."""
+
     pairs: int = 0
     #: The values of the parameter that each page has agreed under.
     pages: dict[int, set[str]] = field(default_factory=dict)
@@ -65,6 +69,8 @@ class Tally:
 
 
 class Tallies:
+    """The evidence on all the rules of one site."""
+
     def __init__(self) -> None:
         self.by_rule: dict[Rule, Tally] = {}
         #: The slots of a page that a second fetch has shown to change by themselves.
@@ -134,7 +140,6 @@ def _credit(rule: Rule, tally: Tally, pair: Pair) -> None:
     page = pair.comparison.page
     if page is None:
         return
-    pair.one.join(pair.other)
     tally.pairs += 1
     tally.examples.append(pair.urls)
     tally.with_one_canonical += pair.comparison.has_one_canonical

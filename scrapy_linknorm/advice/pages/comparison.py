@@ -26,6 +26,8 @@ _FAILURES = {End.MISSING, End.BROKEN}
 
 
 class Difference(NamedTuple):
+    """One thing in which two pages differ."""
+
     kind: str
     one: str
     other: str
@@ -35,6 +37,8 @@ class Difference(NamedTuple):
 
 @dataclass
 class Comparison:
+    """What comparing two fetches has found."""
+
     differences: list[Difference] = field(default_factory=list)
     #: A digest of the page that both show. None if they show none, as an empty shell does.
     page: int | None = None

@@ -2,7 +2,7 @@
 
 import json
 import zlib
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from enum import Enum
 from typing import Any, NamedTuple
 
@@ -54,6 +54,8 @@ class Yields(NamedTuple):
 
 @dataclass(eq=False, slots=True)
 class Fetch:
+    """One URL that the crawl has asked for, with all that is needed to compare its page."""
+
     url: str
     #: The key before any merging flag.
     key: str = ""
@@ -77,13 +79,8 @@ class Fetch:
     sent_with: dict[str, Any] | None = None
     is_probe: bool = False
     is_refetched: bool = False
-    #: Whether a second fetch gave quite another page.
-    is_erratic: bool = False
     #: Whether it has brought nothing new, and neither has a page that it led to.
     is_barren: bool = False
-    #: If it is one more copy of a page whose relative links lead deeper: what those add to its URL.
-    growing_links: frozenset[str] = frozenset()
-    _same_as: "Fetch | None" = field(default=None, repr=False)
 
     @property
     def spelling(self) -> Spelling:
@@ -92,17 +89,3 @@ class Fetch:
     @property
     def yields(self) -> Yields | None:
         return Yields.unpacked(self.packed_yields) if self.packed_yields else None
-
-    @property
-    def page(self) -> "Fetch":
-        """One fetch that stands for all that were found to be the same page."""
-        root = self
-        while root._same_as:
-            root = root._same_as
-        if root is not self:
-            self._same_as = root
-        return root
-
-    def join(self, other: "Fetch") -> None:
-        if self.page is not other.page:
-            self.page._same_as = other.page

@@ -29,6 +29,8 @@ _SECTION_TAGS = ("main", "article", "section", "aside", "li")
 
 
 class Block(NamedTuple):
+    """One text, link or medium of a page."""
+
     kind: str
     #: The elements around it, by which it can be found again on other pages.
     place: str
@@ -37,6 +39,8 @@ class Block(NamedTuple):
 
 @dataclass
 class Reading:
+    """All that a visitor gets from a page."""
+
     blocks: list[Block] = field(default_factory=list)
     #: With those of the site's menus, which are no blocks.
     links: set[str] = field(default_factory=set)

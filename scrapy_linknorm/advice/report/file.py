@@ -1,18 +1,15 @@
-"""The advice file: flags to paste, the evidence on each rule, and where fetches were wasted."""
+"""The advice file: the flags to use, and the evidence on each rule."""
 
-from collections import Counter, defaultdict
 from collections.abc import Iterator
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from typing import Any
 
 from ...core.urls.domains import Domains, inherited_flags, is_domain
-from ...core.urls.flags import MERGING_FLAGS, NO_FLAGS, Flags, as_written
-from ...core.urls.keys import key_of
+from ...core.urls.flags import Flags, as_written
 from ...core.urls.masking import as_text, mask_passwords
-from ...watch.spelling import SWITCHES, differences, is_param, spelling_of
+from ...watch.spelling import SWITCHES
 from ..evidence.site import Site
 from ..evidence.tallies import Pair, Tally
-from ..pages.fetch import Fetch
 from ..rules.proposals import ANYWHERE, SCOPED, SEMICOLON, Rule, with_rules
 from ..rules.rulebook import Rulebook
 from ..rules.trust import MIN_PAGES
@@ -20,22 +17,17 @@ from ..rules.trust import MIN_PAGES
 FORMAT = 1
 ADVISED, RULED_OUT, UNKNOWN = "advised", "ruled out", "not enough evidence"
 _MAX_NARROW_ROWS = 10
-_MAX_SHAPES = 20
-_MAX_PATHS_OF_A_QUERY = 3
 
 Row = dict[str, Any]
 
 
 def advised_domains(current: Domains, books: dict[Site, Rulebook]) -> dict[str, dict[str, Any]]:
-    """Return the flags in force, plus the advised ones, less those that lose pages."""
+    """Return the flags in force, plus the advised ones."""
     wanted: dict[str, Flags] = {}
     for site, book in books.items():
         rules = [*book.rules, *[Rule(SEMICOLON)] * book.flags.split_on_semicolon]
         for host in filter(is_domain, site.hosts):
-            flags = current.for_host(host)
-            for pair in site.losses():
-                flags = _parting(flags, pair.urls)
-            wanted[host] = with_rules(flags, rules)
+            wanted[host] = with_rules(current.for_host(host), rules)
     table = {domain: dict(flags) for domain, flags in current.entries.items()}
     # Parents first, so that each host can take back what it would inherit without evidence.
     for host in sorted(wanted, key=lambda name: (name.count("."), name)):
@@ -46,28 +38,6 @@ def advised_domains(current: Domains, books: dict[Site, Rulebook]) -> dict[str, 
         domain: {flag: as_written(flag, value) for flag, value in flags.items()}
         for domain, flags in table.items()
     }
-
-
-def _parting(flags: Flags, urls: tuple[str, str]) -> Flags:
-    """Return *flags* with as little taken away as keeps two URLs apart."""
-
-    def merges(changed: Flags) -> bool:
-        return key_of(urls[0], changed) == key_of(urls[1], changed)
-
-    def without(name: str, value: Any) -> Iterator[Any]:
-        if name == "keep_only_params":
-            differing = differences(spelling_of(urls[0]).traits, spelling_of(urls[1]).traits)
-            yield tuple(sorted({*value, *(t[1:] for t in differing if is_param(t))}))
-        elif isinstance(value, tuple):
-            yield from (tuple(e for e in value if e != entry) for entry in value)
-        yield getattr(NO_FLAGS, name)
-
-    in_use = [name for name in reversed(MERGING_FLAGS) if getattr(flags, name)]
-    options = (replace(flags, **{n: v}) for n in in_use for v in without(n, getattr(flags, n)))
-    if not merges(flags):
-        return flags
-    bare = replace(flags, **{name: getattr(NO_FLAGS, name) for name in in_use})
-    return next((option for option in options if not merges(option)), bare)
 
 
 def evidence_rows(site: Site, book: Rulebook) -> Iterator[Row]:
@@ -133,44 +103,3 @@ def _not_covered(site: Site, book: Rulebook, rule: Rule, tally: Tally) -> str:
     if url := next(book.changed_by(rule, untried), None):
         gaps.append(f"URLs like {as_text(url)!r}, which it changes although they made no pair")
     return "; ".join([*gaps, "pages that this crawl did not fetch"])
-
-
-def waste_rows(site: Site, book: Rulebook) -> list[Row]:
-    """Rank the shapes of URL by the fetches that brought a page which the crawl had anyway."""
-    fetches = [fetch for fetch in site.fetches.values() if not fetch.is_probe]
-    plainest: dict[Fetch, Fetch] = {}
-    repeats: list[tuple[Fetch, Fetch]] = []
-    for fetch in fetches:
-        if twin := book.twin_of(fetch.url):
-            fetch.join(twin)
-    for fetch in sorted(fetches, key=lambda fetch: (len(fetch.spelling.traits), len(fetch.url))):
-        if plainest.setdefault(fetch.page, fetch) is not fetch:
-            repeats.append((fetch, plainest[fetch.page]))
-    paths = Counter(shape.partition("?")[2] for shape in {f.spelling.shape for f, _ in repeats})
-    counts: Counter[str] = Counter()
-    pages: dict[str, set[Fetch]] = defaultdict(set)
-    examples: dict[str, list[tuple[str, str]]] = defaultdict(list)
-    for fetch, page in repeats:
-        path, question_mark, names = fetch.spelling.shape.partition("?")
-        if paths[names] > _MAX_PATHS_OF_A_QUERY:
-            path = "/*/" if path.endswith("/") and not names else "/*"
-        shape = path + question_mark + names
-        counts[shape] += 1
-        pages[shape].add(page)
-        twin = page if book.merges((fetch.url, page.url)) else book.twin_of(fetch.url) or page
-        examples[shape].append((fetch.url, twin.url))
-    return [
-        {
-            "host": site.name,
-            "shape": as_text(shape),
-            "fetches": count,
-            "pages": len(pages[shape]),
-            "rules": [rule.written() for rule in _causes(book, examples[shape])],
-        }
-        for shape, count in counts.most_common(_MAX_SHAPES)
-    ]
-
-
-def _causes(book: Rulebook, examples: list[tuple[str, str]]) -> list[Rule]:
-    sample = examples[:: len(examples) // 8 + 1]
-    return sorted({rule for urls in sample if book.merges(urls) for rule in book.causes(urls)})

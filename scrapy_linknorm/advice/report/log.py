@@ -19,10 +19,7 @@ def summary(advice: dict[str, Any]) -> str:
     rows = rows_to_show(advice)
     if not rows:
         return "The crawl met no page under two spellings: not enough evidence for any flag."
-    waste = sorted(advice["waste"], key=lambda row: -row["fetches"])
     parts = (
-        ["Fetches that brought a page again, by the shape of their URL:"] * bool(waste),
-        _capped([_waste_line(row) for row in waste]),
         _table(rows),
         _capped([_reason(row) for row in rows if row["verdict"] == ADVISED]),
         _capped([_reason(row) for row in rows if row["verdict"] != ADVISED]),
@@ -33,12 +30,6 @@ def summary(advice: dict[str, Any]) -> str:
 def _described(difference: Row) -> str:
     urls, texts = map(quoted, difference["urls"]), map(quoted, difference["texts"])
     return "{} and {} differ in the {}: {} against {}".format(*urls, difference["kind"], *texts)
-
-
-def _waste_line(row: Row) -> str:
-    rules = " ".join(json.dumps(rule) for rule in row["rules"]) or "no rule is safe"
-    pages = f"{row['pages']} page{'s' * (row['pages'] != 1)}"
-    return f"  {row['fetches']} fetches, {pages}: {quoted(row['host'] + row['shape'])}  {rules}"
 
 
 def _name(row: Row) -> str:

@@ -8,8 +8,6 @@ from ...core.report.html import page, text
 from .file import ADVISED, RULED_OUT, Row
 from .log import rows_to_show
 
-_MAX_BARS = 20
-
 
 def advice_page(advice: dict[str, Any]) -> str:
     return page("Advice on flags", _body(advice))
@@ -19,8 +17,6 @@ def _body(advice: dict[str, Any]) -> Iterator[str]:
     if reason := advice.get("cut_short"):
         yield f"<p><mark>The crawl was cut short ({text(reason)}).</mark>"
     rows = rows_to_show(advice)
-    yield "<h2>Wasted fetches</h2>"
-    yield from _chart(advice["waste"] if "waste" in advice else _waste_by_flag(rows))
     yield "<h2>Flags to use</h2><p>Give this as <code>LINKNORM_DOMAINS</code>. In Python, write"
     yield "<code>True</code> for <code>true</code>. It speaks for the pages that were crawled."
     yield f"<pre>{text(json.dumps(advice['domains'], indent=2))}</pre>"
@@ -29,41 +25,14 @@ def _body(advice: dict[str, Any]) -> Iterator[str]:
         yield from _evidence(row)
 
 
-def _waste_by_flag(rows: list[Row]) -> list[Row]:
-    """The files of release 0.1 have no shapes."""
-    return [
-        {"host": row["host"], "shape": "", "fetches": row["fetches_saved"]}
-        | {"pages": row["distinct_pages"], "rules": [_rule(row)]}
-        for row in rows
-        if row["verdict"] == ADVISED
-    ]
-
-
-def _chart(waste: list[Row]) -> Iterator[str]:
-    if not waste:
-        yield "<p>No fetch was found to bring a page for a second time."
-        return
-    waste = sorted(waste, key=lambda row: -row["fetches"])[:_MAX_BARS]
-    yield "<p>These fetches brought a page that the crawl had anyway. They are grouped by the shape"
-    yield "of their URL. A bar is blue if an advised rule saves at least a part of it."
-    yield '<div class="chart">'
-    for row in waste:
-        rules = " ".join(map(json.dumps, row["rules"])) or "No rule is safe."
-        yield f"<div><code><b>{text(row['host'] + row['shape'])}</b></code>"
-        yield f"<small><code>{text(rules)}</code></small></div>"
-        width = 100 * row["fetches"] / max(waste[0]["fetches"], 1)
-        style = "bar has-rule" if row["rules"] else "bar"
-        yield f'<div><div class="{style}" style="width: {width:.1f}%"></div><small>'
-        yield f"Fetches: {text(row['fetches'])}. Pages: {text(row['pages'])}.</small></div>"
-    yield "</div>"
-
-
 def _evidence(row: Row) -> Iterator[str]:
     style = {ADVISED: "advised", RULED_OUT: "ruled-out"}.get(row["verdict"], "")
     yield f'<article class="{style}"><h3>{text(row["verdict"].capitalize())} for'
     yield f"{text(row['host'])}: <code>{text(json.dumps(_rule(row)))}</code></h3>"
     counts = (row[f"pairs_{side}"] for side in ("for", "against", "unclear"))
     yield "<p>Pairs that agree: {}. Pairs that differ: {}. Unclear: {}.".format(*map(text, counts))
+    if row["verdict"] == ADVISED:
+        yield f"Fetches that it saves: {text(row['fetches_saved'])}."
     if missing := row.get("missing"):
         yield f"It still needs {text(missing)}."
     if gaps := row.get("not_covered"):

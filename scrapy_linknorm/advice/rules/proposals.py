@@ -22,6 +22,8 @@ _SPECIAL = re.compile(r"[%&=+#*?;\s\x00-\x1f\x7f-\x9f\udc80-\udcff]")
 
 
 class Rule(NamedTuple):
+    """One entry of a flag, on which evidence is gathered."""
+
     flag: str
     #: A parameter's name, a ``name=value``, or a folder.
     entry: str = ""

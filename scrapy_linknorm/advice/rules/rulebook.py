@@ -19,7 +19,7 @@ _PREFERENCE = {ANYWHERE: 1, DEFAULT: 2, PREFIX: 3, SCOPED: 4}
 
 
 class Rulebook:
-    """Long jobs are generators, whose caller may let the crawl go on between two steps."""
+    """Adopts and drops the rules of a site. Long jobs are generators, so that the crawl goes on."""
 
     def __init__(self, site: Site, standard: Standard, known: Container[Rule] = ()) -> None:
         self._site = site

@@ -7,6 +7,7 @@ from typing import Any, NoReturn, Self
 
 from scrapy.crawler import Crawler
 from scrapy.settings import BaseSettings, default_settings
+from scrapy.utils.misc import load_object
 
 from .recorder import Recorder
 from .records import JOB, PLUGIN, Component, Job, Plan
@@ -108,7 +109,7 @@ class Isolation:
 
     def _switch_scheduling(self, settings: BaseSettings) -> Iterator[Component]:
         for setting, kind in _SCHEDULING.items():
-            path = _path(settings[setting])
+            path = _path(load_object(settings[setting]))
             # Any but Scrapy's and the plugin's own may share its state with other crawls.
             is_suspect = _is_own(path) or "Redis" in path
             is_on = self._is_on(path, by_default=not is_suspect)

@@ -141,7 +141,7 @@ def _untried_pipelines(findings: Findings, result: str) -> list[str] | None:
     if not at_risk:
         return [
             f"probably safe to turn on. {result}",
-            f"The files of the pipelines that were off name no changed field. Try them with {keep}.",
+            f"The files of the pipelines that were off name no changed field. To try, add {keep}.",
         ]
     fields = ", ".join(map(quoted, at_risk))
     return [

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from ...core.settings import without_repeats
+from ...core.flag_files import without_repeats
 from .base import Format, Row, encoding_problem
 
 _GAP = re.compile(r"[ \t\r\n]*")

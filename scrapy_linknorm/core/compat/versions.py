@@ -17,6 +17,8 @@ if TYPE_CHECKING or version_info >= (2, 13):
 else:
 
     class BaseSpiderMiddleware:
+        """Stands in for the class that Scrapy has since 2.13."""
+
         def __init__(self, crawler):
             self.crawler = crawler
 

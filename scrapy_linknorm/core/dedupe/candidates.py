@@ -13,7 +13,6 @@ from ..urls.flags import MERGING_FLAGS
 from ..urls.keys import exact_key, removals_of
 from .fingerprints import with_aliases
 from .rule import Candidate
-from .usage import FlagUsage
 
 
 class Candidates:
@@ -32,7 +31,10 @@ class Candidates:
         self.minds_depth = self.merges and crawler.settings.getint("DEPTH_LIMIT") > 0
         self.fingerprint = fingerprinter.fingerprint
         self._alias = with_aliases(fingerprinter, domains).alias
-        self._note_usage = FlagUsage(crawler, reporter).note
+        if self.merges:
+            from .usage import FlagUsage
+
+            self._note_usage = FlagUsage(crawler, reporter).note
 
     def of(self, request: Request, fingerprint: bytes, depth: int | None = None) -> Candidate:
         meta = request.meta

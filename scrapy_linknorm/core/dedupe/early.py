@@ -31,6 +31,8 @@ def _is_ours(component: object) -> bool:
 
 
 class EarlyDrop:
+    """Finds out whether duplicates may be dropped early, and has the dupefilter drop them."""
+
     def __init__(self, crawler: Crawler, middleware: object) -> None:
         self._crawler = crawler
         self._middleware = middleware

@@ -13,6 +13,8 @@ from .deduplicator import Deduplicator
 
 
 class Deduplicating(BaseDupeFilter):
+    """The base of the plugin's dupefilters, which can also judge a request before the queue."""
+
     _deduplicator: Deduplicator | None = None
     _can_tell_early = _has_logged = False
 

@@ -47,11 +47,21 @@ class WaitingRoom:
         self._candidates = candidates
         self._report_duplicate = report_duplicate
         self._holding = holding
-        crawler.signals.connect(self._response_received, signals.response_received)
-        crawler.signals.connect(self._download_failed, download_failed)
+        self._signals, self._is_listening = crawler.signals, False
+        # A queue that outlasts the process may have requests for which others are waiting.
+        if crawler.settings["JOBDIR"] or not self._store.is_private:
+            self._listen()
+
+    def _listen(self) -> None:
+        """It costs each response some time, so it begins with the first request that is awaited."""
+        if not self._is_listening:
+            self._is_listening = True
+            self._signals.connect(self._response_received, signals.response_received)
+            self._signals.connect(self._download_failed, download_failed)
 
     def await_outcome(self, candidate: Candidate) -> None:
         """Note on an accepted request which records its end will settle."""
+        self._listen()
         meta = candidate.request.meta
         meta.pop(LINK, None)
         if candidate.url_key:
@@ -72,6 +82,7 @@ class WaitingRoom:
         self.look_again(hold.key)
 
     def look_again(self, key: bytes) -> None:
+        self._listen()
         self._holding.later(partial(self._look_again, key))
 
     def settle(self, request: Request, has_page: bool, last_alias: bytes = b"") -> None:

@@ -104,6 +104,8 @@ class Breakage:
     def _warn(self, event: str, culprit: object, changes: list[Change]) -> None:
         if not changes:
             return
+        if "NoneType" in str(culprit):
+            changes = [change for change in changes if change.new is None] or changes
         for listener in self.listeners:
             listener("suspects", changes)
         shown = list({change.field: change for change in changes}.values())[:_MAX_FIELDS_NAMED]

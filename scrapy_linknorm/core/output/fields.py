@@ -15,7 +15,7 @@ from .copying import assign, shallow_copy
 _HUMP = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
 _MAX_DEPTH = 100
 _COLLECTIONS = (list, tuple, set, frozenset)
-_SCALARS = frozenset({str, int, float, bool, bytes, type(None)})
+SCALARS = frozenset({str, int, float, bool, bytes, type(None)})
 
 
 class Place(NamedTuple):
@@ -110,7 +110,7 @@ class LinkRewriter:
             kind = REWRITTEN if value.startswith(WEB_PREFIXES) else ABSOLUTE
             self.changes.append(Change(place.field, value, url, if_junk if url is None else kind))
             return url
-        if type(value) in _SCALARS or depth > _MAX_DEPTH:
+        if type(value) in SCALARS or depth > _MAX_DEPTH:
             return value
         is_collection = isinstance(value, _COLLECTIONS)
         if not is_collection and (isinstance(value, type) or not is_item(value)):
@@ -155,7 +155,7 @@ class LinkRewriter:
         for name, old in fields.items():
             if name in self._fields:
                 new = self._any(old, Place(name, parent), depth, fields.values())
-            elif type(old) in _SCALARS or self._fields.is_excluded(str(name)):
+            elif type(old) in SCALARS or self._fields.is_excluded(str(name)):
                 continue
             else:
                 new = self._any(old, Place("", str(name)), depth, ())

@@ -1,9 +1,10 @@
 """What happens to each item that a spider yields."""
 
 import logging
+import re
 from collections.abc import Callable, Container
 from functools import cached_property, partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from scrapy.crawler import Crawler
 from scrapy.http import Response
@@ -17,13 +18,19 @@ from ..settings import Config
 from ..urls.escaping import escape_for_request
 from ..urls.keys import stored_key
 from ..urls.lookalikes import Lookalike, has_template_tag
+from ..urls.masking import quoted
 from ..urls.resolving import OTHER_SCHEME
 from ..urls.stored import Kind, is_contact_for, kind_of, stored_absolute
 from .breakage import Breakage
-from .fields import Change, LinkFields, LinkRewriter, Place
-from .notices import report_lookalike, report_no_link, report_unknown_base, report_unknown_page
+from .fields import SCALARS, Change, LinkFields, LinkRewriter, Place
 from .origins import Origins
 from .twins import Twin, Twins
+
+if TYPE_CHECKING:
+    from .notices import Notices
+
+_MAX_NAMED = 100
+_PLAIN_URL = re.compile(r"https?://[\w./?=&%:#+-]+")
 
 
 class Items:
@@ -54,11 +61,30 @@ class Items:
         self._breakage = breakage
         self._twins = twins
         self.fields = LinkFields(config.item_fields, config.excluded_item_fields)
+        #: The link fields that the log has named.
+        self._named: set[str] = set()
         self._edits_absolute_urls = "force_https" in config.domains.in_use or config.canonical_items
 
     def process(self, item: Any, response: Response | None) -> Any:
         """Return *item*, or a copy with its links resolved."""
+        if self._is_finished(item):
+            self._breakage.note(item, [])
+            return item
         return self.rewrite(item, response)[0]
+
+    def _is_finished(self, item: Any) -> bool:
+        """Whether it is a flat dict whose links are plain web URLs, which is quick to tell."""
+        if type(item) is not dict or self._edits_absolute_urls or self._reporter.listeners:
+            return False
+        for name, value in item.items():
+            if type(value) not in SCALARS:
+                return False
+            if name in self._named:
+                if not (type(value) is str and _PLAIN_URL.fullmatch(value)):
+                    return False
+            elif name in self.fields:
+                return False
+        return True
 
     def rewrite(
         self, item: Any, response: Response | None, spare: Callable[[object], bool] | None = None
@@ -81,6 +107,12 @@ class Items:
         return item, rewriter.changes
 
     @cached_property
+    def _notices(self) -> "Notices":
+        from .notices import Notices
+
+        return Notices(self._reporter)
+
+    @cached_property
     def _downloaded(self) -> Container[str]:
         """The fields that the crawl's media pipelines may read."""
         names = set()
@@ -101,8 +133,10 @@ class Items:
 
     def _new_value(self, response: Response, value: str, place: Place) -> str | None:
         """Return what is to stand in the place of *value*."""
-        message = "Item field %s is taken as a link (see LINKNORM_ITEM_FIELDS_EXCLUDE)"
-        self._reporter.notice("", place.field, message, place.field, level=logging.INFO, limit=100)
+        if place.field not in self._named and len(self._named) < _MAX_NAMED:
+            self._named.add(place.field)
+            message = "Item field %s is taken as a link (see LINKNORM_ITEM_FIELDS_EXCLUDE)"
+            self._reporter.log(logging.INFO, message, quoted(place.field))
         match kind_of(value):
             case Kind.ABSOLUTE:
                 return self._for_absolute(value, place.field, self._pages.of(response))
@@ -120,14 +154,14 @@ class Items:
             found = page.contents.lookalike(value)
             # One URL may well hold a second one.
             if found and (self._edits_absolute_urls or found is not Lookalike.SEVERAL):
-                report_lookalike(self._reporter, field, value, found)
+                self._notices.lookalike(field, value, found)
                 return value
         return self._stored(value, value, field, page)
 
     def _for_junk(self, value: str, place: Place, response: Response) -> str | None:
         page = self._pages.of(response)
         if found := page.contents.lookalike(value):
-            report_lookalike(self._reporter, place.field, value, found)
+            self._notices.lookalike(place.field, value, found)
             return value
         if self._origins.may_lack_a_base(value, response):
             return value
@@ -149,17 +183,17 @@ class Items:
         found = page.contents.lookalike(value)
         # Prose has separators too.
         if found and (is_a_link or found is not Lookalike.SEVERAL):
-            report_lookalike(self._reporter, field, value, found)
+            self._notices.lookalike(field, value, found)
         elif not is_a_link:
-            report_no_link(self._reporter, field, value)
+            self._notices.no_link(field, value)
         elif origin.missing_base:
-            report_unknown_base(self._reporter, field, value, origin.missing_base)
+            self._notices.unknown_base(field, value, origin.missing_base)
         elif origin.page is None:
-            report_unknown_page(self._reporter, field, value)
+            self._notices.unknown_page(field, value)
         elif url := page.item_url(value):
             return self._stored(value, url, field, page)
         else:
-            report_no_link(self._reporter, field, value)
+            self._notices.no_link(field, value)
         return value
 
     def _stored(self, value: str, url: str, field: str, page: Page) -> str:

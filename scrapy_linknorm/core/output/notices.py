@@ -28,34 +28,37 @@ _HOW_TO_STATE_A_BASE = {
 }
 
 
-def report_no_link(reporter: Reporter, field: str, value: str) -> None:
-    message = (
-        "Item field %s holds %s, which is no link and stays as it is. Later such values of this "
-        "field are only counted."
-    )
-    reporter.notice("item_values_kept", field, message, field, value, level=logging.INFO)
+class Notices:
+    """Has one method for each reason why a value stays."""
 
+    def __init__(self, reporter: Reporter) -> None:
+        self._notice = reporter.notice
 
-def report_lookalike(reporter: Reporter, field: str, value: str, kind: Lookalike) -> None:
-    message = (
-        f"Item field %s holds %s, which seems to be {kind.value}, and stays as it is. "
-        f"{_REMEDIES[kind]}. Later such values of this field are only counted."
-    )
-    reporter.notice("item_values_kept", field, message, field, value)
+    def no_link(self, field: str, value: str) -> None:
+        message = (
+            "Item field %s holds %s, which is no link and stays as it is. Later such values of "
+            "this field are only counted."
+        )
+        self._notice("item_values_kept", field, message, field, value, level=logging.INFO)
 
+    def lookalike(self, field: str, value: str, kind: Lookalike) -> None:
+        message = (
+            f"Item field %s holds %s, which seems to be {kind.value}, and stays as it is. "
+            f"{_REMEDIES[kind]}. Later such values of this field are only counted."
+        )
+        self._notice("item_values_kept", field, message, field, value)
 
-def report_unknown_page(reporter: Reporter, field: str, value: str) -> None:
-    message = (
-        "Item field %s keeps the relative link %s: the callback has had data from several pages, "
-        "and the link's own is not known for sure. Call urljoin() of the response that you scrape "
-        "it from."
-    )
-    reporter.notice("item_links_unresolved", field, message, field, value)
+    def unknown_page(self, field: str, value: str) -> None:
+        message = (
+            "Item field %s keeps the relative link %s: the callback has had data from several "
+            "pages, and the link's own is not known for sure. Call urljoin() of the response that "
+            "you scrape it from."
+        )
+        self._notice("item_links_unresolved", field, message, field, value)
 
-
-def report_unknown_base(reporter: Reporter, field: str, value: str, base: MissingBase) -> None:
-    message = (
-        f"Item field %s keeps the relative link %s. {_HOW_TO_STATE_A_BASE[base.flag]} Later links "
-        "from this host are only counted."
-    )
-    reporter.notice("item_links_unresolved", base.host, message, field, value, base.host or "*")
+    def unknown_base(self, field: str, value: str, base: MissingBase) -> None:
+        message = (
+            f"Item field %s keeps the relative link %s. {_HOW_TO_STATE_A_BASE[base.flag]} Later "
+            "links from this host are only counted."
+        )
+        self._notice("item_links_unresolved", base.host, message, field, value, base.host or "*")

@@ -21,7 +21,7 @@ _MAX_KEPT = 1000
 
 
 class Reloads:
-    """Has each such page while its reload is under way."""
+    """Has a page that refreshes to itself for as long as its reload is under way."""
 
     def __init__(self, crawler: Crawler, reporter: Reporter) -> None:
         self._crawler = crawler

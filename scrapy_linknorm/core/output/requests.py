@@ -22,7 +22,6 @@ from ..urls.whatwg import WEB_PREFIXES
 from .breakage import Breakage
 from .carried import CarriedItems
 from .origins import Origins
-from .subclasses import update_copies_of_url
 from .twins import Twins
 
 
@@ -92,7 +91,7 @@ class Requests:
 
     def finish(self, response: Response) -> None:
         """Report the links that were resolved but never yielded, such as those a rule denies."""
-        hrefs = self._pages.of(response).hrefs if self._reporter.listeners else None
+        hrefs = self._pages.of(response).hrefs
         unused = hrefs.take_unused() if hrefs else []
         for listener in self._reporter.listeners:
             for url, href in unused:
@@ -124,7 +123,8 @@ class Requests:
             raise IgnoreRequest("An unresolved request is never downloaded itself")
         if request.url == PLACEHOLDER:
             raise IgnoreRequest("This link was dropped")
-        self._twins.before_queueing(request)
+        if self._twins.are_in_use:
+            self._twins.before_queueing(request)
 
     def _resolved(self, request: Request, response: Response | None) -> Request | None:
         """Return the request that an unresolved one stands for, or None if it is dropped."""
@@ -148,7 +148,7 @@ class Requests:
         # In place, since not every subclass survives replace().
         written = request.url[:]
         set_url(request, url if is_verbatim else with_ajax_escaped(url))
-        if not update_copies_of_url(request, written):
+        if not _update_copies(request, written):
             raise ValueError(
                 f"Missing scheme in request url: {written!r}. {type(request).__name__} has built "
                 "it into other data, so pass it response.urljoin(href)."
@@ -173,7 +173,7 @@ class Requests:
         if url is None or url == request.url:
             return request if url else None
         moved = request.replace(url=url)
-        update_copies_of_url(moved, request.url)
+        _update_copies(moved, request.url)
         return moved
 
     def _url_without_a_handler(self, request: Request, page: Page) -> str | None:
@@ -207,3 +207,11 @@ def _follows(request: Request, redirect: Response) -> bool:
     header = redirect.headers.get("Location")
     target = header and location_target(header, redirect.url)
     return bool(target) and canonical_url(str(target)) == canonical_url(request.url)
+
+
+def _update_copies(request: Request, old: str) -> bool:
+    if type(request).__module__.startswith("scrapy."):
+        return True
+    from .subclasses import update_copies_of_url
+
+    return update_copies_of_url(request, old)

@@ -18,8 +18,6 @@ def update_copies_of_url(request: Request, old: str) -> bool:
 
     Return False if it has built the old one into a longer text, which cannot be mended.
     """
-    if type(request).__module__.startswith("scrapy."):
-        return True
     attributes = getattr(request, "__dict__", {})
     own = {name: value for name, value in attributes.items() if name not in _OF_ANY_REQUEST}
     headers = {name: request.headers.getlist(name) for name in request.headers}

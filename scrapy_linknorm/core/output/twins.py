@@ -63,11 +63,15 @@ class Twins:
         #: By the id of the original.
         self._of_callback: dict[Request | None, LocalCache[int, Twin]] = {}
         self._carried: LocalCache[int, Twin] = LocalCache(_MAX_REMEMBERED)
-        for signal in (signals.item_scraped, signals.item_dropped, signals.item_error):
-            crawler.signals.connect(self._item_left_pipelines, signal)
+        #: Listening costs each item some time, so it begins with the first copy.
+        self.are_in_use = False
 
     def add(self, copy: object, twins: list[Twin], response: Response) -> None:
         """Take in the *copy* of a yielded item, and the *twins* of all the items within it."""
+        if not self.are_in_use:
+            self.are_in_use = True
+            for signal in (signals.item_scraped, signals.item_dropped, signals.item_error):
+                self._crawler.signals.connect(self._item_left_pipelines, signal)
         self._in_pipelines.setdefault(response.request, {})[id(copy)] = twins
         known = self._of_callback.setdefault(response.request, LocalCache(_MAX_REMEMBERED))
         known.update((id(twin.original), twin) for twin in twins)

@@ -12,7 +12,6 @@ from w3lib.encoding import html_body_declared_encoding, http_content_type_encodi
 
 from ..urls.base import find_base
 from ..urls.whatwg import PADDING, query_codec
-from .entities import mended
 
 _SCRAPY_BASE_WINDOW = 4096
 _CHARSET = re.compile(rb"""(?:charset|encoding)\s*=\s*["']?([\w-]+)""", re.IGNORECASE)
@@ -147,6 +146,8 @@ def whole_document(response: Response) -> Selector:
         needs_mending = _BAD_ENTITY.search(text) and "<!ENTITY" not in text
         if not needs_mending:
             return selector if selector.type == "xml" else Selector(text, type="xml")
+        from .entities import mended
+
         return Selector(mended(text.encode(errors="replace")).decode(), type="xml")
     if selector.type == "html" and may_hide_links(text):
         return Selector(_END_OF_HTML.sub("", _with_noscripts_closed(text)), type="html")

@@ -20,8 +20,6 @@ from . import document
 from .anchors import Anchors
 from .base import Base, base_of
 from .contents import Contents
-from .hrefs import Hrefs
-from .xml import bases_of
 
 
 class MissingBase(NamedTuple):
@@ -57,7 +55,11 @@ class Page:
         self._places_reported: set[Hashable] = set()
         # A spider that follows a redirect to http by hand must not be sent back to https.
         self._may_force_https = not (response and 300 <= response.status < 400)
-        self.hrefs = Hrefs() if response and reporter and reporter.listeners else None
+        self.hrefs = None
+        if response and reporter and reporter.listeners:
+            from .hrefs import Hrefs
+
+            self.hrefs = Hrefs()
 
     @cached_property
     def base(self) -> Base:
@@ -118,6 +120,8 @@ class Page:
         """Return the resolver for a link of this very element."""
         if not (self.is_xml and self._has_xml_base):
             return self.resolver
+        from .xml import bases_of
+
         return self.resolver_under(bases_of(element))
 
     def resolver_under(self, xml_bases: tuple[str, ...], encoding: str | None = None) -> Resolver:

@@ -21,7 +21,6 @@ from ..settings import Config
 from ..urls.resolving import Resolver
 from .document import encoding_to_follow
 from .page import Page
-from .xml import LINK_TAGS, href_of, local_name
 
 logger = logging.getLogger(__name__)
 
@@ -152,6 +151,8 @@ def _follow_all(self: Any, urls: Any = None, *args: Any, **kwargs: Any) -> Itera
 
 def _elements(response: Any, urls: Any, options: dict[str, Any]) -> list[Selector] | None:
     """Return the selectors that ``follow_all`` was given, less those that hold no link."""
+    from .xml import href_of
+
     css, xpath = options.get("css"), options.get("xpath")
     if sum(given is not None for given in (urls, css, xpath)) != 1:
         return None
@@ -172,6 +173,8 @@ def _href(link: object, page: Page) -> object:
         return link
     if isinstance(link.root, str):
         return link.root
+    from .xml import LINK_TAGS, href_of, local_name
+
     if page.is_xml and local_name(link.root) in (*LINK_TAGS, "loc"):
         href, resolver = href_of(link.root), page.resolver_at(link.root)
         if href is None or resolver is page.resolver or resolver.resolve(href)[1]:

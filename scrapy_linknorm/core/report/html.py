@@ -12,10 +12,8 @@ _HEAD = """<!doctype html>
 body { font: 16px/1.5 system-ui, sans-serif; max-width: 64rem; margin: 2rem auto; padding: 0 1rem; }
 code, pre { font: 13px/1.5 monospace; overflow-wrap: anywhere; white-space: pre-wrap; }
 pre { background: var(--soft); padding: 1rem; border-radius: 6px; }
-.chart, .pair { display: grid; grid-template-columns: 1fr 1fr; gap: .5rem 1rem; }
-.chart > *, .pair > * { min-width: 0; overflow-wrap: anywhere; }
-.bar { height: 1rem; min-width: 2px; border-radius: 2px; background: #888; }
-.bar.has-rule { height: 1rem; background: #2b7bba; }
+.pair { display: grid; grid-template-columns: 1fr 1fr; gap: .5rem 1rem; }
+.pair > * { min-width: 0; overflow-wrap: anywhere; }
 .pair { margin: .5rem 0; }
 .pair > div { background: var(--soft); padding: .4rem .6rem; border-radius: 4px; }
 article { border: 1px solid var(--line); border-left: 5px solid #b8860b; border-radius: 6px;

@@ -2,7 +2,7 @@
 
 import logging
 from collections import Counter, defaultdict
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from scrapy import Request
 from scrapy.crawler import Crawler
@@ -13,8 +13,10 @@ from ..compat.listeners import listeners_of
 from ..urls import resolving
 from ..urls.masking import quoted
 from ..urls.whatwg import host_of, join
-from .listener import LinkListener
 from .stats import BatchedStats
+
+if TYPE_CHECKING:
+    from .listener import LinkListener
 
 logger = logging.getLogger(__name__)
 
@@ -63,7 +65,9 @@ class Reporter:
         subjects = self._subjects[message]
         if subject[:256] not in subjects and len(subjects) < limit:
             subjects.add(subject[:256])
-            self.log(level, message, *(v if type(v) is int else quoted(v) for v in values))
+            self.log(
+                level, message, *(v if isinstance(v, int | None) else quoted(v) for v in values)
+            )
 
     def begin_page(self) -> None:
         """Who hears a signal is looked up once for a page at most, and not for each link."""

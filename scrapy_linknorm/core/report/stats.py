@@ -6,6 +6,8 @@ from scrapy.statscollectors import StatsCollector
 
 
 class BatchedStats:
+    """Adds to Scrapy's stats, at once or at the end of a block."""
+
     def __init__(self, collector: StatsCollector) -> None:
         self._collector = collector
         self._pending: dict[str, int] = defaultdict(int)

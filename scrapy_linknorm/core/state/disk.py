@@ -49,7 +49,7 @@ def _unusable(name: object, error: Exception) -> ValueError:
 
 
 class Database:
-    """Once it has failed it knows nothing, so that every request is new and none is lost."""
+    """The SQLite file. Once it has failed it knows nothing, so that no request is lost."""
 
     def __init__(self, job: JobDir | None, signature: str, on_failure: Callable[[str], None]):
         self._job = job

@@ -11,6 +11,8 @@ _END = "end\n"
 
 
 class LineFile:
+    """Reads and writes one such file."""
+
     def __init__(self, job_dir: Path, name: str) -> None:
         self.path = job_dir / f"linknorm.{name}"
         self._title = ["scrapy-linknorm", name]

@@ -73,12 +73,16 @@ class Question(NamedTuple):
 
 
 class Known(NamedTuple):
+    """The store's answer to a question."""
+
     records: Mapping[bytes, PageState] = {}
     is_seen: bool = False
     held_at_depth: int | None = None
 
 
 class Outcome(Enum):
+    """What becomes of a request."""
+
     #: The request is scheduled, and its fingerprint recorded.
     NEW = auto()
     DUPLICATE = auto()
@@ -86,6 +90,8 @@ class Outcome(Enum):
 
 
 class Hold(NamedTuple):
+    """A held request, and where it is kept."""
+
     key: bytes
     #: Tells the requests under one key apart.
     slot: bytes
@@ -94,6 +100,8 @@ class Hold(NamedTuple):
 
 
 class Decision(NamedTuple):
+    """The outcome for a request, and what to record of it."""
+
     outcome: Outcome | None = None
     records: Mapping[bytes, PageState] = {}
     hold: Hold | None = None

@@ -136,3 +136,15 @@ _decoded_name = lru_cache(maxsize=1024)(_decoded)
 def _decoded_field(field: str) -> tuple[bytes, bytes]:
     name, _, value = field.partition("=")
     return _decoded_name(name), _decoded(value)
+
+
+def can_split(key: str) -> bool:
+    """Whether *key* is a web URL with a path, as :func:`split_url` and the edits need."""
+    return key.startswith(WEB_PREFIXES) and key.partition("?")[0].count("/") >= len("///")
+
+
+def split_url(url: str) -> tuple[str, str, str]:
+    """Split a canonical web URL into origin, path, and query with its ``?``."""
+    head, question_mark, query = url.partition("?")
+    path_start = head.index("/", len("https://"))
+    return head[:path_start], head[path_start:], question_mark + query

@@ -6,51 +6,49 @@ from difflib import get_close_matches
 from functools import cached_property
 from typing import Any
 
-from . import merging, narrow, values
-
-_Check = Callable[[object], object]
+#: The new URL and the text that was removed, or None if there was nothing to do.
+Edited = tuple[str, str] | None
+Edit = Callable[[str], Edited]
 _Pairs = tuple[tuple[str, str], ...]
 
 
-def _flag(kind: str, check: _Check = values.switch, off: object = False, **more: object) -> Any:
+def _flag(kind: str, check: str = "switch", off: object = False, **more: object) -> Any:
+    """*check* names a function of values.py, which is loaded only if a flag is set."""
     return field(default=off, metadata={"kind": kind, "check": check, **more})
 
 
-def _merging_switch(flag_id: int, edit: merging.Edit) -> Any:
-    return _flag("merging", id=flag_id, edit_for=lambda _: edit)
+def _merging_switch(flag_id: int) -> Any:
+    return _flag("merging", id=flag_id)
 
 
-def _merging_list(flag_id: int, check: _Check, edit_for: Callable[[Any], merging.Edit]) -> Any:
-    return _flag("merging", check, (), id=flag_id, edit_for=edit_for)
+def _merging_list(flag_id: int, check: str) -> Any:
+    return _flag("merging", check, (), id=flag_id)
 
 
 @dataclass(frozen=True)
 class Flags:
-    """Each flag is declared here alone. Those that merge edit a key in this order.
+    """The flags in force for one host. Each flag is declared here alone.
 
+    Those that merge edit a key in this order.
     Jobs and Redis store the id of a merging flag, so an id is never changed or used again.
     """
 
-    split_on_semicolon: bool = _merging_switch(10, narrow.split_on_semicolon)
-    strip_session_ids: bool = _merging_switch(0, merging.strip_session_ids)
-    strip_tracking_params: bool = _merging_switch(1, merging.strip_tracking_params)
-    strip_params: tuple[str, ...] = _merging_list(2, values.names, merging.stripping)
-    keep_only_params: tuple[str, ...] = _merging_list(3, values.names, merging.keeping_only)
-    collapse_repeated_params: bool = _merging_switch(11, narrow.collapse_repeated_params)
-    replace_params: _Pairs = _merging_list(14, values.param_pairs, narrow.replacing_params)
-    strip_params_at: tuple[tuple[str, tuple[str, ...]], ...] = _merging_list(
-        12, values.scopes, narrow.stripping_at
-    )
-    strip_default_params: tuple[str, ...] = _merging_list(
-        13, values.defaults, narrow.stripping_defaults
-    )
-    replace_path_prefixes: _Pairs = _merging_list(15, values.prefixes, narrow.replacing_prefixes)
-    ignore_path_case: bool = _merging_switch(4, merging.ignore_path_case)
-    strip_index_page: bool = _merging_switch(5, merging.strip_index_page)
-    strip_trailing_slash: bool = _merging_switch(6, merging.strip_trailing_slash)
-    ignore_www: bool = _merging_switch(7, merging.ignore_www)
-    ignore_scheme: bool = _merging_switch(8, merging.ignore_scheme)
-    rewrite_key: _Pairs = _merging_list(9, values.rewrites, merging.rewriting)
+    split_on_semicolon: bool = _merging_switch(10)
+    strip_session_ids: bool = _merging_switch(0)
+    strip_tracking_params: bool = _merging_switch(1)
+    strip_params: tuple[str, ...] = _merging_list(2, "names")
+    keep_only_params: tuple[str, ...] = _merging_list(3, "names")
+    collapse_repeated_params: bool = _merging_switch(11)
+    replace_params: _Pairs = _merging_list(14, "param_pairs")
+    strip_params_at: tuple[tuple[str, tuple[str, ...]], ...] = _merging_list(12, "scopes")
+    strip_default_params: tuple[str, ...] = _merging_list(13, "defaults")
+    replace_path_prefixes: _Pairs = _merging_list(15, "prefixes")
+    ignore_path_case: bool = _merging_switch(4)
+    strip_index_page: bool = _merging_switch(5)
+    strip_trailing_slash: bool = _merging_switch(6)
+    ignore_www: bool = _merging_switch(7)
+    ignore_scheme: bool = _merging_switch(8)
+    rewrite_key: _Pairs = _merging_list(9, "rewrites")
 
     keep_fragments: bool = _flag("splitting")
     keep_query_order: bool = _flag("splitting")
@@ -58,24 +56,30 @@ class Flags:
 
     force_https: bool = _flag("resolving")
     ignore_base: bool = _flag("resolving")
-    max_segment_repeats: int = _flag("resolving", values.count, 0)
+    max_segment_repeats: int = _flag("resolving", "count", 0)
 
     #: For these two, "" is a value, and None leaves the base to be found out.
-    json_base_url: str | None = _flag("base", values.base_url, None)
-    page_url_param: str | None = _flag("base", values.parameter, None)
+    json_base_url: str | None = _flag("base", "base_url", None)
+    page_url_param: str | None = _flag("base", "parameter", None)
 
-    never_prune: tuple[str, ...] = _flag("skipping", values.names, ())
+    never_prune: tuple[str, ...] = _flag("skipping", "names", ())
     #: None leaves it to the setting.
-    recrawl_after: float | None = _flag("skipping", values.seconds, None, if_false=0.0)
+    recrawl_after: float | None = _flag("skipping", "seconds", None, if_false=0.0)
 
     @cached_property
-    def edits(self) -> tuple[tuple[str, merging.Edit], ...]:
+    def edits(self) -> tuple[tuple[str, Edit], ...]:
         """The merging flags that are on, each with its edit."""
-        return tuple(
-            (name, _TABLE[name].metadata["edit_for"](value))
-            for name in MERGING_FLAGS
-            if (value := getattr(self, name))
-        )
+        given = {name: getattr(self, name) for name in MERGING_FLAGS if getattr(self, name)}
+        return tuple((name, _edit(name, value)) for name, value in given.items())
+
+
+def _edit(name: str, value: object) -> Edit:
+    """A flag's function has its name. That of a list takes the list, and returns the edit."""
+    from . import merging, narrow
+
+    function = getattr(merging, name, None) or getattr(narrow, name)
+    edit: Edit = function if value is True else function(value)
+    return edit
 
 
 _TABLE = {flag.name: flag for flag in fields(Flags)}
@@ -106,6 +110,8 @@ def checked_flags(given: object) -> dict[str, Any]:
 
 
 def _checked_value(name: object, value: object) -> object:
+    from . import values
+
     if not isinstance(name, str) or name not in _TABLE:
         nearest = get_close_matches(str(name).lower(), _TABLE, n=1, cutoff=0)[0]
         raise ValueError(f"unknown flag {name!r}; did you mean {nearest!r}?")
@@ -114,7 +120,7 @@ def _checked_value(name: object, value: object) -> object:
     if value is None or value is False:
         return _TABLE[name].default
     try:
-        return _TABLE[name].metadata["check"](value)
+        return getattr(values, _TABLE[name].metadata["check"])(value)
     except ValueError as error:
         raise ValueError(f"{name} {error}") from None
 

@@ -5,9 +5,14 @@ from functools import lru_cache
 from typing import NamedTuple
 from zlib import crc32
 
-from .canonical import canonical_fragment, canonical_url, url_as_escaped, with_sorted_query
+from .canonical import (
+    can_split,
+    canonical_fragment,
+    canonical_url,
+    url_as_escaped,
+    with_sorted_query,
+)
 from .flags import MERGING_FLAGS, Flags, checked_flags
-from .merging import can_split
 from .whatwg import WEB_PREFIXES, join
 
 _DISORDERING = ("split_on_semicolon", "replace_params")

@@ -54,7 +54,7 @@ _MAX_SEPARATORS = 200
 
 
 class Lookalike(Enum):
-    """Each value says what it is, for a message."""
+    """A kind of value that looks like one link and is none. Its value is for messages."""
 
     SEVERAL = "several links in one string"
     SRCSET = "a srcset"

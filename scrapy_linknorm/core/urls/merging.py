@@ -1,18 +1,13 @@
-"""What each merging flag does to a canonical URL without a fragment.
-
-An edit returns the new URL and the text that it removed, or None if there was nothing to do.
-"""
+"""What each merging flag does to a canonical URL without a fragment."""
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from functools import lru_cache, partial
 from urllib.parse import quote, unquote, unquote_plus
 
+from .canonical import split_url
+from .flags import Edit, Edited
 from .patterns import NameMatcher, name_matcher
-from .whatwg import WEB_PREFIXES
-
-Edited = tuple[str, str] | None
-Edit = Callable[[str], Edited]
 
 _TRACKING_PARAMS = """
     utm_* mtm_* hsa_* pk_campaign pk_kwd pk_keyword pk_source pk_medium pk_content pk_cid
@@ -61,19 +56,7 @@ def is_tracking_param(name: str) -> bool:
     return bool(_looks_like_tracking(name)) and not _is_map_param(name)
 
 
-def can_split(key: str) -> bool:
-    """Whether *key* is a web URL with a path, as :func:`split_url` and the edits need."""
-    return key.startswith(WEB_PREFIXES) and key.partition("?")[0].count("/") >= len("///")
-
-
-def split_url(url: str) -> tuple[str, str, str]:
-    """Split a canonical web URL into origin, path, and query with its ``?``."""
-    head, question_mark, query = url.partition("?")
-    path_start = head.index("/", len("https://"))
-    return head[:path_start], head[path_start:], question_mark + query
-
-
-def strip_params(url: str, unwanted: NameMatcher) -> Edited:
+def without_params(url: str, unwanted: NameMatcher) -> Edited:
     head, _, query = url.partition("?")
     if not query:
         return None
@@ -86,18 +69,18 @@ def strip_params(url: str, unwanted: NameMatcher) -> Edited:
     return f"{head}?{'&'.join(kept)}" if kept else head, "&".join(removed)
 
 
-def stripping(patterns: Iterable[str]) -> Edit:
-    return partial(strip_params, unwanted=name_matcher(patterns))
+def strip_params(patterns: Iterable[str]) -> Edit:
+    return partial(without_params, unwanted=name_matcher(patterns))
 
 
-def keeping_only(patterns: Iterable[str]) -> Edit:
+def keep_only_params(patterns: Iterable[str]) -> Edit:
     # Ignoring case keeps more, and so errs towards fetching twice.
     wanted = name_matcher(patterns, ignore_case=True)
-    return partial(strip_params, unwanted=lambda param: not wanted(param))
+    return partial(without_params, unwanted=lambda param: not wanted(param))
 
 
 def strip_tracking_params(url: str) -> Edited:
-    return strip_params(url, is_tracking_param)
+    return without_params(url, is_tracking_param)
 
 
 def strip_path_session(url: str) -> Edited:
@@ -109,7 +92,7 @@ def strip_path_session(url: str) -> Edited:
 
 def strip_session_ids(url: str) -> Edited:
     url, from_path = strip_path_session(url) or (url, "")
-    url, from_query = strip_params(url, is_session_param) or (url, "")
+    url, from_query = without_params(url, is_session_param) or (url, "")
     return (url, from_path + from_query) if from_path or from_query else None
 
 
@@ -149,7 +132,7 @@ def ignore_scheme(url: str) -> Edited:
     return ("https" + url[len("http") :], "http") if url.startswith("http:") else None
 
 
-def rewriting(pairs: Iterable[tuple[str, str]]) -> Edit:
+def rewrite_key(pairs: Iterable[tuple[str, str]]) -> Edit:
     return partial(_rewrite_key, rules=[(re.compile(pattern), new) for pattern, new in pairs])
 
 

@@ -8,8 +8,8 @@ from collections.abc import Callable, Iterable
 from functools import lru_cache, partial
 from urllib.parse import quote_plus, unquote, unquote_plus
 
-from .canonical import canonical_url
-from .merging import Edit, Edited, split_url
+from .canonical import canonical_url, split_url
+from .flags import Edit, Edited
 from .patterns import name_matcher
 
 #: A name and a value, decoded.
@@ -43,7 +43,7 @@ def collapse_repeated_params(url: str) -> Edited:
     return f"{head}?{'&'.join(distinct)}", query
 
 
-def replacing_params(pairs: Iterable[tuple[str, str]]) -> Edit:
+def replace_params(pairs: Iterable[tuple[str, str]]) -> Edit:
     table = {
         param_of(old): "=".join(
             quote_plus(part, errors="surrogateescape") for part in param_of(new)
@@ -61,11 +61,11 @@ def replacing_params(pairs: Iterable[tuple[str, str]]) -> Edit:
     return edit
 
 
-def stripping_defaults(entries: Iterable[str]) -> Edit:
+def strip_default_params(entries: Iterable[str]) -> Edit:
     return partial(_strip, rules=[("", [], _selector(entry)) for entry in entries])
 
 
-def stripping_at(scopes: Iterable[tuple[str, Iterable[str]]]) -> Edit:
+def strip_params_at(scopes: Iterable[tuple[str, Iterable[str]]]) -> Edit:
     rules = []
     for scope, entries in scopes:
         path, _, query = scope.partition("?")
@@ -121,7 +121,7 @@ def _strip(url: str, rules: list[tuple[str, list[_Selector], _Selector]]) -> Edi
     return f"{origin}{path}{'?' * bool(kept)}{kept}", removed
 
 
-def replacing_prefixes(pairs: Iterable[tuple[str, str]]) -> Edit:
+def replace_path_prefixes(pairs: Iterable[tuple[str, str]]) -> Edit:
     def canonical(prefix: str) -> str:
         return split_url(canonical_url(f"http://host{prefix}"))[1]
 

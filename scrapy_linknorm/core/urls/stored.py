@@ -37,6 +37,8 @@ _CONTACT_FIELDS = {
 
 
 class Kind(Enum):
+    """What a value in a link field is, by its looks."""
+
     #: Empty, anchor-only, or of a scheme that holds no document.
     JUNK = auto()
     ABSOLUTE = auto()

@@ -8,8 +8,6 @@ from urllib.parse import quote
 from ada_url import join_url
 from w3lib.encoding import resolve_encoding
 
-from .legacy import encoded
-
 WEB_PREFIXES = ("http://", "https://")
 # What the URL parser trims from both ends of its input.
 PADDING = "".join(map(chr, range(0x21)))
@@ -74,6 +72,8 @@ def query_codec(encoding: str) -> str:
 
 
 def _encode_query(href: str, codec: str) -> str:
+    from .legacy import encoded
+
     # ada knows UTF-8 alone. https://url.spec.whatwg.org/#query-state
     rest, hash_sign, fragment = href.strip(PADDING).translate(_TABS_AND_NEWLINES).partition("#")
     path, question_mark, query = rest.partition("?")

@@ -40,9 +40,8 @@ def test_pipeline_that_raises_on_an_absolute_link_or_a_shorter_list(crawl):
 
     item = {"url": "/a", "image_url": "/7/a.jpg", "links": ["#"]}
     (warning,) = explanations(piped(crawl, number_of, item))
-    assert f"from '/7/a.jpg' to '{EX}/7/a.jpg'" in warning and EXCLUDE in warning
-    (warning,) = explanations(piped(crawl, lambda item: item["links"][0], item))
-    assert "removing '#' from its list" in warning
+    assert f"from '/7/a.jpg' to '{EX}/7/a.jpg'" in warning and "from '#' to None" in warning
+    assert 'EXCLUDE = ["image_url", "links", "url"]' in warning
 
 
 def test_item_that_the_plugin_left_alone_is_not_blamed_on_it(crawl):

@@ -136,7 +136,7 @@ def test_link_without_a_base_stays_when_it_is_carried_on(crawl, start, reply, fl
     result = crawl(Spider, {start: reply}, {"ROBOTSTXT_OBEY": True}, start_urls=[start])
     assert result.items == [ROW, {"item": ROW, "raw": ROW, "own_url": f"{EX}/a/b/c"}]
     (warning,) = result.logged("WARNING")
-    assert f'{{"{start.split("/")[2]}": {{"{flag}"' in warning
+    assert f'{{{start.split("/")[2]!r}: {{"{flag}"' in warning
 
 
 class Shop(Start):

@@ -89,7 +89,7 @@ def test_interrupted_write_leaves_the_old_file(aliases):
             raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):
-        JobFiles(JobDir(aliases.parent), "other").save(entries, [])
+        JobFiles(JobDir(aliases.parent), "other", None).save(entries, [])
     assert aliases.read_text() == FORMAT_2
 
 

@@ -76,7 +76,7 @@ def test_crawl_applies_them_and_reports_the_rules_that_never_fired(crawl):
     result = crawl(Follower, site, settings)
     assert result.paths == ["/", "/?p=x;h=HEAD", "/w?do=login&id=a"]
     assert result.group("merged") == {"strip_params_at": 1}
-    assert result.stats["linknorm/unused_rules"] == 2
+    assert result.stats["linknorm/unused_rules"] == 1
     (warning,) = result.logged("WARNING")
-    assert 'strip_params "h"; strip_params_at ["/w?do=login", ["di"]].' in warning
+    assert 'crawl: strip_params ["h"].' in warning
     assert "split_on_semicolon" in warning

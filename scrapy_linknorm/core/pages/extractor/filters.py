@@ -40,7 +40,8 @@ def link_allowed(extractor: LxmlLinkExtractor, link: Link) -> bool:
     has_extension = _may_have_extension(url, extractor.deny_extensions)
     has_patterns = extractor.allow_res or extractor.deny_res or extractor.restrict_text
     # Scrapy parses the URL even where no filter is set, which doubles the cost of a link.
-    if not (has_extension or has_patterns) and HAS_ONLY_KNOWN_FILTERS:
+    is_known = HAS_ONLY_KNOWN_FILTERS and scrapys.__module__ == LxmlLinkExtractor.__module__
+    if is_known and not (has_extension or has_patterns):
         return True
     # Scrapy allows four schemes, and LINKNORM_SCHEMES has judged the others.
     if not url.startswith(("http:", "https:", "ftp:", "file:")):

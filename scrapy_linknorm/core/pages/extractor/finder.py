@@ -40,6 +40,8 @@ def overrides(parser: object, name: str) -> bool:
 
 
 class Finder:
+    """Does the work of one extractor on one page."""
+
     def __init__(self, extractor: LxmlLinkExtractor, page: Page, related_pages: bool) -> None:
         self._page = page
         self._xpaths = extractor.restrict_xpaths

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import ExitStack
-from functools import wraps
+from functools import cache, wraps
 from typing import Any
 
 from scrapy.http import TextResponse
@@ -11,7 +11,6 @@ from scrapy.linkextractors.lxmlhtml import LxmlLinkExtractor
 
 from ...compat.patching import SharedPatch, replace_method
 from ..response import equipped_page
-from . import filters, links
 
 
 def _wrap() -> Callable[[], None]:
@@ -23,19 +22,28 @@ def _wrap() -> Callable[[], None]:
         page = equipped_page(response)
         if page is None or not page.config.wraps_extractor:
             return own_extract_links(self, response)
-        return links.extract_links(self, response, page)
+        links: list[Link] = ours().extract_links(self, response, page)
+        return links
 
-    # These two are steps of that one, and act only within it.
-    def _extract_links(self: LxmlLinkExtractor, *args: Any, **kwargs: Any) -> list[Link]:
-        return links.links_of_part(self, *args, **kwargs)
+    @cache
+    def ours() -> Any:
+        """Many crawls have no extractor, so ours is loaded on first use."""
+        from . import filters, links
 
-    def _link_allowed(self: LxmlLinkExtractor, link: Link) -> bool:
-        allowed = filters.link_allowed if links.finder_of(self) else own_link_allowed
-        return allowed(self, link)
+        # These two are steps of that method, and act only within it.
+        def _extract_links(self: LxmlLinkExtractor, *args: Any, **kwargs: Any) -> list[Link]:
+            return links.links_of_part(self, *args, **kwargs)
+
+        def _link_allowed(self: LxmlLinkExtractor, link: Link) -> bool:
+            allowed = filters.link_allowed if links.finder_of(self) else own_link_allowed
+            return allowed(self, link)
+
+        for step in (_extract_links, _link_allowed):
+            undoing.callback(replace_method(cls, step.__name__, step))
+        return links
 
     undoing = ExitStack()
-    for wrapper in (extract_links, _extract_links, _link_allowed):
-        undoing.callback(replace_method(cls, wrapper.__name__, wrapper))
+    undoing.callback(replace_method(cls, "extract_links", extract_links))
     return undoing.close
 
 

@@ -8,6 +8,7 @@ from scrapy_linknorm import LinkNormSpiderMiddleware
 
 from .support.cases import needs_start_up_errors
 from .support.crawling import EX, PLAIN, Follower, flags
+from .support.manual import blocks_of
 from .support.server import links
 
 SITE = {f"{EX}/": links("/a", f"{EX}:443/a", "/a/", "tel:1", "/b")}
@@ -112,3 +113,12 @@ print(item["url"], *(set(sys.modules) - before), *(m for m in before if "linknor
     url, *modules = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     unused = {"itemadapter", "scrapy_linknorm.history.record", "scrapy_linknorm.wiring.watchers"}
     assert url == "http://a.example/a" and unused.isdisjoint(modules)
+
+
+def test_features_need_the_addon(crawl, tmp_path):
+    settings = {"ADDONS": {}, "LINKNORM_LINK_LOG": tmp_path / "links.jsonl"}
+    exec(next(code for _, code in blocks_of("reference.md", "Without the add-on")), {}, settings)
+    result = crawl(Follower, {f"{EX}/": links("mailto:a@example.com", "/a", "/a#b")}, settings)
+    (warning,) = result.logged("WARNING")
+    assert result.paths == ["/", "/a"] and result.group("dropped") == {"mailto": 1}
+    assert "LINKNORM_LINK_LOG has no effect" in warning and "need the add-on" in warning

@@ -83,6 +83,7 @@ def test_job_directory_needs_only_the_core(crawl_with):
 
 
 @pytest.mark.parametrize("feature", FEATURES)
+@pytest.mark.slow
 def test_feature_works_alone(crawl_with, feature, request, tmp_path, server):
     settings, sign = FEATURES[feature]
     if feature == "redis":

@@ -19,6 +19,7 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
     "page",
     ["item-links.md", "duplicates.md", "repairing-exports.md", "links.md"],
 )
+@pytest.mark.slow
 def test_example(reader, page):
     assert "console" in dict(blocks_of(page))
     reader.follow(blocks_of(page))

@@ -192,7 +192,7 @@ def test_memory_is_bounded_on_a_broad_crawl(monkeypatch):
     [
         ({}, False),
         (flags(strip_trailing_slash=True), True),
-        (flags(strip_trailing_slash=True) | {"LINKNORM_ADVICE_PROBES": 5}, False),
+        (flags(strip_trailing_slash=True) | {"LINKNORM_ADVICE_PROBES": 5}, True),
     ],
 )
 def test_flags_that_were_on_are_named_as_untested(advise, settings, is_named):

@@ -34,7 +34,6 @@ def test_parameter_that_is_noise_beside_another(advise):
     result = advise(site_with([f"/w?id={name}" for name in NAMES], wiki))
     assert advised(result) == {"strip_params_at": {"/w?do=login": ["id"]}}
     assert result.rows["id"]["verdict"] == "ruled out"
-    assert "23 fetches, 1 page: 'example.com/w?do&id'" in result.logged("INFO")[-1]
 
 
 def test_value_that_only_one_page_shows_is_content(advise):

@@ -91,6 +91,7 @@ def test_request_that_cannot_be_kept_is_fetched(crawl, tmp_path):
     ids=["memory", "disk", "own"],
 )
 @pytest.mark.parametrize(("turn", "learns_on"), [(999, True), (190, True), (999, False)])
+@pytest.mark.slow
 def test_across_a_pause(crawl, tmp_path, turn, learns_on, more):
     site, job = site_with(LOGINS, turning_at(turn)), LEARN | IN_ORDER | {"JOBDIR": str(tmp_path)}
     job |= more

@@ -115,6 +115,7 @@ def check(crawl, advise, kind, seed):
 
 
 @pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.slow
 def test_no_item_is_lost(crawl, advise, kind):
     check(crawl, advise, kind, seed=list(KINDS).index(kind))
 

@@ -83,6 +83,7 @@ def row(done, title):
     return [int(word) for word in line.split()[-2:]]
 
 
+@pytest.mark.slow
 def test_demo_prints_what_the_readme_shows():
     port = free_port()
     command = ["linknorm", "compare", "shop", "-s", f"SHOP_PORT={port}"]
@@ -168,6 +169,7 @@ def test_nothing_of_the_projects_is_read_or_written(project):
     assert "middleware bot.parts.OnlyNew" in on
 
 
+@pytest.mark.slow
 def test_kept_components_run_and_unknown_names_are_refused(project):
     project.write("parts", STORING)
     project.set_up(ITEM_PIPELINES={"bot.parts.Store": 1}, EXTENSIONS={"bot.parts.Mailer": 0})
@@ -182,6 +184,7 @@ def commands_sent(store):
     return store.client.info("stats")["total_commands_processed"]
 
 
+@pytest.mark.slow
 def test_redis_spider_and_a_scheduler_of_any_name_leave_redis_alone(project, store):
     project.write(
         "parts",
@@ -212,6 +215,7 @@ def test_redis_spider_and_a_scheduler_of_any_name_leave_redis_alone(project, sto
     assert commands_sent(store) == before + 1
 
 
+@pytest.mark.slow
 def test_own_scheduler_and_dupefilter_are_off_unless_kept(project, store):
     project.write("db", f"import redis\nclient = redis.Redis('127.0.0.1', {store.port})")
     project.write(
@@ -245,6 +249,7 @@ def test_own_scheduler_and_dupefilter_are_off_unless_kept(project, store):
     assert "Seen" in off and "NoRedis" in on and commands_sent(store) == before + 1
 
 
+@pytest.mark.slow
 def test_second_crawl_gets_the_answers_of_the_first_in_their_order(project):
     project.serve(
         {
@@ -333,6 +338,7 @@ def with_pipelines(project):
     return project
 
 
+@pytest.mark.slow
 def test_pipelines_that_did_not_run_are_named_as_risks(with_pipelines):
     done = with_pipelines.compare()
     image, listed, site = done.stdout.partition("changed: 3\n")[2].split("\n  '")
@@ -357,6 +363,7 @@ def test_pipelines_that_did_not_run_are_named_as_risks(with_pipelines):
         ("Images", "loses 1 file", 'LINKNORM_ITEM_FIELDS_EXCLUDE=["image_url"]'),
     ],
 )
+@pytest.mark.slow
 def test_kept_pipeline_that_fails_only_with_the_plugin(with_pipelines, pipeline, harm, setting):
     files = with_pipelines.files()
     verdict = with_pipelines.compare("--keep", pipeline, status=1).verdict
@@ -365,6 +372,7 @@ def test_kept_pipeline_that_fails_only_with_the_plugin(with_pipelines, pipeline,
     assert with_pipelines.files() == files
 
 
+@pytest.mark.slow
 def test_prefix_on_a_stored_link_is_harm_and_a_pipeline_that_always_fails_is_not(project):
     project.write(
         "pipelines",
@@ -384,6 +392,7 @@ def test_prefix_on_a_stored_link_is_harm_and_a_pipeline_that_always_fails_is_not
     assert done.verdict.startswith("undecided") and "no database" in done.stdout
 
 
+@pytest.mark.slow
 def test_kept_pipeline_that_catches_its_error_or_derives_a_value(project):
     project.write(
         "pipelines",
@@ -405,6 +414,7 @@ def test_kept_pipeline_that_catches_its_error_or_derives_a_value(project):
     assert "'//' -> 'ht'" in done.stdout and done.verdict.startswith("check your code")
 
 
+@pytest.mark.slow
 def test_callback_that_fails_only_with_the_plugin(project):
     project.set_up("""
         class Own(Base):
@@ -417,6 +427,7 @@ def test_callback_that_fails_only_with_the_plugin(project):
     assert "LINKNORM_ITEM_KEEP_JUNK = True" in project.compare(status=1).verdict
 
 
+@pytest.mark.slow
 def test_dupefilter_with_a_file_of_its_own_is_off(project):
     spider = """
         class Lasting(scrapy.dupefilters.RFPDupeFilter):
@@ -431,6 +442,7 @@ def test_dupefilter_with_a_file_of_its_own_is_off(project):
     assert row(project.compare(), "items") == [3, 3] and project.files() == files
 
 
+@pytest.mark.slow
 def test_spider_with_a_redis_client_of_its_own_changes_nothing(project, store):
     project.set_up(f"""
         import redis
@@ -448,6 +460,7 @@ def test_spider_with_a_redis_client_of_its_own_changes_nothing(project, store):
     assert sorted(store.client.keys()) == ["start", "token"]
 
 
+@pytest.mark.slow
 def test_crawls_that_are_cut_short_decide_nothing(project):
     project.serve({"/": [links("/a", "/a/", *(f"/{n}" for n in range(30)))], "/a/": ["Other"]})
     spider = """
@@ -470,6 +483,7 @@ def test_crawl_that_cannot_run_exits_2(project):
     assert "Missing scheme" in project.compare(status=2).stderr
 
 
+@pytest.mark.slow
 def test_progress_is_one_line_on_a_terminal(project):
     project.set_up()
     screen, terminal = pty.openpty()
@@ -482,6 +496,7 @@ def test_progress_is_one_line_on_a_terminal(project):
     assert progress.count("\n") == 1 and progress.count("\rCrawling") >= 2
 
 
+@pytest.mark.slow
 def test_spider_arguments_and_flags_on_the_command_line(project):
     project.serve({"/x": [links("/a", "/a/")]})
     project.set_up("""
@@ -494,6 +509,7 @@ def test_spider_arguments_and_flags_on_the_command_line(project):
     assert row(done, "fetches") == [3, 2]
 
 
+@pytest.mark.slow
 def test_rule_that_gets_the_start_page_by_an_anchor(project):
     project.serve({"/": [links("#top", "/a")]})
     project.set_up("""
@@ -540,6 +556,7 @@ SOUND = JOINING.replace("a//b", "a").replace("1.jpg", "https://cdn.example/1.jpg
     ],
     ids=["own base", "canonical", "force_https"],
 )
+@pytest.mark.slow
 def test_absolute_url_that_differs_is_a_loss(project, spider, settings, remedy, mended):
     project.set_up(spider, **settings)
     verdict = project.compare(status=1).verdict
@@ -548,6 +565,7 @@ def test_absolute_url_that_differs_is_a_loss(project, spider, settings, remedy, 
     project.compare()
 
 
+@pytest.mark.slow
 def test_url_that_is_joined_otherwise_is_a_loss_until_its_page_opts_out(project):
     spider = SOUND.replace('urljoin("a")', 'urljoin("a//b")')
     project.set_up(spider)
@@ -560,6 +578,7 @@ def test_url_that_is_joined_otherwise_is_a_loss_until_its_page_opts_out(project)
     project.compare()
 
 
+@pytest.mark.slow
 def test_second_crawl_has_the_plugins_redirects(project):
     project.serve(
         {"/": [links("/a//b/")], "/a//b/": [redirect("c")], "/a/b/c": [Reply(status=404)]}
@@ -568,6 +587,7 @@ def test_second_crawl_has_the_plugins_redirects(project):
     assert "Pages gained: 1\n  '/a//b/c'" in project.compare().stdout
 
 
+@pytest.mark.slow
 def test_page_that_the_second_crawl_meets_deeper_keeps_its_links(project):
     spider = """
     class Own(Base):
@@ -587,6 +607,7 @@ def test_page_that_the_second_crawl_meets_deeper_keeps_its_links(project):
 
 
 @pytest.mark.parametrize("has_hidden_item", [False, True])
+@pytest.mark.slow
 def test_pruning_is_judged_by_items(project, has_hidden_item):
     spider = """
     class Own(Base):
@@ -614,6 +635,7 @@ def test_pruning_is_judged_by_items(project, has_hidden_item):
     assert ("never_prune" if has_hidden_item else "No item is lost") in done.verdict
 
 
+@pytest.mark.slow
 def test_url_that_a_pipeline_spoils_in_every_item_is_not_taken_for_chance(project):
     project.write(
         "pipelines",
@@ -629,6 +651,7 @@ def test_url_that_a_pipeline_spoils_in_every_item_is_not_taken_for_chance(projec
     assert '"image_url"' in project.compare("--keep", "Thumbs", status=1).verdict
 
 
+@pytest.mark.slow
 def test_page_that_an_empty_link_under_a_base_leads_to(project):
     project.serve({"/": ['<base href="/b/">' + links("")]})
     project.set_up()

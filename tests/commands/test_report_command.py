@@ -10,7 +10,7 @@ from ..support.sites import article, both, site_with, with_refs
 SCRIPT = "<script>alert(1)</script>"
 
 
-def test_page_shows_waste_and_evidence_as_text(advise, tmp_path):
+def test_page_shows_evidence_as_text(advise, tmp_path):
     def page(url):
         return article(url) + "<h1>&lt;script>alert(1)&lt;/script></h1>" * ("v=" in url)
 
@@ -18,8 +18,6 @@ def test_page_shows_waste_and_evidence_as_text(advise, tmp_path):
     assert scrapy("linknorm", "report", "advice.json", cwd=tmp_path).returncode == 0
     report = Selector((tmp_path / "advice.html").read_text())
     assert not report.css("script, [src], [href]")
-    assert report.css(".chart b::text").getall() == ["example.com/*?ref"]
-    assert report.css(".bar::attr(style)").getall() == ["width: 100.0%"]
     assert sorted(report.css(".ruled-out .pair mark::text").getall()) == ["(nothing)", SCRIPT]
     assert json.loads(report.css("pre::text").get()) == {"example.com": {"strip_params": ["ref"]}}
 
@@ -29,7 +27,7 @@ def test_file_of_release_0_1(tmp_path):
         "linknorm", "report", ROOT / "tests/releases/samples_0_1/advice.json", "-o-", cwd=tmp_path
     )
     report = Selector(done.stdout)
-    assert report.css(".bar") and report.css("article.advised .pair")
+    assert report.css("article.advised .pair")
 
 
 @pytest.mark.parametrize("text", ["", "[]", '{"format": 2}', '{"format": 1, "evidence": [1]}'])

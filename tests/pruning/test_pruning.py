@@ -202,6 +202,7 @@ def test_item_that_is_only_its_url_is_known_by_that(crawl):
     ids=["memory", "disk", "own"],
 )
 @pytest.mark.parametrize("then", ["the same", "an item", "off"])
+@pytest.mark.slow
 def test_across_a_pause(crawl, tmp_path, more, then):
     def late(path):
         return links("/p/late") * (then == "an item" and view_number(path) > 170)

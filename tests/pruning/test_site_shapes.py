@@ -3,6 +3,7 @@
 import random
 from hashlib import sha1
 from itertools import product
+from urllib.parse import urlsplit
 
 import pytest
 
@@ -66,6 +67,7 @@ def test_filters_in_the_path(crawl, order, form):
     assert crawled(crawl, order, "/shoes", *shop_with_filters(random.Random(0), form)) < 150
 
 
+@pytest.mark.slow
 def test_filters_in_the_path_of_lists_that_are_cut_off(crawl, order):
     lists, items = shop_with_filters(random.Random(0), shown=5)
     assert len(items) == 60 and crawled(crawl, order, "/shoes", lists, items)
@@ -143,6 +145,32 @@ def test_random_shapes_lose_no_item_of_a_full_crawl(crawl, order, seed):
     fetches = crawled(crawl, order, "/", lists, items | ads)
     # Where lists are cut off, filters lead to items, and all of them may be needed.
     assert fetches < (600 if shown == 60 else len({*lists, *items, *ads}) + 1)
+
+
+@pytest.mark.parametrize(
+    "menu",
+    [
+        "about/ news/ help/",
+        "a/ b/ c/ d/ e/ f/ g/ h/ i/ j/",
+        "a/x.html b/x.html c/x.html imprint",
+        "about/ news/ help/ ?lang=de /real/0?next=PATH",
+    ],
+)
+def test_site_that_answers_every_path_with_one_page(crawl, order, menu):
+    real = [f"/real/{number}" for number in range(20)]
+
+    def site(url):
+        path = urlsplit(url).path
+        if path in real:
+            return f"<h1>{path[::-1]}</h1>" + links(*real[real.index(path) + 1 :][:1])
+        return "<h1>Welcome</h1>" + links(
+            *menu.replace("PATH", urlsplit(url).path).split(), real[0]
+        )
+
+    settings = order | {"LINKNORM_LEARN": True, "CLOSESPIDER_PAGECOUNT": 500}
+    result = crawl(Follower, site, settings)
+    assert result.stats["finish_reason"] == "finished" and set(real) <= set(result.pages)
+    assert any("answer any path with the same page" in line for line in result.logged("WARNING"))
 
 
 def test_folders_that_look_alike_for_three_levels_are_no_trap(crawl, order):

@@ -2,9 +2,10 @@
 
 import logging
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from itertools import islice, takewhile
+from urllib.parse import unquote
 
 from scrapy import Request, signals
 
@@ -22,6 +23,7 @@ from ..evidence.site import Site
 from ..pages.fetch import End, Fetch
 from ..pages.own_url import OwnUrl
 from ..pages.reading import LINK, read
+from .growing_paths import doubles, folder_of, growing_links_of, growth_of, root_of
 
 ENDLESS = "endless"
 #: Says that the request has been sent to the back of the queue.
@@ -33,6 +35,9 @@ _SUSPECT_STEPS = 3
 _BACK_OF_THE_QUEUE = 1000
 _MAX_WARNINGS = 20
 _MAX_REMEMBERED = 100_000
+_ONE_PAGE_FOR_ANY_PATH = (
+    "The site seems to answer any path with the same page, whose relative links lead ever deeper."
+)
 _YEAR = re.compile(r"(?<!\d)[12]\d{3}(?!\d)")
 
 
@@ -48,6 +53,8 @@ class EndlessSpaces(Skipper, Reader, Listener):
         self._offered = RecentSet(_MAX_REMEMBERED)
         # The requests that are skipped, by URL, with the page that linked to each.
         self._ended: dict[str, tuple[Cause, bytes, str]] = {}
+        # The relative links that lead ever deeper, by the folder in which they begin.
+        self._traps: dict[str, set[str]] = defaultdict(set)
         self._warned: set[str] = set()
         # Without learning: a page at the end of a long chain, for each kind of URL.
         self._long_chains: dict[str, str] = {}
@@ -64,7 +71,11 @@ class EndlessSpaces(Skipper, Reader, Listener):
         if not self._learns or _DEFERRED in request.meta:
             return None
         parent = request.meta.get(PARENT)
-        if self._barren_steps(parent, request.url) < _SUSPECT_STEPS:
+        # Of the links of a copy, one goes ahead to find out whether they have an end.
+        is_a_branch = self._growth_of_a_copy(parent, request.url) and not doubles(
+            parent or "", request.url
+        )
+        if not is_a_branch and self._barren_steps(parent, request.url) < _SUSPECT_STEPS:
             return None
         self._reporter.count("linknorm/learning/deferred")
         later = past_the_dupefilter(request).replace(priority=request.priority - _BACK_OF_THE_QUEUE)
@@ -99,10 +110,26 @@ class EndlessSpaces(Skipper, Reader, Listener):
         self._ended[request.url] = cause, self._holding.slot_of(request), request.meta[PARENT]
 
     def _is_at_the_end(self, parent: str | None, url: str) -> bool:
+        if self._is_in_a_trap(parent, url):
+            return True
         steps = self._barren_steps(parent, url)
         if parent is None or steps < _SUSPECT_STEPS:
             return False
         return steps >= MAX_BARREN_STEPS or _grows_by_repeating(parent, url)
+
+    def _is_in_a_trap(self, parent: str | None, url: str) -> bool:
+        found = self._collector.sites.find(parent) if parent and self._traps else None
+        if not found:
+            return False
+        page = found[1]
+        return growth_of(page.url, url) in page.growing_links & self._traps.get(
+            root_of(page), set()
+        )
+
+    def _growth_of_a_copy(self, parent: str | None, url: str) -> str:
+        found = self._collector.sites.find(parent) if parent else None
+        growth = growth_of(found[1].url, url) if found else ""
+        return growth if found and growth in found[1].growing_links else ""
 
     def _barren_steps(self, parent: str | None, url: str) -> int:
         """A link of a kind that the chain has not tried may lead out of it."""
@@ -121,10 +148,19 @@ class EndlessSpaces(Skipper, Reader, Listener):
             return
         is_new = self._offered.add((site.name, fetch.item_digest))
         # Only such pages are read, which spares most of a crawl.
-        if _continues_a_chain(site, parent, fetch.url):
-            is_new |= sum(self._offered.add((site.name, offer)) for offer in _offers(fetch)) > 0
-            fetch.is_barren = not is_new
+        is_in_a_chain = _continues_a_chain(site, parent, fetch.url)
+        growing = growing_links_of(parent, fetch)
+        if growing or is_in_a_chain:
+            offers = _offers(fetch, growing)
+            is_new |= sum(self._offered.add((site.name, offer)) for offer in offers) > 0
+            fetch.is_barren = is_in_a_chain and not is_new
+        if growing and not is_new:
+            fetch.growing_links = growing
+            if self._barren_steps(fetch.url, fetch.url) >= _SUSPECT_STEPS:
+                self._traps[root_of(fetch)] |= growing
         if is_new:
+            if parent.growing_links:
+                self._traps.pop(root_of(parent), None)
             for page in list(takewhile(lambda page: page.is_barren, _chain_back(site, parent))):
                 page.is_barren = False
         elif not self._learns and self._barren_steps(fetch.url, fetch.url) >= MAX_BARREN_STEPS:
@@ -142,10 +178,14 @@ class EndlessSpaces(Skipper, Reader, Listener):
             if self._barren_steps(url, url) >= MAX_BARREN_STEPS:
                 self._warn(url, "LINKNORM_LEARN would end them.")
         for url, (_, _, parent) in self._ended.items():
-            self._warn(parent, f"Its link to {quoted(url)} and others like it were not followed.")
+            outcome = f"Its link to {quoted(url)} and others like it were not followed."
+            if self._is_in_a_trap(parent, url):
+                self._warn(parent, f"{outcome} {_ONE_PAGE_FOR_ANY_PATH}", kind="/")
+            else:
+                self._warn(parent, outcome)
 
-    def _warn(self, url: str, outcome: str) -> None:
-        subject = url.split("/")[2] + _kind(url)
+    def _warn(self, url: str, outcome: str, kind: str = "") -> None:
+        subject = url.split("/")[2] + (kind or _kind(url))
         if len(self._warned) < _MAX_WARNINGS and subject not in self._warned:
             self._warned.add(subject)
             self._reporter.count("linknorm/endless_spaces")
@@ -189,17 +229,23 @@ def _grows_by_repeating(parent: str, url: str) -> bool:
     return len(after) > len(before) and not added.keys().isdisjoint(before)
 
 
-def _offers(fetch: Fetch) -> Iterator[object]:
+def _offers(fetch: Fetch, growing: frozenset[str]) -> Iterator[object]:
     """Yield all that a page has, less its own URL and year, and its links along the chain."""
     own = OwnUrl(fetch.url, fetch.url)
     in_url = _YEAR.findall(fetch.url.split("/", 3)[-1])
+    # As in a link to the login, which says where to come back to.
+    own_path = f"={unquote(spelling_of(fetch.url).path)}"
     years = {int(year) + step for year in in_url for step in (-1, 0, 1)}
 
     def plain(text: str) -> str:
+        # A copy has the same relative links, which lead elsewhere from its folder.
+        if growing:
+            text = unquote(text).removeprefix(unquote(folder_of(fetch.url))).replace(own_path, "=")
         return _YEAR.sub(lambda year: "" if int(year[0]) in years else year[0], text)
 
     def is_exit(url: str) -> bool:
         grows = url.startswith(fetch.url) or _grows_by_repeating(fetch.url, url)
+        grows |= growth_of(fetch.url, url) in growing
         return not grows and _kind(url) != _kind(fetch.url)
 
     for kind, _, text in read(fetch.snapshot).blocks if fetch.snapshot else ():

@@ -81,6 +81,8 @@ class Fetch:
     is_refetched: bool = False
     #: Whether it has brought nothing new, and neither has a page that it led to.
     is_barren: bool = False
+    #: If it is one more copy of a page whose relative links lead deeper: what those add to its URL.
+    growing_links: frozenset[str] = frozenset()
 
     @property
     def spelling(self) -> Spelling:

@@ -1,7 +1,6 @@
 """Opening the input, and writing the output whole or not at all."""
 
 import bz2
-import codecs
 import gzip
 import io
 import lzma
@@ -15,7 +14,7 @@ from itertools import chain
 from pathlib import Path
 from typing import Any, BinaryIO, TextIO
 
-from w3lib.encoding import read_bom
+from w3lib.encoding import html_body_declared_encoding, read_bom
 
 from ..core.state.files import replacing_bytes, spooled
 
@@ -24,6 +23,7 @@ _COMPRESSIONS: dict[str, Any] = {".gz": gzip, ".bz2": bz2, ".xz": lzma}
 _KEEP_BYTES = "surrogateescape"
 _CHUNK = 1 << 18
 _HEAD_LINES = 50
+_DECLARATION = 100
 #: The extensions that promise a format to whoever opens the file.
 _EXTENSIONS_OF_FORMATS = frozenset(
     """.csv .tsv .json .jsonl .jl .ndjson .jsonlines .xml .html .htm .md .pdf .yaml .yml .toml .xls
@@ -45,7 +45,7 @@ class Input:
         if re.search(r"[\x00-\x04]", self._start[:100]):
             raise ValueError(
                 f"{name} is no text. Save a spreadsheet as CSV, give a compressed file the "
-                "extension .gz, .bz2 or .xz, or name another encoding with --encoding"
+                "extension .gz, .bz2 or .xz or unpack it, or name another encoding with --encoding"
             )
 
     def chunks(self) -> Iterator[str]:
@@ -58,14 +58,17 @@ class Input:
 @contextmanager
 def open_input(name: str, encoding: str | None) -> Iterator[Input]:
     try:
-        codecs.lookup(encoding or "utf-8")
+        io.TextIOWrapper(io.BytesIO(), encoding)
     except LookupError:
         raise ValueError(f"there is no text encoding {encoding!r}; see --encoding") from None
     opener = _COMPRESSIONS.get(Path(name).suffix.lower(), io).open
     file: Any
     with sys.stdin.buffer if name == "-" else opener(name, "rb") as file:
         try:
-            marked, mark = read_bom(file.peek(4))
+            head = _first_bytes(name, file)
+            marked, mark = read_bom(head)
+            if head.startswith(b"<?xml"):
+                encoding = encoding or html_body_declared_encoding(head)
             file.read(len(mark or b""))
             text = io.TextIOWrapper(file, marked or encoding or "utf-8", _KEEP_BYTES, newline="")
             yield Input(name, text, has_bom=marked == "utf-8")
@@ -73,6 +76,13 @@ def open_input(name: str, encoding: str | None) -> Iterator[Input]:
             raise ValueError(f"{name} is not valid {error.encoding}: {error.reason}") from None
         except (EOFError, zlib.error, lzma.LZMAError, gzip.BadGzipFile) as error:
             raise ValueError(f"{name} cannot be unpacked: {error}") from None
+
+
+def _first_bytes(name: str, file: io.BufferedReader) -> bytes:
+    try:
+        return file.peek(_DECLARATION)[:_DECLARATION]
+    except OSError as error:
+        raise ValueError(f"{name} cannot be unpacked or read: {error}") from None
 
 
 def without_compression(name: str) -> str:

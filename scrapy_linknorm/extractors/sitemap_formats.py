@@ -73,6 +73,8 @@ def read_sitemap(body: bytes) -> Entries:
 def _as_utf_8(body: bytes) -> bytes:
     # A declaration of UTF-16 that can be read as ASCII is a false one.
     declared = html_body_declared_encoding(_UTF_16.sub(b"", body[:_HEAD]))
+    if body.startswith(b"<\0"):
+        declared = "utf-16-le"
     return html_to_unicode(f"charset={declared or 'utf-8'}", body)[1].encode(errors="replace")
 
 

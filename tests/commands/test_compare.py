@@ -216,6 +216,18 @@ def test_redis_spider_and_a_scheduler_of_any_name_leave_redis_alone(project, sto
 
 
 @pytest.mark.slow
+def test_flags_save_nothing_under_a_dupefilter_that_cannot_apply_them(project):
+    project.write("seen", "from scrapy.dupefilters import RFPDupeFilter as R\nclass Seen(R): 0")
+    project.set_up(
+        "class Own(Base): name = 'own'",
+        DUPEFILTER_CLASS="bot.seen.Seen",
+        LINKNORM_DOMAINS={"*": {"strip_trailing_slash": True}},
+    )
+    project.server.serve(lambda url: links("/a", "/a/"))
+    assert row(project.compare(), "fetches") == [3, 3]
+
+
+@pytest.mark.slow
 def test_own_scheduler_and_dupefilter_are_off_unless_kept(project, store):
     project.write("db", f"import redis\nclient = redis.Redis('127.0.0.1', {store.port})")
     project.write(

@@ -124,6 +124,7 @@ def test_other_encoding_is_named(resolve, tmp_path):
     assert status == 1 and "--encoding" in messages
     assert "é".encode("cp1252") in (tmp_path / "out").read_bytes()
     assert resolve("in.csv", CSV.encode("cp1252"), "--encoding", "cp1252")[1] == REPAIRED_CSV
+    assert "no text encoding 'hex'" in resolve("in.csv", CSV.encode(), "--encoding", "hex")[2]
 
 
 @pytest.mark.parametrize(
@@ -158,7 +159,7 @@ def test_standard_input_with_the_flags_of_a_project():
 
 @pytest.mark.skipif(sys.platform != "linux", reason="reads the peak of memory from /proc")
 @pytest.mark.slow
-def test_memory_is_flat_over_a_million_rows(tmp_path):
+def test_memory_is_flat_over_many_rows(tmp_path):
     program = (
         "import atexit, scrapy.cmdline;"
         "atexit.register(lambda: print(open('/proc/self/status').read().split('VmHWM:')[1]));"
@@ -174,7 +175,8 @@ def test_memory_is_flat_over_a_million_rows(tmp_path):
             assert sum(f'"url": "{EX}/' in line for line in output) == rows
         return int(report.split()[0])
 
-    assert peak_kilobytes(1_000_000) < peak_kilobytes(20_000) + 10_000
+    # Even a set of their digests would take twice the margin.
+    assert peak_kilobytes(250_000) < peak_kilobytes(20_000) + 10_000
 
 
 def items(start):
@@ -223,7 +225,7 @@ def test_feed_comes_back_with_only_its_links_changed(resolve, tmp_path, kind, op
 def test_xml_with_junk_nesting_and_another_encoding(resolve):
     rows = [{"links": ["tel:1", "é"], "url": "#", "in": {"page_url": f"{EX}/x/", "url": "a"}}] * 2
     feed = exported(exporters.XmlItemExporter, rows, encoding="cp1252")
-    assert resolve("in.xml", feed, "--base", EX, "--unique", "--encoding", "cp1252")[1] == (
+    assert resolve("in.xml", feed, "--base", EX, "--unique")[1] == (
         f'<?xml version="1.0" encoding="utf-8"?>\n<items><item><links><value>{EX}/%C3%A9</value>'
         f"</links><url></url><in><page_url>{EX}/x/</page_url><url>{EX}/x/a</url></in>"
         "</item></items>"
@@ -244,11 +246,12 @@ def test_xml_with_junk_nesting_and_another_encoding(resolve):
         ("a.txt", b"Dear reader:\nthese are no links at all.\n", "none of JSON"),
         ("a", b"Ann,/a\nBob,/b\n", "none of JSON"),
         ("a.csv.gz", gzip.compress(CSV.encode() * 99)[:-20], "cannot be unpacked"),
+        ("a.csv.bz2", CSV.encode(), "a.csv.bz2 cannot be unpacked"),
         ("a.csv", b"url,a;link\n/x,b;/y\n", "--delimiter"),
         ("a.csv", b"name,url\na,/x\nimage_url,title\ny,b\n", "header of another export"),
         ("a.csv", f"source,page,url\n{EX}/a/,{EX}/b/,x\n".encode(), "--base-field"),
     ],
-    ids=range(14),
+    ids=range(15),
 )
 def test_refusal_comes_before_any_output(resolve, name, content, cause):
     status, output, messages = resolve(name, content, "--base", EX)

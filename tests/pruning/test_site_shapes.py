@@ -2,7 +2,7 @@
 
 import random
 from hashlib import sha1
-from itertools import product
+from itertools import chain, product
 from urllib.parse import urlsplit
 
 import pytest
@@ -143,8 +143,9 @@ def test_random_shapes_lose_no_item_of_a_full_crawl(crawl, order, seed):
     lists |= more | {"/": ["/shoes", "/index.php"]}
     lists = {path: rng.sample(own, len(own)) for path, own in lists.items()}
     fetches = crawled(crawl, order, "/", lists, items | ads)
-    # Where lists are cut off, filters lead to items, and all of them may be needed.
-    assert fetches < (600 if shown == 60 else len({*lists, *items, *ads}) + 1)
+    # Where lists are cut off, filters lead to items, and all of them may be needed, once each.
+    others = {*lists, *chain(*lists.values())} - items - ads
+    assert fetches <= (600 if shown == 60 else len(others))
 
 
 @pytest.mark.parametrize(

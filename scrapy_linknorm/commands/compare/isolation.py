@@ -9,6 +9,7 @@ from scrapy.crawler import Crawler
 from scrapy.settings import BaseSettings, default_settings
 from scrapy.utils.misc import load_object
 
+from ...core.dedupe.filtering import Deduplicating
 from .recorder import Recorder
 from .records import JOB, PLUGIN, Component, Job, Plan
 
@@ -118,7 +119,9 @@ class Isolation:
             if is_on:
                 continue
             stand_in = getattr(default_settings, setting)
-            if kind == "dupefilter" and self._job.side == PLUGIN:
+            # The add-on would not replace a user's dupefilter either.
+            is_ours = Deduplicating in getattr(load_object(settings[setting]), "__mro__", ())
+            if is_ours and self._job.side == PLUGIN:
                 stand_in = "scrapy_linknorm.LinkNormDupeFilter"
             settings.set(setting, stand_in, ABOVE_THE_COMMAND_LINE)
 

@@ -29,7 +29,7 @@ _ROWS: dict[str, Callable[[Crawl], int]] = {
 
 def print_plan(plan: Plan) -> None:
     titles = {
-        False: "Turned off (--keep NAME leaves a pipeline or extension on):",
+        False: "Turned off (--keep NAME leaves a component on):",
         True: "Left on, and run twice like the spider itself (--skip NAME turns a middleware off):",
     }
     for is_on, title in titles.items():

@@ -29,6 +29,7 @@ from ...support.spellings import FLAGS
 
 FOUR = [f"{EX}/a{end}" for end in ("", "/", "?gclid=1", "/?gclid=1")]
 DOMAINS = Domains({"test": FLAGS["LINKNORM_DOMAINS"]})
+SETTINGS = Settings()
 FINGERPRINTER = LinkNormFingerprinter(domains=DOMAINS)
 # No hook hears of a request that vanishes, as one does that is sent off the site.
 WORKS, FAILS, VANISHES = "works", "fails", "vanishes"
@@ -50,7 +51,7 @@ class Crawl:
             seen.add(FINGERPRINTER.fingerprint(request))
 
         connect = SimpleNamespace(connect=lambda hook, signal: self.hooks.update({signal: hook}))
-        crawler = SimpleNamespace(engine=self, signals=connect, settings=Settings())
+        crawler = SimpleNamespace(engine=self, signals=connect, settings=SETTINGS)
         store = InMemory(seen.__contains__, add, None, None, None)
         holding = Holding(crawler, Silent(), store)
         candidates = Candidates(crawler, Silent(), FINGERPRINTER, DOMAINS)

@@ -20,7 +20,7 @@ from .setups import QUIET, SETUPS
 _FIELDS = {
     "oscar": {"name": ".product_main h1", "price": ".product_main .price_color"},
     "mediawiki": {"title": "#firstHeading", "text": ".mw-parser-output p"},
-    "roundup": {"title": "title", "text": "td.content pre"},
+    "roundup": {"title": "title", "text": "td.content pre", "user": "p.userblock b"},
 }
 
 
@@ -70,15 +70,18 @@ def crawl(app: str, origin: str, settings: dict[str, Any]) -> Run:
     return Run(*json.loads(subprocess.check_output(command)))
 
 
-def two_days(app: str, origin: str, folder: Path) -> None:
-    history, cache = folder / "history.db", folder / "cache"
-    recipe = {
-        "LINKNORM_HISTORY": str(history),
+def daily_settings(folder: Path) -> dict[str, Any]:
+    return {
+        "LINKNORM_HISTORY": str(folder / "history.db"),
         "LINKNORM_RECRAWL_AFTER": 10**6,
         "HTTPCACHE_ENABLED": True,
         "HTTPCACHE_POLICY": "scrapy_linknorm.HistoryPolicy",
-        "HTTPCACHE_DIR": str(cache),
+        "HTTPCACHE_DIR": str(folder / "cache"),
     }
+
+
+def two_days(app: str, origin: str, folder: Path) -> None:
+    history, cache, recipe = folder / "history.db", folder / "cache", daily_settings(folder)
     first = crawl(app, origin, recipe)
     subprocess.run(["bash", "edit.sh"], cwd=os.environ["APP_DIR"], check=True, capture_output=True)
     full, replayed = crawl(app, origin, {}), crawl(app, origin, recipe)

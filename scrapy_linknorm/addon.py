@@ -14,7 +14,7 @@ from scrapy.utils.misc import load_object
 from .core.compat.refusals import refusing
 from .core.fingerprinter import LinkNormFingerprinter
 from .core.plugin import Plugin
-from .core.settings import is_enabled
+from .core.settings import is_enabled, read_names
 
 logger = logging.getLogger(__name__)
 
@@ -49,6 +49,8 @@ class Addon:
             if not is_enabled(settings):
                 raise NotConfigured
             _add_features(settings)
+            for name in _OF_ITEMS:
+                read_names(settings, name)
         downloader, spider = settings["DOWNLOADER_MIDDLEWARES"], settings["SPIDER_MIDDLEWARES"]
         _add(downloader, "scrapy_linknorm.LinkNormDownloaderMiddleware", 10)
         _add(spider, "scrapy_linknorm.LinkNormSpiderMiddleware", _SPIDER_ORDER)

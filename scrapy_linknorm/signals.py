@@ -11,3 +11,6 @@ link_held = object()
 
 #: A held request is scheduled after all. Arguments: request, spider.
 link_released = object()
+
+#: The history has found a page new, changed or gone. Arguments: change, url, before, after, spider.
+page_changed = object()

@@ -16,6 +16,7 @@ from zyte_common_items import Image, Product
 
 from .support import cases
 from .support.crawling import ADDON, EX, IDIOMS, PLAIN, Start, flags, once
+from .support.daily import confirmable
 from .support.manual import blocks_of
 from .support.ports import free_port, is_listening
 from .support.redis_server import wait_until
@@ -319,3 +320,32 @@ def is_idle(port):
     with closing(HTTPConnection("127.0.0.1", port)) as connection:
         connection.request("GET", "/daemonstatus.json")
         return json.load(connection.getresponse())["running"] == 0
+
+
+@pytest.mark.parametrize("period", [1000, 0.001], ids=["not due", "due"])
+def test_playwright_gives_every_item_each_day(crawl, browser, tmp_path, period):
+    class Spider(Start):
+        start_urls = [f"{crawl.server.url}/"]
+
+        def parse(self, response):
+            meta = {"playwright": True, "playwright_include_page": True}
+            return response.follow_all(css="a", callback=self.product, meta=meta)
+
+        async def product(self, response):
+            page = response.meta["playwright_page"]
+            yield {"page": await page.inner_text("h1")}
+            await page.close()
+
+    names = [f"hat-{letter}" for letter in "abcdefghijk"]
+    site = {f"{crawl.server.url}/{name}": confirmable(f"<h1>{name[::-1]}</h1>") for name in names}
+    site[f"{crawl.server.url}/"] = links(*names)
+    daily = {
+        "LINKNORM_HISTORY": tmp_path / "history.db",
+        "LINKNORM_RECRAWL_AFTER": period,
+        "HTTPCACHE_ENABLED": True,
+        "HTTPCACHE_POLICY": "scrapy_linknorm.HistoryPolicy",
+        "HTTPCACHE_DIR": str(tmp_path / "cache"),
+    }
+    for _ in range(2):
+        result = crawl(Spider, site, browser | daily, errors=True)
+        assert result.pages == sorted(name[::-1] for name in names)

@@ -122,3 +122,9 @@ def test_features_need_the_addon(crawl, tmp_path):
     (warning,) = result.logged("WARNING")
     assert result.paths == ["/", "/a"] and result.group("dropped") == {"mailto": 1}
     assert "LINKNORM_LINK_LOG has no effect" in warning and "need the add-on" in warning
+
+
+@needs_start_up_errors
+def test_bad_setting_of_a_feature_that_is_off_stops_the_crawl(crawl):
+    with pytest.raises(ValueError, match="LINKNORM_ITEM_KEY"):
+        crawl(Follower, {}, {"LINKNORM_ITEM_KEY": 5})

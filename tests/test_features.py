@@ -77,6 +77,12 @@ def test_default_crawl_needs_only_the_core_and_loads_only_a_part_of_it(crawl_wit
     assert sum(len(Path(file).read_text().splitlines()) for file in done.files) <= 8000
 
 
+def test_command_that_each_scrapy_crawl_imports_brings_nothing_along():
+    code = "import sys, scrapy_linknorm.commands; print(*sys.modules)"
+    modules = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    assert [name for name in modules if name.startswith("scrapy_linknorm.commands.")] == []
+
+
 def test_job_directory_needs_only_the_core(crawl_with):
     done = crawl_with([], {"JOBDIR": "job"})
     assert done.stats["item_scraped_count"] == 1 and "ERROR" not in done.stderr

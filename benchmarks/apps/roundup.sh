@@ -2,7 +2,7 @@
 # Roundup's classic issue tracker: 84 issues with messages, keywords and owners, as an anonymous visitor sees it.
 source "$(dirname "$0")/common.sh"
 need_python_packages roundup roundup==2.6.0
-"$V/bin/roundup-admin" -i t install classic sqlite "tracker_web=http://127.0.0.1:$PORT/t/,mail_domain=example.invalid,mail_host=127.0.0.1,mail_debug=$D/mail.log" >/dev/null
+"$V/bin/roundup-admin" -i t install classic sqlite "tracker_web=http://127.0.0.1:$PORT/t/,mail_domain=example.invalid,mail_host=127.0.0.1,password_pbkdf2_default_rounds=1000,mail_debug=$D/mail.log" >/dev/null
 "$V/bin/roundup-admin" -i t initialise local-test
 cat > seed.py <<'END'
 from roundup import date, instance
@@ -17,5 +17,6 @@ END
 "$V/bin/python" seed.py
 for n in 5 40 77; do echo "$V/bin/roundup-admin -i t set issue$n title='Unit $n is mended'"; done > edit.sh
 echo "chown -R nobody t" >> edit.sh
+echo "$V/bin/roundup-admin -i t \"\$@\" && chown -R nobody t" > admin.sh
 chown -R nobody t  # Roundup does not serve as root.
 "$V/bin/roundup-server" -n 127.0.0.1 -p $PORT -u nobody -g nogroup -t thread t="$D/t" & wait $!

@@ -88,7 +88,7 @@ class Advisor:
             self._reporter.log(
                 logging.WARNING,
                 "The advice may be wrong, since it compares old copies from the HTTP cache with "
-                "today's pages (replayed: %d). Get it again without the history and the cache, "
+                "today's pages (replayed: %d). Get it again without the history, "
                 "as described under 'Trial runs' in the manual's docs/daily-crawl.md.",
                 pages,
             )

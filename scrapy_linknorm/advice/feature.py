@@ -2,9 +2,10 @@
 
 from scrapy.exceptions import NotConfigured
 
+from ..core.feature import Feature, read_path
 from ..core.idle import JUDGING
-from ..core.plugin import Feature, Plugin
-from ..core.settings import expecting, read_path, read_switch
+from ..core.plugin import Plugin
+from ..core.settings import expecting, read_switch
 from ..core.state.files import check_replaceable
 from ..core.urls.values import count
 from ..watch.watch import Watch

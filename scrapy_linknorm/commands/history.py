@@ -7,6 +7,7 @@ import sys
 from argparse import Namespace
 from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import TextIO
 
@@ -17,38 +18,66 @@ from ..core.urls.canonical import canonical_url
 from ..core.urls.keys import key_of
 from ..core.urls.masking import mask_keys, quoted
 from ..core.urls.whatwg import WEB_PREFIXES, join
-from ..history.changes import Change, changes_in
+from ..history.changes import Change, changes_in, changes_of_all_runs
 from ..history.feature import history_place
-from ..history.page import history_page
-from ..history.runs import last_delivered, runs_of
+from ..history.runs import PastRun, date_of, last_delivered, runs_of
 from ..history.stores import REDIS_PREFIXES, HistoryStore, open_store
 from .formats.json_rows import JsonLines
+from .history_page import details_in_words, history_page
 from .streams import open_report
 
+_COLUMNS = ("change", "url", "status", "linked_from", "redirects_to")
 # A spreadsheet that is set to another separator begins a cell after each, in spite of quotes.
 _START_OF_A_FORMULA = re.compile(r"""(?:\A|(?<=[;\t\r\n]))(?=[\s"]*+[=+@-])""")
 
 
 def report(place: str, opts: Namespace) -> int:
+    """Return the exit status: with --check, 1 if the last run was not sound."""
+    since = None if opts.since is None else _run_number_at(opts.since)
     with _opened(place, opts.spider) as (store, spiders):
         if len(spiders) > 1:
             raise ValueError(f"name one of its spiders with --spider: {', '.join(spiders)}")
         store = store.of(spiders[0])
         runs = runs_of(store)
-        before = last_delivered(runs, runs[-1].number)
-        changes = changes_in(store, runs[-1].number, before.number if before else 0)
-        source = Path("history" if place.startswith(REDIS_PREFIXES) else store.place)
-        suffix = Path(opts.output or "").suffix.lower()
-        with open_report(
-            source, opts.output, (".html", ".htm", ".csv", *JsonLines.extensions)
-        ) as file:
-            if suffix == ".csv":
-                _write_csv(file, changes)
-            elif suffix in JsonLines.extensions:
-                file.writelines(json.dumps(change.as_json()) + "\n" for change in changes)
-            else:
-                file.write(history_page(store.spider, runs, changes))
-    return 0
+        if opts.output or not opts.check:
+            source = Path("history" if place.startswith(REDIS_PREFIXES) else store.place)
+            _write(store, runs, since, source, opts.output)
+    if not opts.check:
+        return 0
+    faults = runs[-1].faults()
+    verdict = "was not sound." if faults else "was sound."
+    print(f"The run of {date_of(runs[-1].number)} {verdict}", *faults, file=sys.stderr)
+    return 1 if faults else 0
+
+
+def _run_number_at(date: str) -> int:
+    try:
+        moment = datetime.fromisoformat(date)
+    except ValueError:
+        message = "--since must be a date such as 2026-12-24 or 2026-12-24T18:00, got "
+        raise ValueError(message + quoted(date)) from None
+    return max(int(moment.replace(tzinfo=moment.tzinfo or UTC).timestamp() * 1_000_000), 0)
+
+
+def _write(
+    store: HistoryStore, runs: list[PastRun], since: int | None, source: Path, output: str | None
+) -> None:
+    last = runs[-1].number
+    if since is None:
+        before = last_delivered(runs, last)
+        changes = changes_in(store, last, before.number if before else 0)
+    else:
+        changes = changes_of_all_runs(store, last, since)
+    suffix, with_dates = Path(output or "").suffix.lower(), since is not None
+    with open_report(source, output, (".html", ".htm", ".csv", *JsonLines.extensions)) as file:
+        if suffix == ".csv":
+            _write_csv(file, changes, with_dates)
+        elif suffix in JsonLines.extensions:
+            for change in changes:
+                row = dict(zip(_COLUMNS, change, strict=False)) | change.details
+                file.write(json.dumps(row | {"date": _date(change)} if with_dates else row) + "\n")
+        else:
+            file.write(history_page(store.spider, runs, changes, since))
 
 
 def forget(urls: list[str], spider: str | None, settings: Settings, config: Config) -> int:
@@ -99,9 +128,14 @@ def _is_meant(known: str, given: str, config: Config) -> bool:
     return known.startswith(prefix) and (is_whole or given.endswith("*"))
 
 
-def _write_csv(file: TextIO, changes: Iterable[Change]) -> None:
+def _write_csv(file: TextIO, changes: Iterable[Change], with_dates: bool) -> None:
     writer = csv.writer(file)
-    writer.writerow(Change._fields)
+    writer.writerow([*_COLUMNS, "details", *["date"] * with_dates])
     for change in changes:
-        cells = [*change[:-1], " | ".join(change.lines())]
+        cells = [*change[: len(_COLUMNS)], " | ".join(details_in_words(change))]
+        cells += [_date(change)] * with_dates
         writer.writerow(_START_OF_A_FORMULA.sub("'", str(cell)) for cell in cells)
+
+
+def _date(change: Change) -> str:
+    return datetime.fromtimestamp(change.run // 1_000_000, UTC).isoformat()

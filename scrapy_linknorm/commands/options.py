@@ -15,9 +15,11 @@ _OPTIONS: dict[str, dict[str, Any]] = {
     "-a": _REPEATED
     | {"dest": "spider_arguments", "metavar": "NAME=VALUE", "help": "as for 'scrapy crawl'"},
     "-o --output": {"metavar": "FILE", "help": "write to FILE, or with - to standard output"},
+    "--since": {"metavar": "DATE", "help": "list the changes of all runs since DATE, in UTC"},
+    "--check": {"action": "store_true", "help": "exit with 1 if the last run was not sound"},
     "--base": {"metavar": "URL", "help": "the page that the links were found on"},
     "--start": _REPEATED | {"metavar": "URL", "help": "begin here, in place of the spider's start"},
-    "--keep": _REPEATED | {"metavar": "NAME", "help": "leave this pipeline or extension on"},
+    "--keep": _REPEATED | {"metavar": "NAME", "help": "leave this component on"},
     "--skip": _REPEATED | {"metavar": "NAME", "help": "turn this middleware off"},
     "--format": {"choices": list(FORMATS), "help": "format of the input (default: detect)"},
     "--encoding": {"help": "encoding of an input without a byte order mark (default: UTF-8)"},
@@ -43,7 +45,9 @@ _SUBCOMMANDS = {
         "URL [URL]", "Show the way from a link to its key.", "--base --spider -a"
     ),
     "forget": _Subcommand("URL [URL ...]", "Make pages of the history due.", "--spider -a"),
-    "report": _Subcommand("[FILE]", "Show an advice file or a history.", "-o --spider"),
+    "report": _Subcommand(
+        "[FILE]", "Show an advice file or a history.", "-o --spider --since --check"
+    ),
     "resolve": _Subcommand(
         "FILE",
         "Repair the links of an export. The output has the format of the input.",

@@ -14,7 +14,9 @@ def run(name: str, opts: Namespace) -> int:
         return of_history(name, opts)
     with Path(name).open("rb") as file:
         is_a_history = file.read(len(_SQLITE)) == _SQLITE
-    return of_history(name, opts) if is_a_history else _of_advice(name, opts.output)
+    if is_a_history or opts.check or opts.since:
+        return of_history(name, opts)
+    return _of_advice(name, opts.output)
 
 
 def of_history(place: str, opts: Namespace) -> int:

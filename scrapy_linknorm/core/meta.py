@@ -98,7 +98,8 @@ def was_scheduled(meta: dict[str, Any]) -> bool:
 
 def past_the_dupefilter(request: Request) -> Request:
     """Return a copy of a request that the dupefilter has seen. Its redirects are filtered."""
-    return request.replace(dont_filter=True, meta=request.meta | {FILTERED: True})
+    note = {} if request.dont_filter else {FILTERED: True}
+    return request.replace(dont_filter=True, meta=request.meta | note)
 
 
 def leave_the_queue(request: Request) -> None:

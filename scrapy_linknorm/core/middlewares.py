@@ -37,7 +37,10 @@ class LinkNormDownloaderMiddleware:
 
     def process_response(
         self, request: Request, response: Response, spider: Spider | None = None
-    ) -> Response:
+    ) -> Response | Request:
+        watcher = self._plugin.watcher
+        if response.status >= 400 and watcher and (again := watcher.second_try(request)):
+            return again
         if RELOAD_OF in request.meta:
             response = self._plugin.reloads.instead_of(request, response) or response
         self._plugin.pages.equip(response, request)
@@ -47,8 +50,10 @@ class LinkNormDownloaderMiddleware:
 
     def process_exception(
         self, request: Request, exception: Exception, spider: Spider | None = None
-    ) -> Response | None:
+    ) -> Response | Request | None:
         plugin = self._plugin
+        if plugin.watcher and (again := plugin.watcher.second_try(request)):
+            return again
         if page := plugin.reloads.instead_of(request, None):
             return page
         if AWAITED in request.meta:

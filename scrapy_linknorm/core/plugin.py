@@ -1,7 +1,7 @@
 """The one object that the plugin's components and features share in a crawl."""
 
 import logging
-from collections.abc import Awaitable
+from collections.abc import Awaitable, Callable
 from contextlib import ExitStack
 from difflib import get_close_matches
 from functools import cached_property
@@ -63,6 +63,9 @@ class Watcher(Protocol):
     def screen(self, request: Request) -> Request | None:
         """Return None if *request* is to be downloaded, or else what takes its place."""
 
+    def second_try(self, request: Request) -> Request | None:
+        """Return a request to send in place of one that has failed, or None."""
+
     def download_failed(self, request: Request, exception: Exception) -> None: ...
 
     def saw_start(self, request: Request) -> None: ...
@@ -98,7 +101,9 @@ class Plugin:
         self._deduplicator: Deduplicator | None = None
         self._is_checked = False
 
-        self.features: list[Feature] = []
+        #: Features add their steps: before anything stored is changed, and as the spider opens.
+        self.checks: list[Callable[[], None]] = []
+        self.openings: list[Callable[[], None]] = []
         self.watcher: Watcher | None = None
         self.idle = IdleSteps(crawler)
         #: The flags and the settings that something acts on. Any other gets a warning.
@@ -160,8 +165,8 @@ class Plugin:
     def _check(self) -> None:
         if self.config.wraps_extractor:
             check_extractor(LxmlLinkExtractor())
-        for feature in self.features:
-            feature.check()
+        for check in self.checks:
+            check()
         self.storage.check()
         dupefilter = load_object(self.crawler.settings["DUPEFILTER_CLASS"] or object)
         if isinstance(dupefilter, type) and issubclass(dupefilter, Deduplicating):
@@ -184,8 +189,8 @@ class Plugin:
         if not self._deduplicator:
             self._payloads.watch_signals()
         self.idle.add(CATCHING_UP + 1, lambda: not self.holding.catch_up())
-        for feature in self.features:
-            feature.open()
+        for opening in self.openings:
+            opening()
         if self.watcher:
             return self.watcher.open()
         if self._deduplicator or self.storage.has_held_requests():
@@ -209,28 +214,8 @@ class Plugin:
         for name in map(str, self.crawler.settings):
             if name.startswith("LINKNORM_") and name not in self.known_settings:
                 nearest = get_close_matches(name, self.known_settings, n=1, cutoff=0)[0]
-                message = "Unknown setting %s has no effect; did you mean %s?"
-                if self.known_settings == set(SETTINGS):
-                    message += " The settings of features need the add-on."
-                self.reporter.log(logging.WARNING, message, name, nearest)
-
-
-class Feature:
-    """The base of the opt-in extensions, which read their settings as they are built."""
-
-    def __init__(self, plugin: Plugin) -> None:
-        self.plugin = plugin
-
-    @classmethod
-    def from_crawler(cls, crawler: Crawler) -> Self:
-        plugin = Plugin.of(crawler)
-        with refusing():
-            feature = cls(plugin)
-        plugin.features.append(feature)
-        return feature
-
-    def check(self) -> None:
-        """Raise ValueError if its stored state cannot be used, and change nothing."""
-
-    def open(self) -> None:
-        """Called as the spider opens, when the dupefilter has brought its store."""
+                is_by_hand = self.known_settings == set(SETTINGS)
+                hint = "features need the add-on." if is_by_hand else f"did you mean {nearest}?"
+                self.reporter.log(
+                    logging.WARNING, "Unknown setting %s has no effect; %s", name, hint
+                )

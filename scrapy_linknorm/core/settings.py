@@ -5,7 +5,6 @@ import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any, Self
 
 from scrapy.settings import BaseSettings
@@ -102,11 +101,6 @@ def read_names(settings: BaseSettings, name: str, default: Iterable[str] = ()) -
     with expecting(settings, name, "a list of strings") as value:
         read = settings.getdictorlist if isinstance(value, str) else settings.getlist
         return tuple(filter(None, map(str.strip, read(name, list(default)))))
-
-
-def read_path(settings: BaseSettings, name: str) -> Path | None:
-    with expecting(settings, name, "the path of a file") as value:
-        return Path(value) if value else None
 
 
 def is_enabled(settings: BaseSettings) -> bool:

@@ -1,1 +1,1 @@
-"""What is known of each page from run to run. skipping/recrawl.py decides by it."""
+"""Recording each page from run to run, and sparing the downloads of those that are not due."""

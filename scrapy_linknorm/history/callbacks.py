@@ -11,7 +11,7 @@ from .session import Session
 
 #: A list may have just one row today, so it takes this many pages with one item each.
 PAGES_TO_TRUST = 10
-_LISTS, _TRUSTED = "list", "trusted"
+_LISTS, _TRUSTED, _REFUTED = "list", "trusted", "refuted"
 
 
 class Callbacks:
@@ -22,6 +22,8 @@ class Callbacks:
         self._lists = set(session.recall(_LISTS))
         self._confirmed: set[str] = set()
         self._trusted = set(session.recall(_TRUSTED))
+        # For a callback, the last run that has found its copies wrong.
+        self._refuted: dict[str, int] = session.recall(_REFUTED)
 
     def gave_several_items(self, callback: str, url: str) -> None:
         if callback not in self._confirmed:
@@ -40,15 +42,26 @@ class Callbacks:
             self._trusted.add(callback)
             self._session.remember(_TRUSTED, callback, True)
 
+    def has_wrong_copies(self, callback: str) -> None:
+        """A later run must not replay those that this run does not get to."""
+        self._refuted[callback] = self._session.run
+        self._session.remember(_REFUTED, callback, self._session.run)
+
+    def is_refuted(self, record: PageRecord) -> bool:
+        return 0 < record.last.read < self._refuted.get(record.asked.callback, 0)
+
     def is_a_list(self, record: PageRecord) -> bool:
         is_read = bool(record.last.read) and not record.is_alias
-        return is_read and (not record.is_item_page or record.asked.callback in self._lists)
+        takes_rows = record.asked.callback in self._lists or record.is_in_a_chain
+        return is_read and (not record.is_item_page or takes_rows)
 
     def why_not_held(self, record: PageRecord) -> str:
         """Say what keeps a page with items from being held, however fresh it is."""
         callback = quoted(record.asked.callback)
         if record.result.items != 1 or record.asked.callback in self._lists:
             return f"the callback {callback} takes several items from one page"
+        if record.is_in_a_chain:
+            return "each page is reached only through the one before, as in a list"
         if record.doubt:
             return "the pages are doubtful"
         if not record.stored_at:

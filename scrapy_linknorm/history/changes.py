@@ -1,16 +1,19 @@
-"""The last run of a history against the last one before it that delivered."""
+"""What a history has found, as the rows of a report and as signals."""
 
-import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from .record import HELD, REDIRECT, PageRecord
-from .result import difference
+from scrapy.crawler import Crawler
+
+from ..core.compat.closing import send_and_wait
+from ..core.compat.listeners import listeners_of
+from ..signals import page_changed
+from .record import HELD, REDIRECT, News, PageRecord
+from .result import shown_fields
 from .stores import HistoryStore
-from .verdict import CHANGED, FAILED, GONE, NEW
+from .verdict import FAILED
 
 BROKEN, MOVED, DOUBTFUL = "broken", "redirect", "doubtful"
-_END_OF_A_LONG_TEXT = re.compile(r"\.\.\. ([0-9a-f]{8})[0-9a-f]{32}\Z")
 
 
 class Change(NamedTuple):
@@ -21,65 +24,59 @@ class Change(NamedTuple):
     status: int | str
     linked_from: str
     redirects_to: str
-    #: More keys for JSON: "fields" or "items" for a page that changed, "reason" for a doubtful one.
+    #: "fields" or "items" if it has changed, "item" if it is new or gone, "reason" for a doubt.
     details: dict[str, Any]
-
-    def as_json(self) -> dict[str, Any]:
-        row = self._asdict()
-        del row["details"]
-        return row | self.details
-
-    def lines(self) -> list[str]:
-        """Return the details for a person to read."""
-        if items := self.details.get("items"):
-            return [f"Items: {items['came']} came, {items['went']} went"]
-        lines = [self.details["reason"]] if "reason" in self.details else []
-        for name, texts in self.details.get("fields", {}).items():
-            lines.append(f"{name}: {texts['before'] or '(none)'} -> {texts['after'] or '(none)'}")
-        return lines
+    run: int
 
 
 def changes_in(store: HistoryStore, run: int, since: int) -> Iterator[Change]:
-    """What the runs after *since* have found is still news."""
+    """Yield how each page stands in *run*. What the runs after *since* have found is still news."""
     for _, record in store.pages():
-        for kind in _kinds(record, run, since):
-            parent = store.get(record.parent)
-            status = record.status if not record.is_unlinked else ""
-            details = _differences(record) if kind == CHANGED else {}
-            details |= {"reason": record.doubt_in(run)} if kind == DOUBTFUL else {}
-            source = parent.url if parent else ""
-            yield Change(kind, record.url, status, source, record.location, details)
+        if kind := record.news_since(since):
+            yield _row(store, record, News(run, kind, record.details_of(kind)))
+        yield from (_row(store, record, one) for one in _troubles(record, run))
 
 
-def _kinds(record: PageRecord, run: int, since: int) -> Iterator[str]:
-    if not record.is_present:
-        yield from [GONE] if record.last.gone > since else []
-    elif record.last.new > since:
-        yield NEW
-    elif record.last.changed > since:
-        yield CHANGED
+def changes_of_all_runs(store: HistoryStore, run: int, since: int) -> Iterator[Change]:
+    """Yield the news of each run after *since*, and the troubles of the last *run*."""
+    for _, record in store.pages():
+        news = sorted((one for one in record.all_news() if one.run > since), key=lambda n: n.run)
+        yield from (_row(store, record, one) for one in (*news, *_troubles(record, run)))
+
+
+async def send_changes(crawler: Crawler, store: HistoryStore, since: int) -> bool:
+    """Send what the runs after *since* have found, and return whether the listeners took it all."""
+    if listeners_of(crawler, page_changed) == []:
+        return True
+    is_taken = True
+    for _, record in store.pages():
+        if change := record.news_since(since):
+            before, after = record.results_around(change)
+            is_taken &= await send_and_wait(
+                crawler,
+                page_changed,
+                change=change,
+                url=record.url,
+                before=shown_fields(before, record.url),
+                after=shown_fields(after, record.url),
+                spider=crawler.spider,
+            )
+    return is_taken
+
+
+def _row(store: HistoryStore, record: PageRecord, news: News) -> Change:
+    parent = store.get(record.parent)
+    status = record.status if not record.is_unlinked else ""
+    source = parent.url if parent else ""
+    return Change(news.kind, record.url, status, source, record.location, news.details, news.run)
+
+
+def _troubles(record: PageRecord, run: int) -> Iterator[News]:
     if record.doubt_in(run):
-        yield DOUBTFUL
+        yield News(run, DOUBTFUL, {"reason": record.doubt_in(run)})
     # A link on a page that was not read is taken to be still there.
     is_linked = record.is_met_in(run) or record.last.unreached == run
     if is_linked and record.outcome == FAILED:
-        yield BROKEN
+        yield News(run, BROKEN, {})
     if is_linked and record.location and record.outcome in (REDIRECT, HELD):
-        yield MOVED
-
-
-def _differences(record: PageRecord) -> dict[str, Any]:
-    before = record.result_before
-    if not (before and (found := difference(before, record.result))):
-        return {"fields": {}}
-    if found.came_and_went:
-        came, went = found.came_and_went
-        return {"fields": {}, "items": {"came": came, "went": went}}
-    fields = found.fields if before.items == record.result.items == 1 else {}
-    return {
-        "fields": {n: {"before": _shown(a), "after": _shown(b)} for n, (a, b) in fields.items()}
-    }
-
-
-def _shown(text: str | None) -> str | None:
-    return text and _END_OF_A_LONG_TEXT.sub(r"... (goes on, \1)", text)
+        yield News(run, MOVED, {})

@@ -4,13 +4,12 @@ import logging
 from collections import Counter
 from collections.abc import Iterator
 
-from scrapy import signals
-from scrapy.crawler import Crawler
-
-from ..core.report.reporter import Reporter
+from ..core.compat.closing import before_pipelines_close
 from ..core.urls.masking import quoted
 from ..watch.steps import run_to_the_end
+from ..watch.watch import Watch
 from .callbacks import Callbacks
+from .changes import send_changes
 from .notes import RECRAWL_AFTER
 from .record import PageRecord
 from .recorder import Recorder
@@ -21,6 +20,7 @@ from .unmet import Losses
 from .verdict import Verdict
 
 _JUDGED = "judged"
+_HAS_FAILED = "The history could not be used for all of it."
 _ALWAYS_FETCHED = (
     "only GETs from a callback and without dont_filter are held, or start requests "
     f"with the meta key {RECRAWL_AFTER}"
@@ -34,15 +34,16 @@ class Closing:
 
     def __init__(
         self,
-        crawler: Crawler,
-        reporter: Reporter,
+        watch: Watch,
         session: Session,
         recorder: Recorder,
         callbacks: Callbacks,
         replays: bool,
     ) -> None:
+        crawler, reporter = watch.plugin.crawler, watch.plugin.reporter
         self.replays = replays
-        self._reporter, self._session = reporter, session
+        self._crawler, self._reporter, self._session = crawler, reporter, session
+        self._watch = watch
         self._recorder, self._callbacks = recorder, callbacks
         #: The last run whose pages have been judged together. Later ones may be block pages.
         self.judged_run = min(session.recall(_JUDGED).get("run", 0), session.run - 1)
@@ -54,7 +55,7 @@ class Closing:
         self._late_doubts = 0
         self._obstacles: Counter[str] = Counter()
         self._example: tuple[str, str] | None = None
-        crawler.signals.connect(self._spider_closed, signals.spider_closed)
+        before_pipelines_close(crawler, self._close, session.fail_to_deliver)
 
     def note_holding(self, has_other_request: bool = False) -> None:
         """Holding is on, and a page may be fresh but for its request, which has changed."""
@@ -62,15 +63,16 @@ class Closing:
         self._other_requests += has_other_request
 
     async def catch_up(self) -> None:
-        """The last run may have been killed before it was judged."""
-        if self._session.store and self.judged_run < self._session.last_run:
+        """The last run may have been killed before it was judged, or have known no chains."""
+        is_behind = self.judged_run < self._session.last_run or self._session.is_upgraded
+        if self._session.store and self._session.last_run and is_behind:
             with self._session.guard():
                 survey = await self._survey(self._session.last_run)
                 await run_to_the_end(None for _ in self._judged_pages(survey))
 
     async def _survey(self, run: int) -> Survey:
         assert self._session.store
-        survey = Survey(self._session.store, self.judged_run, run)
+        survey = Survey(self._session.store, self.judged_run, run, self._recorder.referrers)
         await run_to_the_end(survey.gather())
         self._callbacks.gave_one_item(survey.item_pages)
         return survey
@@ -99,16 +101,34 @@ class Closing:
         else:
             self._can_hold = True
 
-    async def _spider_closed(self, reason: str) -> None:
-        session, remarks = self._session, []
-        if (store := session.store) is None:
+    async def _close(self, reason: str) -> None:
+        session = self._session
+        self._watch.finish_ended()
+        self._recorder.flush()
+        for name in (*COUNTS, *OTHER_COUNTS):
+            self._reporter.count(f"linknorm/history/{name}", 0)
+        if session.store is None:
+            session.declare([_HAS_FAILED])
             return
-        if session.end(reason):
+        is_last = session.end(reason)
+        self._sum_up(await self._judge_the_run(reason) if is_last else [])
+        faults = session.standing(of_all_workers=is_last).faults()
+        session.declare([*faults, _HAS_FAILED] if session.has_failed else faults)
+        # Only now, so that a listener can leave its rows alone after a run that was not sound.
+        if is_last:
+            with session.guard():
+                if not await send_changes(self._crawler, session.store, session.delivered_run):
+                    session.fail_to_deliver()
+
+    async def _judge_the_run(self, reason: str) -> list[str]:
+        """Return remarks for the summary."""
+        session, remarks = self._session, []
+        if store := session.store:
             with session.guard():
                 survey = await self._survey(session.run)
                 losses, pages = Losses(session, store, survey), self._judged_pages(survey)
                 await run_to_the_end(losses.mark(pages, is_complete=reason == "finished"))
-                session.counts["unreached"] = losses.unreached
+                session.count("unreached", losses.unreached)
                 self._example = losses.doubtful_example or self._example
                 remarks += self._on_holding(survey)
                 if losses.out_of_scope:
@@ -116,6 +136,10 @@ class Closing:
                         f"{losses.out_of_scope} pages were not asked for, but are not taken for "
                         "gone, since the spider may have had other arguments when it found them"
                     )
+        return remarks
+
+    def _sum_up(self, remarks: list[str]) -> None:
+        session = self._session
         if example := self._example or self._recorder.doubtful_example:
             doubts = session.counts["doubtful"]
             self._reporter.log(
@@ -141,8 +165,8 @@ class Closing:
         verb = "replayed" if self.replays else "held"
         if self._other_requests:
             return [
-                f"Nothing was {verb}, since the requests have other callbacks, cb_kwargs, meta, "
-                "headers or cookies than last time"
+                f"Nothing was {verb}, since the spider has other arguments or attributes than last "
+                "time, or the requests have other callbacks, cb_kwargs, meta, headers or cookies"
             ]
         is_cut_short = survey.item_pages and not (self._obstacles or self._recorder.cached_copies)
         if self._can_hold or is_cut_short:

@@ -6,6 +6,8 @@ from ..core.meta import note_key
 
 #: For HistoryPolicy: which copy in the cache is the right one, and whether it is to be replayed.
 REPLAY = note_key("replay")
+#: For the spider, on a replayed page: when the site last sent or confirmed it, as by time.time().
+DOWNLOADED_AT = note_key("downloaded_at")
 VALIDATORS = {"ETag": "If-None-Match", "Last-Modified": "If-Modified-Since"}
 
 

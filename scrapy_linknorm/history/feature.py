@@ -8,11 +8,13 @@ from scrapy.settings import BaseSettings
 
 from ..core.compat.engine import dupefilter_of, is_a_tryout
 from ..core.dedupe.filtering import Deduplicating
-from ..core.plugin import Feature, Plugin
+from ..core.feature import Feature
+from ..core.plugin import Plugin
 from ..core.settings import expecting
 from ..core.urls.values import seconds
 from ..watch.watch import Watch
 from .callbacks import Callbacks
+from .checks import Checks
 from .closing import Closing
 from .recorder import Recorder
 from .recrawl import Recrawl
@@ -77,10 +79,15 @@ class History(Feature):
         watch.memory = session = Session(self.plugin, self._store, self._scope)
         callbacks = Callbacks(session, reporter)
         recorder = Recorder(watch, session, callbacks)
-        watch.subscribe(recorder)
         # With the policy set, no page is held: whoever chose it counts on a whole feed.
         replays = wants_replay(crawler.settings)
-        if replays and make_cache_harmless(crawler, reporter):
-            watch.subscribe(Replay(recorder, callbacks))
-        closing = Closing(crawler, reporter, session, recorder, callbacks, replays)
+        closing = Closing(watch, session, recorder, callbacks, replays)
         watch.add_skipper(Recrawl(watch, self._period, session, recorder, callbacks, closing))
+        has_a_cache = replays and make_cache_harmless(crawler, reporter)
+        if has_a_cache:
+            checks = Checks(watch, session, callbacks)
+            watch.add_skipper(checks)
+            watch.subscribe(checks)
+        watch.subscribe(recorder)
+        if has_a_cache:
+            watch.subscribe(Replay(session, recorder, callbacks))

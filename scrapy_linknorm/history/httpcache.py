@@ -3,12 +3,14 @@
 from hashlib import sha1
 
 from scrapy import Request
+from scrapy.exceptions import NotConfigured
 from scrapy.http import Response
 from scrapy.settings import BaseSettings
 
 from ..core.compat.refusals import refusing
 from ..watch.visit import REPLAYED
-from .copies import REPLAY, VALIDATORS, remove_validators
+from .copies import DOWNLOADED_AT, REPLAY, VALIDATORS, remove_validators
+from .verdict import NOT_THERE
 
 _PERMANENT_REDIRECTS = (301, 308)
 
@@ -24,6 +26,9 @@ class HistoryPolicy:
     replays = True
 
     def __init__(self, settings: BaseSettings) -> None:
+        # A trial run turns the history off, and with it the cache.
+        if settings.get("LINKNORM_HISTORY") == "":
+            raise NotConfigured
         with refusing():
             if not settings.get("LINKNORM_HISTORY"):
                 raise ValueError(
@@ -54,12 +59,14 @@ class HistoryPolicy:
         cachedresponse.headers.pop("Set-Cookie", None)
         if note["is_fresh"]:
             note["is_replayed"] = True
+            request.meta[DOWNLOADED_AT] = note["stored_at"]
             cachedresponse.flags.append(REPLAYED)
             return True
         for name, question in VALIDATORS.items() if cachedresponse.status < 300 else ():
             if value := cachedresponse.headers.get(name):
                 request.headers[question] = value
                 note.setdefault("validators", []).append(question)
+                note["asked_to_confirm"] = request.url
         return False
 
     def is_cached_response_valid(
@@ -67,6 +74,8 @@ class HistoryPolicy:
     ) -> bool:
         remove_validators(request)
         note = request.meta[REPLAY]
+        if response.status in NOT_THERE:
+            note.pop("asked_to_confirm", None)
         if not (note.pop("validators", None) and response.status == 304):
             return False
         note["stored"] = note["copy"]

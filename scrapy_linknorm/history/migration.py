@@ -14,7 +14,9 @@ def from_earlier_version(old: dict[str, Any]) -> PageRecord:
         return {name: old.pop(name) for name in names if name in old}
 
     runs = {name[: -len("_run")]: old.pop(name) for name in list(old) if name.endswith("_run")}
-    asked = Asked(payload=old.pop("cargo", ""), **take("callback", "variant"))
+    # Of several sets of arguments, it is not known with which the page was stored.
+    scope = " or ".join(old.get("scopes", ()))
+    asked = Asked(payload=old.pop("cargo", ""), scope=scope, **take("callback", "variant"))
     result = Result(**take(*Result._fields))
     if "read" in runs and not result.content:
         # Version 1 kept nothing of the items but their number and one digest.

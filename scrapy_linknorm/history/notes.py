@@ -7,7 +7,9 @@ Disk queues store it. It has these keys:
     key, url, variant   once it is scheduled: what it asks for
     jar                 the cookies that it and the requests before it were given
     via                 the URL that a middleware has put in its place, as for a proxy service
-    is_fresh            says that its page is to be replayed
+    is_fresh, page      says that its page is to be replayed, and that page's key after redirects
+    is_a_check          the key of the page with whose record its answer is to be compared
+    is_unconditional    says that it has failed with validators
 """
 
 import re
@@ -45,8 +47,8 @@ def note_of(meta: Mapping[str, Any]) -> Note:
     return note if "key" in note else {}
 
 
-def asked_by(facts: RequestFacts, note: Note) -> Asked:
-    return Asked(facts.callback, note.get("cargo", ""), note.get("variant", ""))
+def asked_by(facts: RequestFacts, note: Note, scope: str) -> Asked:
+    return Asked(facts.callback, note.get("cargo", ""), note.get("variant", ""), scope)
 
 
 class Variants:

@@ -7,8 +7,8 @@ from operator import attrgetter
 from time import time
 from typing import Any, NamedTuple
 
-from .result import Result
-from .verdict import CHANGED, EMPTIED, FAILED, NEW, NOT_THERE, UNCHANGED, Evidence, Verdict
+from .result import Result, first_fields, shown_difference
+from .verdict import CHANGED, EMPTIED, FAILED, GONE, NEW, NOT_THERE, UNCHANGED, Evidence, Verdict
 
 # How a page's last request has ended, besides FAILED. Histories store these.
 QUEUED, HELD, SKIPPED, PAGE, REDIRECT = "queued held skipped page redirect".split()
@@ -22,6 +22,17 @@ class Asked(NamedTuple):
     #: Digests of what it carries, and of the headers and cookies that may choose the content.
     payload: str = ""
     variant: str = ""
+    #: A digest of the spider's arguments.
+    scope: str = ""
+
+
+class News(NamedTuple):
+    """One run has found a page new, changed or gone."""
+
+    run: int
+    kind: str
+    #: What the report shows of it.
+    details: dict[str, Any]
 
 
 @dataclass(slots=True)
@@ -69,6 +80,8 @@ class PageRecord:
     is_always_fetched: bool = False
     #: A digest of the response that was put into the HTTP cache.
     copy: str = ""
+    #: A digest of the requests that it yielded, if it may be replayed and yielded any.
+    links: str = ""
     #: The digest by which other features know its first item.
     identity: str = ""
     #: Unless its result is unchanged: the one that was last reported, or NEW if there is none.
@@ -78,6 +91,7 @@ class PageRecord:
     same_doubt: str = ""
     #: Whether it has ever yielded an item, whatever became of that.
     is_item_page: bool = False
+    is_in_a_chain: bool = False
     lastmod: float = 0
     #: Where it redirects to, the key of that page, and whether it is that page for good.
     location: str = ""
@@ -85,6 +99,8 @@ class PageRecord:
     is_alias: bool = False
     #: The group and the slot of its held request.
     held_as: str = ""
+    #: The news whose details the fields here no longer tell, each as a list.
+    past: list[Any] = field(default_factory=list)
     asked: Asked = field(default_factory=Asked)
     result: Result = field(default_factory=Result)
     last: LastRuns = field(default_factory=LastRuns)
@@ -137,7 +153,9 @@ class PageRecord:
         return self.is_unlinked and parent.last.read >= self.last.unlinked
 
     def is_asked_alike(self, asked: Asked) -> bool:
-        return self.has_variant(asked.variant) and asked[:2] == self.asked[:2]
+        return self.has_variant(asked.variant) and asked == self.asked._replace(
+            variant=asked.variant
+        )
 
     def has_variant(self, variant: str) -> bool:
         """An empty one is not known."""
@@ -159,6 +177,34 @@ class PageRecord:
             return None
         is_in_doubt = self.doubt and not self.same_doubt
         return self.result_before if is_in_doubt or self.last.read > delivered_run else self.result
+
+    def news_since(self, run: int) -> str:
+        """Return NEW, CHANGED or GONE if that has been found after *run*, and is still so."""
+        if not self.is_present:
+            return GONE if self.last.gone > run else ""
+        return NEW if self.last.new > run else CHANGED if self.last.changed > run else ""
+
+    def details_of(self, kind: str) -> dict[str, Any]:
+        """For its latest news of this *kind*."""
+        before, after = self.results_around(kind)
+        if before and after:
+            return shown_difference(before, after)
+        fields = first_fields(before or after)
+        return {"item": fields} if fields else {}
+
+    def results_around(self, kind: str) -> tuple[Result | None, Result | None]:
+        if kind == CHANGED:
+            return self.result_before, self.result
+        is_replaced = self.doubt or (kind == NEW and self.last.changed)
+        trusted = (self.result_before if is_replaced else None) or self.result
+        return (None, trusted) if kind == NEW else (trusted, None)
+
+    def all_news(self) -> list[News]:
+        past = [News(*one) for one in self.past]
+        latest = (self.last.new, NEW), (self.last.changed, CHANGED), (self.last.gone, GONE)
+        known = {one[:2] for one in past}
+        unknown = [(run, kind) for run, kind in latest if run and (run, kind) not in known]
+        return [*past, *(News(run, kind, self.details_of(kind)) for run, kind in unknown)]
 
     # The methods below change a record. Each is named after what has happened.
 
@@ -184,6 +230,13 @@ class PageRecord:
     def failed(self, status: int | str) -> None:
         self.outcome, self.status, self.stored_at = FAILED, status, 0
         self.location, self.target, self.is_alias, self.copy = "", "", False, ""
+
+    def about_to_be_read(self, now: Result, oldest_run: int, delivered_run: int) -> None:
+        """Keep the news that *now* would wipe out. That of an undelivered run is found again."""
+        if self.last.new and (
+            self.last.changed or self.last.gone or now.digest != self.result.digest
+        ):
+            self.past = [one for one in self.all_news() if oldest_run < one.run <= delivered_run]
 
     def read(self, run: int, process: str, page: Evidence, at: float) -> None:
         self.outcome, self.status, self.last.read = PAGE, page.status, run

@@ -1,35 +1,34 @@
 """Writing into the history what becomes of each request of a crawl."""
 
-import re
 from collections import Counter
 from time import time
 from urllib.parse import unquote
 
 from scrapy import Request
-from scrapy.http import Headers, Response
+from scrapy.http import Headers
 
 from ..core.meta import own_chain, permanence
 from ..core.recent import RecentSet
 from ..core.urls.keys import key_of
 from ..core.urls.masking import mask_keys
 from ..core.urls.whatwg import WEB_PREFIXES
-from ..watch.clock import without_now
 from ..watch.facts import RequestFacts
 from ..watch.queueing import Queueing
 from ..watch.values import PayloadDigests
 from ..watch.visit import REPLAYED, Ending, Reader, Visit
 from ..watch.watch import Watch
 from .callbacks import Callbacks
+from .chains import Referrers
 from .copies import REPLAY
-from .migration import comparable
 from .notes import HISTORY, RECRAWL_AFTER, Note, Variants, asked_by, note_of
-from .record import HELD, PAGE, QUEUED, SKIPPED, PageRecord
-from .result import difference, result_of
+from .record import HELD, PAGE, QUEUED, SKIPPED, Asked, PageRecord
+from .result import difference
+from .runs import DAYS_AWAITED, DAYS_KEPT, DEAD, MICROSECONDS_A_DAY
 from .session import Session
-from .verdict import EMPTIED, FAILED, GONE, UNCHANGED, Evidence, Verdict, verdict
+from .verdict import EMPTIED, FAILED, GONE, NOT_THERE, UNCHANGED, Evidence, Verdict, verdict
+from .yields import evidence_of, has_given_all, is_failed_replay, links_of
 
 _MAX_URLS_REMEMBERED = 100_000
-_ROOT_OF_A_LIST = re.compile(rb"<(urlset|sitemapindex|rss|feed)[\s>]")
 
 
 class Recorder(Reader):
@@ -46,6 +45,7 @@ class Recorder(Reader):
         self.flush = Queueing(crawler, self).flush
         self._digests: tuple[Visit | None, PayloadDigests] = None, PayloadDigests()
         self._asked_for = RecentSet(_MAX_URLS_REMEMBERED)
+        self.referrers = Referrers()
         #: For the summary: how many pages were compared, and on how many each field has changed.
         self.compared = 0
         self.changed_fields: Counter[str] = Counter()
@@ -134,11 +134,17 @@ class Recorder(Reader):
         if not (note and (record := self._session.get(note["key"]))):
             return
         self._note_unqueued_links(visit)
+        self.referrers.note(visit)
         if max(len(visit.items), visit.passed) > 1:
             self._callbacks.gave_several_items(visit.facts.callback, note["url"])
         if not record.is_met_in(self._session.run):
             record.met(self._session.run, note.get("parent", ""), self._session.scope)
-        if visit.hop:
+        if is_failed_replay(visit):
+            record.forgotten()
+            if has_given_all(visit, record):
+                record.held("", note.get("variant", ""))
+                self._session.count("replayed")
+        elif visit.hop:
             self._redirected(record, note, visit, visit.hop)
         elif visit.ending in (Ending.ANSWERED, Ending.FAILED):
             self._answered(record, note, visit)
@@ -161,7 +167,7 @@ class Recorder(Reader):
 
     def _note_unqueued_links(self, visit: Visit) -> None:
         """A link that a filter drops has still been asked for, so its page is not gone."""
-        for request, _, _ in visit.links:
+        for request, *_ in visit.links:
             if self._asked_for.add(request.url) and request.url.startswith(WEB_PREFIXES):
                 record = self._session.get(key := self._session.key_of(request))
                 if record and not record.is_met_in(self._session.run):
@@ -178,16 +184,19 @@ class Recorder(Reader):
             is_cached = "cache_timestamp" in visit.meta and not visit.site_status
             is_permanent = permanence(hop.meta)[-1] and not is_cached
             record.redirected(target, mask_keys(hop.url), status, is_permanent, self._session.name)
-            record.asked, record.copy = asked_by(visit.facts, note), _copy_of(visit)
+            record.asked, record.copy = self._asked_by(visit), _copy_of(visit)
 
     def _answered(self, record: PageRecord, note: Note, visit: Visit) -> None:
         session, flags = self._session, visit.response.flags if visit.response else []
-        page = self._evidence(record, note, visit)
+        page = evidence_of(visit, record, session.delivered_run, self._watch.ignored_fields)
         found = verdict(page)
         if visit.meta.get(REPLAY, {}).get("is_fresh") and REPLAYED not in flags:
             self.missing_copies += 1
         if found.news in (FAILED, GONE):
             session.count(FAILED, record.outcome != FAILED)
+            is_long_gone = record.last.gone < session.run - DAYS_AWAITED * MICROSECONDS_A_DAY
+            is_dead = page.status in NOT_THERE and not record.is_present and is_long_gone
+            session.counts[DEAD] += is_dead and record.outcome != FAILED
             session.count(GONE, found.news == GONE and record.is_present)
             if found.news == GONE:
                 record.gone(session.run)
@@ -221,9 +230,11 @@ class Recorder(Reader):
     def _replayed(self, record: PageRecord, note: Note, page: Evidence) -> None:
         """The spider may have changed, and the links to the item's files may have expired."""
         record.held("", note.get("variant", ""))
+        age = time() - record.stored_at if record.stored_at else 0
+        self._session.oldest_replay = max(self._session.oldest_replay, age)
         if not page.has_arrived:
             record.forgotten()
-        if page.now.is_bare or not page.now.items:
+        if page.now.is_bare:
             record.emptied(self._session.run)
             self.doubtful_example = record.url, EMPTIED
         self._session.count("doubtful" if record.doubt_in(self._session.run) else "replayed")
@@ -237,7 +248,10 @@ class Recorder(Reader):
         may_be_held = "cargo" in note and not (is_unfiltered and note.get("parent"))
         record.is_always_fetched = not (may_be_held and (facts.is_ordinary or "via" in note))
         record.identity = visit.items[0].identity if visit.items else ""
-        record.asked, record.copy = asked_by(facts, note), _copy_of(visit)
+        record.asked, record.copy = self._asked_by(visit), _copy_of(visit)
+        record.links = links_of(visit) if record.copy else ""
+        oldest_run = session.run - DAYS_KEPT * MICROSECONDS_A_DAY
+        record.about_to_be_read(page.now, oldest_run, session.delivered_run)
         record.read(session.run, session.name, page, visit.ended_at)
         record.judged(found)
         session.count(found.news)
@@ -252,36 +266,8 @@ class Recorder(Reader):
                 names = [name for name, texts in change.fields.items() if None not in texts]
                 self.changed_fields.update([] if is_whole else names)
 
-    def _evidence(self, record: PageRecord, note: Note, visit: Visit) -> Evidence:
-        before = record.last_reported(self._session.delivered_run)
-        if (response := visit.response) is None:
-            return Evidence(before=before, has_error=True)
-        items = [item.values for item in visit.items]
-        if visit.payload:
-            # An item that the request has carried may have the time of its list.
-            at = note.get("at", 0)
-            items = [tuple((path, without_now(text, at)) for path, text in one) for one in items]
-        now = result_of(items, note["url"], visit.carried, self._watch.ignored_fields)
-        is_a_copy = "cached" in response.flags
-        return Evidence(
-            now,
-            before and comparable(before, now, items),
-            # A cache may answer in place of a site that is down.
-            visit.site_status if is_a_copy and visit.site_status >= 400 else response.status,
-            has_error=bool(visit.error),
-            is_read=visit.is_read
-            and not _is_cut_off(response)
-            and (not is_a_copy or visit.site_status == 304),
-            has_arrived=visit.passed >= len(items) and not (visit.dropped or visit.lacks_files),
-            same_doubt=record.doubt_that_stays(now),
-        )
-
-
-def _is_cut_off(response: Response) -> bool:
-    """Scrapy reads half a sitemap without an error."""
-    root = _ROOT_OF_A_LIST.search(response.body, 0, 1000)
-    lacks_its_end = root is not None and response.body.rfind(b"</" + root[1]) < 0
-    return lacks_its_end or not {"dataloss", "download_stopped"}.isdisjoint(response.flags)
+    def _asked_by(self, visit: Visit) -> Asked:
+        return asked_by(visit.facts, note_of(visit.meta), self._session.scope)
 
 
 def _copy_of(visit: Visit) -> str:

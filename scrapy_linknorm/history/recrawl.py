@@ -76,7 +76,7 @@ class Recrawl(Skipper):
             return False
         note, first = facts.request.meta[HISTORY], chain[0][1]
         if self._replays:
-            facts.request.meta[HISTORY] = note | {"is_fresh": True}
+            facts.request.meta[HISTORY] = note | {"is_fresh": True, "page": chain[-1][0]}
             return False
         # In groups, so that those of a paused job need not be in memory at once.
         cause = Cause(self.name, note["key"][:2], "not due")
@@ -108,7 +108,7 @@ class Recrawl(Skipper):
         self._closing.note_holding()
         chain: list[tuple[str, PageRecord]] = []
         key, record = note["key"], self._recorder.find(note["key"], note["url"])
-        asked = asked_by(facts, note)
+        asked = asked_by(facts, note, self._session.scope)
         while record and self._is_fresh(record, period) and len(chain) <= _MAX_ALIASES_IN_A_ROW:
             chain.append((key, record))
             if not record.is_alias:
@@ -129,6 +129,8 @@ class Recrawl(Skipper):
     def _may_hold(self, record: PageRecord, asked: Asked) -> bool:
         is_judged = record.last.read <= self._closing.judged_run
         if not (is_judged and record.is_present) or self._callbacks.why_not_held(record):
+            return False
+        if self._callbacks.is_refuted(record):
             return False
         self._closing.note_holding(has_other_request=not record.is_asked_alike(asked))
         return record.is_asked_alike(asked)

@@ -3,7 +3,7 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 from urllib.parse import unquote
 
 from ..core.urls.masking import mask_keys
@@ -12,6 +12,8 @@ from ..watch.values import OWN_URL, Value, digest_of, shortened
 
 _MAX_FIELDS = 100
 _MAX_ROWS = 1000
+_FIRST_FIELDS = 5
+_END_OF_A_LONG_TEXT = re.compile(r"\.\.\. ([0-9a-f]{8})[0-9a-f]{32}\Z")
 _BLANK = ("", "None")
 _WORD = re.compile(r"[\w-]+")
 
@@ -87,6 +89,37 @@ def difference(before: Result, after: Result) -> Difference | None:
         return Difference(fields) if not ignored or before.items != after.items else None
     old, new = Counter(before.rows), Counter(after.rows)
     return Difference(fields, ((new - old).total(), (old - new).total()))
+
+
+def in_order(result: Result, names: Iterable[object]) -> Result:
+    """Return *result* with its fields in the order of *names*."""
+    first = {name: result.fields[name] for name in map(str, names) if name in result.fields}
+    return result._replace(fields=first | result.fields)
+
+
+def shown_fields(result: Result | None, url: str = OWN_URL) -> dict[str, str]:
+    """Return the texts of a page's one item, for people and listeners."""
+    fields = result.fields if result and result.items == 1 else {}
+    return {name: url if text == OWN_URL else _shown(text) for name, text in fields.items()}
+
+
+def first_fields(result: Result | None) -> dict[str, str]:
+    telling = [field for field in shown_fields(result).items() if field[1] not in (OWN_URL, NOW)]
+    return dict(telling[:_FIRST_FIELDS])
+
+
+def shown_difference(before: Result, after: Result) -> dict[str, Any]:
+    found = difference(before, after) or Difference({})
+    if found.came_and_went:
+        came, went = found.came_and_went
+        return {"fields": {}, "items": {"came": came, "went": went}}
+    old, new = shown_fields(before), shown_fields(after)
+    names = found.fields if before.items == after.items == 1 else ()
+    return {"fields": {name: {"before": old.get(name), "after": new.get(name)} for name in names}}
+
+
+def _shown(text: str) -> str:
+    return _END_OF_A_LONG_TEXT.sub(r"... (goes on, \1)", text)
 
 
 def lost_fields(before: Result | None, after: Result) -> set[str]:

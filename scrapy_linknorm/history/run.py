@@ -30,10 +30,8 @@ def begin_run(store: Store, job: JobDir | None, last: int, was_paused: bool) -> 
     return number
 
 
-def end_run(store: Store, job: JobDir | None, number: int) -> bool:
-    """Return whether no other process is left that could add to the run."""
+def note_closed(job: JobDir | None, number: int) -> None:
     _note(job, f"closed {number}")
-    return store.end_run()
 
 
 def _state_of(job: JobDir) -> tuple[str, int] | None:

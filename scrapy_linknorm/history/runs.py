@@ -1,6 +1,6 @@
 """The runs that a history knows of. Each process has left a note on its own session."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
@@ -10,6 +10,22 @@ SESSIONS = "session"
 #: Each session has these counts, and may have the others.
 COUNTS = ("new", "changed", "unchanged", "held", "failed", "gone")
 OTHER_COUNTS = ("doubtful", "replayed", "unreached")
+#: Of the failed pages, those that were not there before either, and so say nothing of a run.
+DEAD = "dead"
+#: The item pages that redirect for now to a page without an item, such as the login.
+DIVERTED = "diverted"
+#: Each page of a run is counted as one of these.
+OUTCOMES = ("new", "changed", "unchanged", "held", "replayed", "doubtful", "failed")
+DAYS_KEPT = 90
+#: For so long, a run is expected to get a page that has gone missing.
+DAYS_AWAITED = 7
+MICROSECONDS_A_DAY = 24 * 60 * 60 * 1_000_000
+#: A run is not sound if more than this share of its pages has failed.
+_MANY_FAILURES = 0.1
+UNDELIVERED = (
+    "A feed has failed, or a pipeline or a listener has at its close. "
+    "The next run fetches this run's pages again."
+)
 
 
 class PastRun(NamedTuple):
@@ -21,10 +37,40 @@ class PastRun(NamedTuple):
     counts: Counter[str]
     #: Whether all its processes have closed, with their feeds written.
     is_delivered: bool
+    #: Whether it has gone on after a stop.
+    is_resumed: bool = False
+    #: The age in seconds of the oldest copy that it has replayed.
+    oldest_replay: float = 0
 
     @property
-    def began(self) -> str:
-        return f"{datetime.fromtimestamp(self.number / 1_000_000, UTC):%Y-%m-%d %H:%M} UTC"
+    def pages(self) -> int:
+        return sum(self.counts[outcome] for outcome in OUTCOMES)
+
+    def faults(self) -> list[str]:
+        """Say in sentences why it is not sound. A sound run has no faults."""
+        faults, failed = [], self.counts["failed"]
+        if self.reason != "finished":
+            reason = self.reason or "a process has not closed"
+            faults.append(f"It is not complete ({reason}), so more may have changed.")
+        if self.is_resumed:
+            faults.append("It was stopped and resumed, so its feed has only the rest of the items.")
+        if self.reason and not self.is_delivered:
+            faults.append(UNDELIVERED)
+        if (doubtful := self.counts["doubtful"]) > 0:
+            faults.append(f"Doubtful pages, which may be block pages or errors: {doubtful:,}.")
+        if unreached := self.counts["unreached"]:
+            faults.append(f"Known item pages that it did not get to: {unreached:,}.")
+        if (diverted := self.counts[DIVERTED]) > _MANY_FAILURES * (self.pages + diverted):
+            faults.append(f"Item pages that redirect to a page without an item: {diverted:,}.")
+        if failed - self.counts[DEAD] > _MANY_FAILURES * self.pages:
+            faults.append(f"Pages that failed: {failed:,} of {self.pages:,}.")
+        elif failed == self.pages:
+            faults.append("It got no page from the site.")
+        return faults
+
+
+def date_of(run: int) -> str:
+    return f"{datetime.fromtimestamp(run / 1_000_000, UTC):%Y-%m-%d %H:%M} UTC"
 
 
 def sessions_in(store: HistoryStore) -> dict[str, Any]:
@@ -37,14 +83,27 @@ def sessions_in(store: HistoryStore) -> dict[str, Any]:
 
 def runs_of(store: HistoryStore) -> list[PastRun]:
     """Return them oldest first. A run may have had several workers, or have been paused."""
-    runs: dict[int, PastRun] = {}
-    for session in sorted(sessions_in(store).values(), key=lambda session: session["at"]):
-        run = runs.get(session["run"], PastRun(session["run"], "finished", Counter(), True))
-        run.counts.update({name: session.get(name, 0) for name in (*COUNTS, *OTHER_COUNTS)})
-        reason = run.reason and session["reason"]
-        is_delivered = run.is_delivered and bool(reason) and not session["is_unsaved"]
-        runs[run.number] = run._replace(reason=reason, is_delivered=is_delivered)
-    return sorted(runs.values())
+    by_run = defaultdict(list)
+    for session in sessions_in(store).values():
+        by_run[session["run"]].append(session)
+    return [run_of(by_run[number]) for number in sorted(by_run)]
+
+
+def run_of(sessions: list[dict[str, Any]]) -> PastRun:
+    counts: Counter[str] = Counter()
+    for session in sessions:
+        counts.update({name: session.get(name, 0) for name in (*COUNTS, *OTHER_COUNTS, DIVERTED)})
+        counts[DEAD] += session.get(DEAD, session["failed"])
+    last = max(sessions, key=lambda session: session["at"])
+    have_closed = all(session["reason"] for session in sessions)
+    return PastRun(
+        last["run"],
+        last["reason"] if have_closed else None,
+        counts,
+        have_closed and not any(session["is_unsaved"] for session in sessions),
+        any(session.get("is_resumed") for session in sessions),
+        max(session.get("oldest_replay", 0) for session in sessions),
+    )
 
 
 def last_delivered(runs: list[PastRun], before: int) -> PastRun | None:

@@ -16,11 +16,23 @@ from ..core.plugin import Plugin
 from ..watch.watch import Memory
 from .feeds import Feeds
 from .record import PageRecord
-from .run import begin_run, end_run
-from .runs import COUNTS, OTHER_COUNTS, SESSIONS, last_delivered, runs_of, sessions_in
-from .stores import HistoryError, HistoryStore, open_store
+from .run import begin_run, note_closed
+from .runs import (
+    COUNTS,
+    DAYS_KEPT,
+    DEAD,
+    DIVERTED,
+    OTHER_COUNTS,
+    SESSIONS,
+    UNDELIVERED,
+    PastRun,
+    last_delivered,
+    run_of,
+    runs_of,
+    sessions_in,
+)
+from .stores import VERSION, HistoryError, HistoryStore, open_store
 
-DAYS_KEPT = 90
 _MAX_SESSIONS = 1000
 _SECONDS_BETWEEN_TRIES = 5
 
@@ -52,9 +64,15 @@ class Session(Memory):
         #: The numbers of this run, of the one before it, and of the last that delivered.
         self.run = self.last_run = self.delivered_run = 0
         self.counts: Counter[str] = Counter()
+        self.oldest_replay = 0.0
+        #: Whether an earlier release was the last to use the history.
+        self.is_upgraded = False
         self.feeds = Feeds(crawler)
+        self._is_undelivered = False
+        self._stats, self._is_resumed = crawler.stats, False
         self._reason: str | None = None
         self._next_try = 0.0
+        crawler.signals.connect(self._spider_closed, signals.spider_closed)
         crawler.signals.connect(self._engine_stopped, signals.engine_stopped)
         try:
             self._begin(store)
@@ -105,11 +123,34 @@ class Session(Memory):
     def end(self, reason: str) -> bool:
         """Return whether this is the last process of its run, with all its findings on record."""
         self._reason = reason
-        is_last = end_run(self._shared, self._job, self.run)
         with self.guard():
             if self.store and self.name not in sessions_in(self.store):
                 raise HistoryError(f"the history {self.store.place} has lost what this run stored")
-        return is_last and not self.has_failed
+        # The last worker needs the counts of all.
+        self._write_down(is_unsaved=True)
+        return self._shared.end_run() and not self.has_failed
+
+    def standing(self, of_all_workers: bool) -> PastRun:
+        """Return how the run stands, if its feeds turn out well."""
+        sessions = {}
+        with self.guard():
+            sessions = sessions_in(self.store) if self.store and of_all_workers else {}
+        sessions[self.name] = self._entry(is_unsaved=False)
+        run = run_of([session for session in sessions.values() if session["run"] == self.run])
+        return run._replace(is_delivered=True)
+
+    def declare(self, faults: list[str]) -> None:
+        """Say in the stats and in the log whether the run was sound."""
+        assert self._stats
+        self._stats.set_value("linknorm/history/sound", int(not faults))
+        if faults:
+            self._reporter.log(logging.WARNING, "The run was not sound. %s", " ".join(faults))
+
+    def fail_to_deliver(self) -> None:
+        """The next run is to give this run's items and changes again."""
+        if not self._is_undelivered:
+            self._is_undelivered = True
+            self.declare([UNDELIVERED])
 
     @contextmanager
     def guard(self) -> Iterator[None]:
@@ -126,11 +167,13 @@ class Session(Memory):
 
     def _begin(self, store: HistoryStore) -> None:
         store.lock()
+        self.is_upgraded = store.notes("format").get("version") != VERSION
         store.upgrade()
         runs, sessions = runs_of(store), sessions_in(store)
         was_paused = bool(runs) and runs[-1].reason not in (None, "finished")
         self.run = begin_run(self._shared, self._job, runs[-1].number if runs else 0, was_paused)
         self.store = store
+        self._is_resumed = was_paused and self.run == runs[-1].number
         self.last_run = max((run.number for run in runs if run.number < self.run), default=0)
         self.delivered_run = run.number if (run := last_delivered(runs, self.run)) else 0
         self.saved = {name for name, session in sessions.items() if not session["is_unsaved"]}
@@ -146,22 +189,34 @@ class Session(Memory):
             if self.store:
                 self.store.note(topic, name, value)
 
+    def _entry(self, is_unsaved: bool) -> dict[str, Any]:
+        return {
+            "run": self.run,
+            "at": time(),
+            "reason": self._reason,
+            "is_unsaved": is_unsaved,
+            "is_resumed": self._is_resumed,
+            "oldest_replay": self.oldest_replay,
+            **{name: self.counts[name] for name in (*COUNTS, *OTHER_COUNTS, DEAD, DIVERTED)},
+        }
+
     def _write_down(self, is_unsaved: bool) -> None:
-        entry = {"run": self.run, "at": time(), "reason": self._reason, "is_unsaved": is_unsaved}
-        counts = {name: self.counts[name] for name in (*COUNTS, *OTHER_COUNTS)}
-        self._note(SESSIONS, self.name, entry | counts)
+        self._note(SESSIONS, self.name, self._entry(is_unsaved))
         with self.guard():
             if self.store:
                 self.store.commit()
 
+    def _spider_closed(self) -> None:
+        """Only now is the job's queue on disk."""
+        if self.store:
+            note_closed(self._job, self.run)
+
     def _engine_stopped(self) -> None:
         """Only now are the feeds stored."""
         if self.store:
-            are_written = self.feeds.are_written()
-            self._write_down(is_unsaved=not are_written)
-            if not are_written:
-                message = "A feed has failed, so the next run fetches this run's pages again"
-                self._reporter.log(logging.WARNING, message)
+            if not self.feeds.are_written():
+                self.fail_to_deliver()
+            self._write_down(is_unsaved=self._is_undelivered)
             with suppress(HistoryError):
                 self.store.close()
             self.store = None

@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 
 from ..core.recent import RecentSet
+from .chains import Chains, Referrers
 from .record import REDIRECT, PageRecord
 from .result import Result, lost_fields
 from .stores import HistoryStore
@@ -20,7 +21,7 @@ _Tell = Callable[[PageRecord, Verdict, Verdict], None]
 class Survey:
     """Compares the pages of a run with each other."""
 
-    def __init__(self, store: HistoryStore, since: int, run: int) -> None:
+    def __init__(self, store: HistoryStore, since: int, run: int, referrers: Referrers) -> None:
         """It judges the pages that were read after the run *since*."""
         self._store, self._since, self.run = store, since, run
         #: From how many pages each callback has taken one item.
@@ -31,6 +32,8 @@ class Survey:
         #: The keys of the pages that lead to a page to which they did not lead before.
         self.with_newcomers: set[str] = set()
         self.item_pages_met = 0
+        self._chains = Chains(referrers, store.get)
+        self._in_chains: set[str] = set()
         self._fields: dict[str, set[str]] = defaultdict(set)
         self._items_seen = RecentSet(_MAX_ITEMS_REMEMBERED)
         self._twins: set[_Item] = set()
@@ -51,6 +54,9 @@ class Survey:
                 self._note_item(self._store.with_targets(key)[-1][1], record.result)
             elif record.result.items == 1 and not record.is_alias:
                 self._note_item_page(record)
+                if is_met or record.is_in_a_chain:
+                    self._chains.note(key, record)
+        self._in_chains = self._chains.keys()
 
     def _note_item_page(self, record: PageRecord) -> None:
         self.item_pages[record.asked.callback] += 1
@@ -78,6 +84,10 @@ class Survey:
 
     def judge(self, key: str, stale: PageRecord, tell: _Tell) -> PageRecord:
         """Judge a page again, *tell* both verdicts, and return its record as it is now."""
+        if stale.is_in_a_chain != (key in self._in_chains):
+            stale = self._store.get(key) or stale
+            stale.is_in_a_chain = key in self._in_chains
+            self._store.put(key, stale)
         is_unjudged = self._since < stale.last.read <= self.run
         if not (is_unjudged and stale.result.fields):
             return stale

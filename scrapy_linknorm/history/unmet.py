@@ -8,8 +8,9 @@ from collections.abc import Callable, Iterable, Iterator
 
 from scrapy import Request
 
-from .record import PAGE, REDIRECT, PageRecord
-from .session import DAYS_KEPT, Session
+from .record import HELD, PAGE, REDIRECT, PageRecord
+from .runs import DAYS_AWAITED, DAYS_KEPT, DIVERTED, MICROSECONDS_A_DAY
+from .session import Session
 from .stores import HistoryStore
 from .survey import Survey
 from .verdict import EMPTIED, FAILED
@@ -19,8 +20,6 @@ _OK = range(200, 300)
 _MANY_PAGES = 10
 #: So many item pages that were not reached may be a list.
 _A_LIST = 3
-_DAYS_AWAITED = 7
-_MICROSECONDS_A_DAY = 24 * 60 * 60 * 1_000_000
 
 
 def want_the_parents(
@@ -80,9 +79,11 @@ class Losses:
             if end.is_met_in(self._run) and end.is_missing:
                 self._gone(record)
                 self._store.put(key, record)
+            elif record.is_item_page and not (end.outcome in (PAGE, HELD) and end.result.items):
+                self._session.counts[DIVERTED] += 1
 
     def _note_unmet(self, key: str, record: PageRecord) -> None:
-        if record.last.met < self._run - DAYS_KEPT * _MICROSECONDS_A_DAY:
+        if record.last.met < self._run - DAYS_KEPT * MICROSECONDS_A_DAY:
             self._store.put(key, None)
         elif record.is_unlinked:
             return
@@ -163,7 +164,7 @@ class Losses:
                 self._unlinked(key, lost)
 
     def _count_as_unreached(self, record: PageRecord) -> None:
-        is_recent = record.is_met_in(self._run - _DAYS_AWAITED * _MICROSECONDS_A_DAY)
+        is_recent = record.is_met_in(self._run - DAYS_AWAITED * MICROSECONDS_A_DAY)
         is_of_the_last_run = record.is_met_in(self._session.delivered_run)
         self.unreached += (
             record.is_item_page and record.is_present and (is_recent or is_of_the_last_run)

@@ -12,10 +12,10 @@ from scrapy import Request, signals
 from scrapy.exceptions import NotConfigured
 from scrapy.http import Response
 
+from ..core.feature import Feature, read_path
 from ..core.idle import CATCHING_UP
 from ..core.meta import LINK, own_chain
-from ..core.plugin import Feature, Plugin
-from ..core.settings import read_path
+from ..core.plugin import Plugin
 from ..core.urls.keys import key_of
 from ..core.urls.masking import as_text
 from ..core.urls.resolving import MAX_HREF_BYTES, TOO_LONG

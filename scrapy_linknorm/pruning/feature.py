@@ -2,7 +2,8 @@
 
 from scrapy.exceptions import NotConfigured
 
-from ..core.plugin import Feature, Plugin
+from ..core.feature import Feature
+from ..core.plugin import Plugin
 from ..core.settings import read_switch
 from ..watch.watch import Watch
 from .journal import journal_for

@@ -37,6 +37,8 @@ class YieldedLink(NamedTuple):
     is_duplicate: bool
     #: Its callback, and a digest of whatever keeps it from being a plain GET.
     purpose: tuple[str, str]
+    #: Its headers and cookies as they were yielded, if it has any.
+    credentials: str
 
 
 class Visit(NamedTuple):
@@ -78,6 +80,10 @@ class Reader:
 
     def fetch_began(self, facts: RequestFacts) -> None:
         """A request goes on to the downloader. Each retry does so again."""
+
+    def second_try(self, request: Request) -> Request | None:
+        """Return a request to send in place of one that has failed for good."""
+        return None
 
     def link_found(self, link: RequestFacts, page: Visit | None) -> None:
         """A request is on its way to the queue, and can be given a note. A start has no page."""

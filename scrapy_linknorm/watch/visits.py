@@ -105,6 +105,9 @@ class Visits:
     def skipped(self, facts: RequestFacts) -> None:
         self.tell("visit_ended", _visit(facts, Ending.SKIPPED))
 
+    def second_try(self, request: Request) -> Request | None:
+        return next(filter(None, (reader.second_try(request) for reader in self.readers)), None)
+
     def download_failed(self, request: Request, exception: Exception) -> None:
         draft = self._take_draft(request)
         is_ignored = isinstance(exception, IgnoreRequest)
@@ -126,10 +129,12 @@ class Visits:
     def saw_request(self, response: Response, request: Request, is_duplicate: bool) -> None:
         if not ((draft := self._draft_of(response)) and draft.visit):
             return
-        purpose = _NO_PURPOSE
+        purpose, credentials = _NO_PURPOSE, ""
         if self._compares_links and draft.digests:
             purpose = _purpose(request, draft.digests)
-        draft.links.append(YieldedLink(request, is_duplicate, purpose))
+            if request.headers or request.cookies:
+                credentials = repr((request.headers, request.cookies))
+        draft.links.append(YieldedLink(request, is_duplicate, purpose, credentials))
         if not is_duplicate:
             request.meta.update({PARENT: response.url, YIELDED: BY_A_CALLBACK})
             self.tell("link_found", RequestFacts.of(request), draft.visit)

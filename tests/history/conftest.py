@@ -25,4 +25,16 @@ def shop():
 
 @pytest.fixture
 def run(day, shop):
-    return lambda more=None, spider=Buyer, **arguments: day(shop, more, spider, **arguments)
+    def run(more=None, spider=Buyer, site=shop, **arguments):
+        return day(site, more, spider, **arguments)
+
+    return run
+
+
+@pytest.fixture
+def cache(tmp_path):
+    return {
+        "HTTPCACHE_ENABLED": True,
+        "HTTPCACHE_POLICY": "scrapy_linknorm.HistoryPolicy",
+        "HTTPCACHE_DIR": str(tmp_path / "cache"),
+    }

@@ -35,7 +35,8 @@ def products_of(result):
 def test_list_that_is_a_wall_for_one_run_loses_nothing(run, shop, history, path, wall):
     run()
     shop.answers = {path: wall, "/help": "<p>Help"}
-    (warning,) = run().logged("WARNING")
+    warning, verdict = run().logged("WARNING")
+    assert "not sound" in verdict
     assert "1 page is doubtful" in warning and f"'{EX}{path}'" in warning
     assert news_of(history).get("gone", []) == [path] * (wall is NOT_FOUND)
     assert news_of(history)["doubtful"] == [path]
@@ -67,14 +68,14 @@ def test_remedies_for_a_sound_page_that_is_doubtful(day, remedy, doubtful, days_
     for _ in range(days_before):
         day(site, {}, Spider)
     for _ in range(2):
-        assert day(site, remedy, Spider).group("history").get("doubtful", 0) == doubtful
+        assert day(site, remedy, Spider).counts.get("doubtful", 0) == doubtful
 
 
 def test_list_that_stays_empty_has_lost_its_pages(run, shop, history):
     run()
     shop.unlisted = set(PRODUCTS[20:])
-    assert "gone" not in run().group("history")
-    assert run().group("history")["gone"] == 10
+    assert "gone" not in run().counts
+    assert run().counts["gone"] == 10
     assert not run().logged("WARNING") and news_of(history) == {}
 
 
@@ -102,7 +103,7 @@ def test_products_that_are_walls(run, shop, history, field, is_first):
     shop.answers = dict.fromkeys(PRODUCTS[:20], WALL)
     result = run(spider=Spider)
     assert "20 pages are doubtful" in result.logged("WARNING")[0]
-    counts, news = result.group("history"), news_of(history)
+    counts, news = result.counts, news_of(history)
     assert (counts["doubtful"], counts.get("changed", 0)) == (20, 0)
     assert counts.get("new", 0) == len(news.pop("new", ())) == 14 * is_first
     assert news == {"doubtful": sorted(PRODUCTS[:20])}
@@ -120,7 +121,7 @@ def test_walls_that_leave_a_field_that_is_not_the_pages(run, shop, history, fiel
         let_pass(1, history)
     walled = PRODUCTS if is_first else ["/p/4"]
     shop.answers = dict.fromkeys(walled, WALL)
-    assert run(spider=spider).group("history")["doubtful"] == len(walled)
+    assert run(spider=spider).counts["doubtful"] == len(walled)
     shop.answers = {}
     assert products_of(run(spider=spider)) == walled
 
@@ -142,7 +143,7 @@ def test_walls_of_other_shapes(run, shop, history, wall):
     shop.answers["/blocked"] = "<h1>Checking your browser</h1><b>0</b>"
     result = run()
     assert "doubtful" in result.logged("WARNING")[0] and "changed" not in news_of(history)
-    assert "LINKNORM_ITEM_IGNORE" not in result.logged("INFO")[-1]
+    assert "LINKNORM_ITEM_IGNORE" not in result.summary
     shop.answers = {}
     assert products_of(run()) == PRODUCTS[:20]
     assert not {"changed", "new"} & news_of(history).keys()
@@ -176,11 +177,11 @@ def test_products_pushed_on_to_a_list_that_is_not_read(run, shop, history, answe
 def test_list_that_redirects_for_now_loses_its_pages_in_the_second_run(run, shop, history):
     run()
     shop.answers = {"/list/2": redirect("/list/0", 302)}
-    assert [run().group("history").get("gone", 0) for _ in "123"] == [0, 10, 0]
+    assert [run().counts.get("gone", 0) for _ in "123"] == [0, 10, 0]
 
 
 def test_trial_run_is_told_that_its_pages_are_held(run, tmp_path):
-    assert "no feed and no pipeline" in run().logged("INFO")[-1]
+    assert "no feed and no pipeline" in run().summary
     feed = {"FEEDS": {tmp_path / "a.jl": {"format": "jsonlines"}}}
     assert not any("no feed" in line for line in run(feed | DUE).logged("INFO"))
 
@@ -192,7 +193,7 @@ def test_wall_that_stays_is_a_change_and_is_never_held(run, shop, history):
     shop.answers = dict.fromkeys(PRODUCTS, WALL)
     for changed in (0, 30, 0, 0, 0):
         result = run(spider=spider)
-        assert (result.paths, result.group("history").get("changed", 0)) == (ALL, changed)
+        assert (result.paths, result.counts.get("changed", 0)) == (ALL, changed)
 
 
 def test_walls_of_a_killed_run_are_not_held(crawl, run, shop, history, tmp_path):
@@ -247,10 +248,13 @@ class Choosy(Buyer):
 )
 def test_narrower_run_takes_nothing_for_gone(run, history, settings, arguments):
     run(spider=Choosy)
+    narrow = []
     for _ in range(2):
-        run(settings, Choosy, **arguments)
+        narrow += products_of(run(settings, Choosy, **arguments))
         assert news_of(history) == {}
-    assert not products_of(run(spider=Choosy)) and news_of(history) == {}
+    # A page is held only under the arguments with which it was stored.
+    assert products_of(run(spider=Choosy)) == narrow
+    assert news_of(history) == {}
 
 
 def test_list_that_answers_304_loses_nothing(run, shop, history):
@@ -263,14 +267,15 @@ def test_list_that_answers_304_loses_nothing(run, shop, history):
     run(accepting, Spider)
     shop.answers = {"/list/1": Reply(status=304)}
     for _ in range(2):
-        assert not run(accepting, Spider).logged("WARNING") and news_of(history) == {}
+        (warning,) = run(accepting, Spider).logged("WARNING")
+        assert "did not get to: 20" in warning and news_of(history) == {}
 
 
 @pytest.mark.parametrize("status", [301, 302])
 def test_product_that_redirects_to_a_404_is_gone(run, shop, history, status):
     run()
     shop.answers = dict.fromkeys(PRODUCTS[:2], redirect("/sorry", status))
-    assert run(DUE).group("history")["gone"] == 2
+    assert run(DUE).counts["gone"] == 2
     assert news_of(history)["gone"] == PRODUCTS[:2]
 
 
@@ -283,7 +288,7 @@ def test_list_that_had_one_row(day):
             yield from ({"row": row} for row in response.css("li::text").getall())
 
     first = day({f"{EX}/tenders": "<li>a"}, spider=Tenders)
-    assert "Nothing can be held, since the callback 'rows' has fewer" in first.logged("INFO")[-1]
+    assert "Nothing can be held, since the callback 'rows' has fewer" in first.summary
     assert len(day({f"{EX}/tenders": "<li>a<li>b"}, spider=Tenders).items) == 2
 
 
@@ -360,7 +365,7 @@ def test_copy_from_the_cache_leaves_a_page_due(run, shop, history, tmp_path):
     run(cache)
     let_pass(1, history)
     shop.prices["/p/1"] = 9
-    assert "the HTTP cache has answered" in run(cache).logged("INFO")[-1]
+    assert "the HTTP cache has answered" in run(cache).summary
     assert run().paths == ALL and news_of(history) == {"changed": ["/p/1"]}
 
 
@@ -382,7 +387,7 @@ def test_request_with_other_headers_or_cookies(run, arguments, is_the_same, monk
     run({"VALUE": "de", "COOKIES_ENABLED": False}, Spider)
     result = run({"VALUE": "fr", "COOKIES_ENABLED": False}, Spider)
     assert products_of(result) == ([] if is_the_same else PRODUCTS)
-    assert is_the_same or "headers or cookies than last time" in result.logged("INFO")[-1]
+    assert is_the_same or "meta, headers or cookies" in result.summary
 
 
 def test_other_default_language(run):
@@ -502,8 +507,8 @@ def test_summary_says_why_nothing_can_be_held(run):
         def request(self, response, href):
             return response.follow(href, self.product, dont_filter=True)
 
-    assert "without dont_filter" in run(spider=Unfiltered).logged("INFO")[-1]
-    assert "Nothing" not in run(DUE, Unfiltered).logged("INFO")[-1]
+    assert "without dont_filter" in run(spider=Unfiltered).summary
+    assert "Nothing" not in run(DUE, Unfiltered).summary
 
 
 def test_inline_download_is_not_taken_for_its_page(run, shop):
@@ -515,7 +520,7 @@ def test_inline_download_is_not_taken_for_its_page(run, shop):
 
     for path in PRODUCTS:
         shop.answers[path] = lambda asked, p=path: NOT_FOUND if asked["X-Api"] else f"<h1>{p}!"
-    assert run(spider=Spider).group("history") == {"new": 34}
+    assert run(spider=Spider).counts == {"new": 34}
     assert not products_of(run(spider=Spider))
 
 
@@ -530,7 +535,7 @@ def test_error_on_an_item_that_a_middleware_adds(run):
             return item
 
     more = {"SPIDER_MIDDLEWARES": {Adding: 500}, "ITEM_PIPELINES": {Failing: 1}}
-    assert run(more, errors=True).group("history")["failed"] == 1
+    assert run(more, errors=True).counts["failed"] == 1
 
 
 def test_guesses_of_learning_end_when_it_is_turned_off(day):
@@ -581,7 +586,7 @@ def test_redis_comes_back_empty(run, shop, store, in_redis):
     shop.answers["/list/1"] = lambda asked: store.client.flushall() and Shop()(f"{EX}/list/1")
     result = run(in_redis | DUE, errors=True)
     assert "has lost what this run stored" in result.logged("ERROR")[0]
-    assert "gone" not in result.group("history")
+    assert "gone" not in result.counts
     shop.answers = {}
     run(in_redis)
     assert not products_of(run(in_redis))

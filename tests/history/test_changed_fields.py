@@ -46,7 +46,7 @@ def test_page_says_first_that_the_run_was_not_sound(run, shop, tmp_path):
     run()
     page = Selector(report(tmp_path, "a.html"))
     assert page.css("h2::text").get().endswith("was not sound")
-    assert page.css("#doubtful code::text").getall() == [f"{EX}/list/1"]
+    assert page.css("#doubtful a::text").getall() == [f"{EX}/list/1"]
 
 
 def test_long_and_nested_values(run, history):
@@ -74,7 +74,7 @@ def test_rows_that_came_and_went(day, history):
 
 def test_field_that_changes_everywhere_is_named_and_can_be_ignored(run, shop, history):
     def on(date, **more):
-        return run(DUE | more, with_field("seen", lambda response: date)).logged("INFO")[-1]
+        return run(DUE | more, with_field("seen", lambda response: date)).summary
 
     assert "LINKNORM_ITEM_IGNORE" not in on("Monday")
     assert "'seen' has changed on 30 of 30 pages; if it is" in on("Tuesday")

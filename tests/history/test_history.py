@@ -45,11 +45,11 @@ def test_lists_are_read_and_item_pages_held_until_they_are_due(day, history, tmp
     pages = site(a="<h1>A2</h1>", list=links("/_b", "/_c"), _b=B, _c=A)
     second = day(pages, {"LINKNORM_LINK_LOG": tmp_path / "log"})
     assert second.paths == ["/", "/_c", "/list"]
-    assert "1 new, 0 changed, 2 unchanged, 2 held, 0 failed, 0 gone" in second.logged("INFO")[-1]
+    assert "1 new, 0 changed, 2 unchanged, 2 held, 0 failed, 0 gone" in second.summary
     assert (tmp_path / "log").read_text().count('"skipped", "reason": "not due"') == 2
     let_pass(1, history)
     third = day(pages)
-    assert len(third.paths) == 5 and third.group("history")["changed"] == 1
+    assert len(third.paths) == 5 and third.counts["changed"] == 1
 
 
 def test_by_itself_it_only_records(day):
@@ -113,7 +113,7 @@ class Brittle(Reader):
 def test_page_that_failed_was_never_had(day, answer):
     more = {"ITEM_PIPELINES": {Pipeline: 1}}
     first = day(site(a=answer), more, Brittle, errors=True)
-    assert first.group("history").get("failed", 0) == (answer != "<h1>drop</h1>")
+    assert first.counts.get("failed", 0) == (answer != "<h1>drop</h1>")
     assert day(site(a=A), more, Brittle).paths == ["/", "/a"]
 
 
@@ -122,9 +122,7 @@ def test_held_page_is_read_for_the_sake_of_a_page_behind_it(day, why):
     behind = {"an item page": B, "a page that was down": Reply(status=503), "nothing": "<p>"}[why]
     day(site(a=A + links("/_b"), _b=A + links("/_c"), _c=behind, other=A))
     paths = day(site(a=A + links("/_b"), _b=A + links("/_c"), _c=B, other=A)).paths
-    assert paths == {"an item page": ["/", "/_b", "/a"], "nothing": ["/", "/a"]}.get(
-        why, ["/", "/_b", "/_c", "/a"]
-    )
+    assert paths == (["/", "/a"] if why == "nothing" else ["/", "/_b", "/_c", "/a"])
 
 
 def test_link_that_a_stopped_run_had_queued_is_followed_by_the_next(day):
@@ -215,7 +213,7 @@ def test_finished_job_starts_afresh_and_a_paused_one_resumes(day, request, tmp_p
     paused = day(MANY, more | {"CLOSESPIDER_PAGECOUNT": 4}).paths
     resumed = day(MANY, more)
     assert len(paused) < len(everything) == 13 and sorted(paused + resumed.paths) == everything
-    assert "gone" not in resumed.group("history")
+    assert "gone" not in resumed.counts
     assert day(MANY, more).paths == everything
 
 
@@ -376,7 +374,7 @@ def test_format_1(day, history, request, kind):
                 )
                 file.executemany(f"INSERT INTO {table} VALUES ('test', ?, ?)", rows.items())
     assert day(site(a=A), more).paths == ["/"]
-    assert day(site(a=A), more | {"LINKNORM_RECRAWL_AFTER": 1}).group("history") == {"unchanged": 2}
+    assert day(site(a=A), more | {"LINKNORM_RECRAWL_AFTER": 1}).counts == {"unchanged": 2}
 
 
 SCRIPT = "/<script>alert(1)</script>"
@@ -421,8 +419,8 @@ def test_report_in_each_format(day, tmp_path):
     assert sorted([str(value) for value in line.values()][:5] for line in lines) == CHANGES
     scrapy("linknorm", "report", "history.db", cwd=tmp_path)
     page = Selector((tmp_path / "history.html").read_text())
-    assert not page.css("script, [src], [href]") and len(page.css(".stack")) == 2
-    assert page.css("#gone td:first-child code::text").getall() == [
+    assert not page.css("script, [src], [href]:not([href^=http])") and len(page.css(".stack")) == 2
+    assert page.css("#gone td:first-child a::text").getall() == [
         f"{EX}/deleted",
         f"{EX}/unlinked",
     ]
@@ -482,8 +480,8 @@ def test_fetch_command_leaves_the_history_alone(server, tmp_path):
 def test_run_with_other_start_urls_or_flags_finds_nothing_gone(day):
     pages = {f"{EX}/": links("/a?x=1"), f"{EX}/a?x=1": A}
     day(pages)
-    assert "gone" not in day(pages, start_urls=[f"{EX}/other"]).group("history")
-    assert "gone" not in day(pages, flags(strip_params=["x"])).group("history")
+    assert "gone" not in day(pages, start_urls=[f"{EX}/other"]).counts
+    assert "gone" not in day(pages, flags(strip_params=["x"])).counts
 
 
 @pytest.mark.parametrize("bad_day", [redirect("/_sorry", 302), NOT_FOUND, "<p>Empty"], ids=str)
@@ -495,8 +493,8 @@ def test_page_behind_a_held_one_is_still_reached_after_a_bad_day_of_their_list(d
 
 
 def test_held_page_is_left_alone_once_it_is_known_to_have_lost_its_link(day):
-    day(site(a=A + links("/_b"), _b=B + links("/_c"), _c=B))
-    assert day(site(a=A)).group("history")["gone"] == 2
+    day(site(a=A + links("/_b", "/_c"), _b=B, _c=B))
+    assert day(site(a=A)).counts["gone"] == 2
     assert day(site(a=A)).paths == ["/"]
 
 

@@ -126,4 +126,4 @@ def test_nothing_is_gone_once_the_store_has_failed(day, failing_for):
     # The run meets "/a", but cannot write that down.
     failing_for("/a")
     result = day(shop("/a"), {"LINKNORM_RECRAWL_AFTER": 0}, errors=True)
-    assert "/a" in result.paths and "gone" not in result.group("history")
+    assert "/a" in result.paths and "gone" not in result.counts

@@ -9,10 +9,11 @@ from scrapy import Request
 from ..support.cases import needs_start_up_errors
 from ..support.commands import scrapy
 from ..support.crawling import EX
-from ..support.daily import LISTS, PRODUCTS, WALL, Buyer, confirmable, news_of
+from ..support.daily import LISTS, PRODUCTS, WALL, Buyer, confirmable, news_of, prices
 from ..support.news import DAY, let_pass
 from ..support.server import HANG_UP, Reply, redirect
 
+CHECKS = 5
 STORAGES = {
     "files": {},
     "gzip": {"HTTPCACHE_GZIP": True},
@@ -20,17 +21,10 @@ STORAGES = {
 }
 
 
-@pytest.fixture
-def cache(tmp_path):
-    return {
-        "HTTPCACHE_ENABLED": True,
-        "HTTPCACHE_POLICY": "scrapy_linknorm.HistoryPolicy",
-        "HTTPCACHE_DIR": str(tmp_path / "cache"),
-    }
-
-
-def prices(result):
-    return {item["page"].removeprefix(EX): int(item["price"] or 0) for item in result.items}
+def has_fetched(result, due, checks=CHECKS):
+    """Whether the site was asked for the lists, the *due* pages and the checks, and no more."""
+    others = sorted(set(result.paths) - {*LISTS, *due})
+    return result.paths == sorted([*LISTS, *due, *others]) and len(others) <= checks
 
 
 @pytest.mark.parametrize("storage", STORAGES)
@@ -42,35 +36,38 @@ def test_feed_is_whole_and_only_what_is_due_is_fetched(crawl, run, shop, history
 
     cache |= STORAGES[storage]
     before = prices(run(cache, Spider))
-    shop.prices |= {"/p/1": 9, "/p/30": 8}
+    shop.prices["/p/30"] = 8
     let_pass(0.6, history)
     second = run(cache, Spider)
-    assert (second.paths, prices(second)) == ([*LISTS, "/p/30"], before | {"/p/30": 8})
-    assert second.group("history") == {"replayed": 30, "new": 1, "unchanged": 4}
-    assert second.stats["flagged"] == 30
+    assert has_fetched(second, ["/p/30"]) and prices(second) == before | {"/p/30": 8}
+    assert second.counts == {"replayed": 25, "new": 1, "unchanged": 9}
+    assert second.stats["flagged"] == 25
     # The replay has not renewed their age.
     let_pass(0.6, history)
+    shop.prices[changed := min(set(PRODUCTS) - set(second.paths))] = 9
     third = run(cache, Spider)
-    assert prices(third) == shop.prices and news_of(history) == {"changed": ["/p/1"]}
-    assert sum("If-None-Match" in asked for asked in crawl.server.headers) == 30
-    assert third.group("history") == {"replayed": 1, "changed": 1, "unchanged": 33}
+    assert prices(third) == shop.prices and news_of(history) == {"changed": [changed]}
+    assert sum("If-None-Match" in asked for asked in crawl.server.headers) == 25
+    assert third.counts == {"replayed": 1, "changed": 1, "unchanged": 33}
     fourth = run(cache, Spider)
-    assert (fourth.paths, prices(fourth), fourth.logged("WARNING")) == (LISTS, shop.prices, [])
-    assert not any("were not due" in day.logged("INFO")[-1] for day in (second, third, fourth))
+    assert has_fetched(fourth, []) and prices(fourth) == shop.prices
+    assert not fourth.logged("WARNING")
+    assert not any("were not due" in day.summary for day in (second, third, fourth))
 
 
 def test_changed_spider_needs_no_forget(run, cache):
     run(cache)
-    result = run(cache, type("Later", (Buyer,), {"more": lambda self, response: {"new": 1}}))
-    assert result.paths == LISTS and [item["new"] for item in result.items] == [1] * 30
+    later = type("Later", (Buyer,), {"more": lambda self, response: {"new": 1}})
+    assert [item["new"] for item in run(cache, later).items] == [1] * 30
+    assert has_fetched(run(cache, later), [])
 
 
 def test_advice_warns_if_pages_were_replayed(run, cache, tmp_path):
     advice = cache | {"LINKNORM_ADVICE": tmp_path / "advice.json"}
     assert not run(advice).logged("WARNING")
     (warning,) = run(advice).logged("WARNING")
-    assert "advice may be wrong" in warning and "replayed: 30" in warning
-    remedy = {"LINKNORM_HISTORY": "", "HTTPCACHE_ENABLED": False}
+    assert "advice may be wrong" in warning and "replayed: 25" in warning
+    remedy = {"LINKNORM_HISTORY": ""}
     assert not run(advice | remedy).logged("WARNING")
 
 
@@ -78,7 +75,7 @@ def test_compressed_page_and_last_modified(run, shop, history, cache):
     date = "Sun, 01 Mar 2020 10:00:00 GMT"
     packed = Reply(gzip.compress(b"<h1>Packed</h1><b>7</b>"))
     packed.headers = {"Content-Encoding": "gzip", "Last-Modified": date}
-    shop.answers["/p/1"] = lambda asked: (
+    shop.answers["/p/21"] = lambda asked: (
         Reply(status=304, content_type="text/plain")
         if asked["If-Modified-Since"] == date
         else packed
@@ -86,7 +83,7 @@ def test_compressed_page_and_last_modified(run, shop, history, cache):
     for days, is_asked in ((0, True), (0, False), (1, True), (0, False)):
         let_pass(days, history)
         result = run(cache)
-        assert (prices(result)["/p/1"], "/p/1" in result.paths) == (7, is_asked)
+        assert (prices(result)["/p/21"], "/p/21" in result.paths) == (7, is_asked)
 
 
 @pytest.mark.parametrize("status", [301, 302])
@@ -94,7 +91,7 @@ def test_behind_redirects(crawl, run, shop, history, cache, status):
     shop.answers = {"/p/1": redirect("/moved", status), "/moved": confirmable("<h1>M</h1><b>1</b>")}
     first = prices(run(cache))
     second = run(cache)
-    assert prices(second) == first and second.paths == LISTS + ["/p/1"] * (status == 302)
+    assert prices(second) == first and has_fetched(second, ["/p/1"] * (status == 302), CHECKS + 1)
     # The target would say 304 to any validator that a hop takes along.
     shop.answers["/p/2"] = redirect("/other", status)
     shop.answers["/other"] = lambda asked: Reply("<b>2</b>", 304 if asked["If-None-Match"] else 200)
@@ -115,8 +112,8 @@ def test_lost_or_damaged_cache_costs_fetches_and_no_item(run, shop, cache, tmp_p
         folder.touch()
     result = run(cache)
     assert prices(result) == shop.prices and len(result.paths) == 34
-    assert "although they were not due: 30." in result.logged("INFO")[-1]
-    assert len(run(cache).paths) == (34 if harm == "read-only" else 4)
+    assert "although they were not due: 25." in result.summary
+    assert len(run(cache).paths) == (34 if harm == "read-only" else 4 + CHECKS)
 
 
 def test_workers_copy_that_another_has_outdated_is_not_replayed(
@@ -127,7 +124,7 @@ def test_workers_copy_that_another_has_outdated_is_not_replayed(
     shop.prices["/p/1"] = 9
     run(cache | {"HTTPCACHE_DIR": str(tmp_path / "other")})
     result = run(cache)
-    assert (prices(result), result.paths) == (shop.prices, [*LISTS, "/p/1"])
+    assert prices(result) == shop.prices and has_fetched(result, ["/p/1"])
 
 
 def test_three_workers_with_a_cache_each(crawl, shop, store, cache, tmp_path, quick_heartbeat):
@@ -137,7 +134,7 @@ def test_three_workers_with_a_cache_each(crawl, shop, store, cache, tmp_path, qu
     for _ in range(3):
         results = crawl.together(shop, *jobs)
         assert sorted(page for result in results for page in result.pages) == sorted(PRODUCTS)
-    assert sum(result.group("history").get("replayed", 0) for result in results) > 0
+    assert sum(result.counts.get("replayed", 0) for result in results) > 0
 
 
 @pytest.mark.parametrize("answer", [WALL, Reply(status=503), HANG_UP], ids=str)
@@ -149,7 +146,7 @@ def test_page_that_failed_or_was_doubtful_is_never_replayed(run, shop, history, 
     assert not prices(bad).get("/p/1") and "/p/1" in str(news_of(history))
     shop.answers, shop.prices["/p/1"] = {}, 9
     good = run(cache)
-    assert (good.paths, prices(good)) == ([*LISTS, "/p/1"], shop.prices)
+    assert prices(good) == shop.prices and has_fetched(good, ["/p/1"])
 
 
 def test_old_cookies_are_not_set_again(run, shop, history, cache):
@@ -202,7 +199,8 @@ def test_start_requests_that_allow_it(run, shop, history, cache, replays, is_red
     more = cache if replays else {}
     run(more, ProductList)
     result = run(more, ProductList)
-    assert (result.paths, len(result.items)) == (["/p/0"], 30 if replays else 1)
+    assert result.paths[0] == "/p/0" and len(result.items) == (30 if replays else 1)
+    assert len(result.paths) == 1 + replays * CHECKS * (1 + is_redirected)
     let_pass(1, history)
     assert set(run(more, ProductList).paths) >= set(PRODUCTS)
 
@@ -215,7 +213,7 @@ def test_cookie_of_the_start_request_counts_for_later_pages(run, cache):
             return super().parse(response)
 
     runs = [run(cache | {"VALUE": value}, Spider) for value in ("USD", "USD", "EUR")]
-    assert [len(one.paths) for one in runs] == [34, 4, 34]
+    assert [len(one.paths) for one in runs] == [34, 4 + CHECKS, 34]
 
 
 def test_language_that_a_middleware_sets(run, cache):
@@ -225,7 +223,7 @@ def test_language_that_a_middleware_sets(run, cache):
 
     languages = ["en"]
     run(cache := cache | {"DOWNLOADER_MIDDLEWARES": {Language: 500}})
-    assert run(cache).paths == LISTS
+    assert has_fetched(run(cache), [])
     languages[0] = "de"
     assert len(run(cache).paths) == 34
 
@@ -244,44 +242,44 @@ def test_page_that_has_lost_a_field_is_fetched_once_more(run, shop, history, cac
     let_pass(1, history)
     shop.answers["/p/1"] = "<h1>Access denied</h1>"
     run(cache)
-    assert [run(cache).paths for _ in "12"] == [[*LISTS, "/p/1"], LISTS]
+    assert has_fetched(run(cache), ["/p/1"]) and has_fetched(run(cache), [])
 
 
 def test_replay_that_gives_no_item_is_doubtful(run, history, cache):
     run(cache)
     result = run(cache, type("Broken", (Buyer,), {"product": lambda self, response: None}))
-    assert "30 pages are doubtful" in result.logged("WARNING")[0]
+    assert any("30 pages are doubtful" in line for line in result.logged("WARNING"))
     assert news_of(history) == {"doubtful": sorted(PRODUCTS)}
 
 
 def test_replay_whose_file_has_expired_is_due(run, shop, cache, tmp_path):
     class Spider(Buyer):
         def more(self, response):
-            return {"file_urls": [f"{response.url}.pdf"] * response.url.endswith("/7")}
+            return {"file_urls": [f"{response.url}.pdf"] * response.url.endswith("/27")}
 
     cache |= {"ITEM_PIPELINES": {"scrapy.pipelines.files.FilesPipeline": 1}}
     for day, answer in enumerate(["%PDF", Reply(status=403), "%PDF"]):
-        shop.answers["/p/7.pdf"] = answer
+        shop.answers["/p/27.pdf"] = answer
         result = run(cache | {"FILES_STORE": str(tmp_path / str(day))}, Spider, errors=True)
-    assert result.paths == [*LISTS, "/p/7", "/p/7.pdf"]
+    assert has_fetched(result, ["/p/27", "/p/27.pdf"])
 
 
 def test_page_that_fails_makes_its_replayed_parent_due(run, shop, cache):
     class Spider(Buyer):
         def product(self, response):
             yield from super().product(response)
-            yield from response.follow_all(["/stock"] * response.url.endswith("/7"))
+            yield from response.follow_all(["/stock"] * response.url.endswith("/27"))
 
     for answer in ("<p>3 left", Reply(status=403), "<p>3 left"):
         shop.answers["/stock"] = answer
         result = run(cache, Spider)
-    assert result.paths == [*LISTS, "/p/7", "/stock"]
+    assert has_fetched(result, ["/p/27", "/stock"])
 
 
 def test_run_that_does_not_get_to_known_pages_is_not_sound(run, shop, history, cache, tmp_path):
     run(cache)
     shop.answers["/list/2"] = Reply(status=403)
-    assert "10 unreached" in run(cache).logged("INFO")[-1]
+    assert "10 unreached" in run(cache).summary
     scrapy("linknorm", "report", "history.db", cwd=tmp_path)
     assert "did not get to: 10." in (tmp_path / "history.html").read_text()
 

@@ -35,7 +35,7 @@ REPORT = [
 
 @pytest.fixture(autouse=True)
 def samples_are_never_too_old(monkeypatch):
-    for module in ("session", "unmet"):
+    for module in ("recorder", "session", "unmet"):
         monkeypatch.setattr(f"scrapy_linknorm.history.{module}.DAYS_KEPT", 10**5)
 
 
@@ -53,12 +53,12 @@ def test_history_still_holds_its_pages(crawl, history):
     for _ in range(2):
         result = crawl(Shopper, shop(2), FOR_EVER | {"LINKNORM_HISTORY": history})
         assert (result.paths, result.logged("WARNING")) == (ALWAYS_FETCHED, [])
-        assert result.group("history") == {"held": 14, "skipped": 14, "unchanged": 5, "failed": 2}
+        assert result.counts == {"held": 14, "skipped": 14, "unchanged": 5, "failed": 2}
 
 
 def test_history_knows_its_items_again(crawl, history):
     result = crawl(Shopper, shop(2), {"LINKNORM_HISTORY": history})
-    assert result.group("history") == {"unchanged": 19, "failed": 2}
+    assert result.counts == {"unchanged": 19, "failed": 2}
 
 
 def test_history_is_reported_and_forgets(crawl, history, tmp_path):
@@ -79,8 +79,9 @@ def test_job_with_a_history_resumes(crawl, tmp_path, holds):
     result = crawl(Shopper, shop(2), settings | (FOR_EVER if holds else {}))
     expected = ["/down", "/p/new", "/rows/1", "/rows/2"]
     expected += [] if holds else [*PRODUCTS, "/old", "/p/deleted", "/p/moved"]
-    assert (result.paths, result.logged("WARNING")) == (sorted(expected), [])
-    counts = result.group("history")
+    (warning,) = result.logged("WARNING")
+    assert result.paths == sorted(expected) and "only the rest" in warning
+    counts = result.counts
     assert counts["new"] == 1 and counts.get("changed", 0) == counts.get("gone", 0) == (not holds)
 
 
@@ -96,7 +97,10 @@ def test_job_with_pruning_resumes(crawl, request, tmp_path, place, prunes):
         settings = {"JOBDIR": str(copy_of_job(SAMPLES, "pruning", tmp_path))}
     settings |= STEP_BY_STEP | {"LINKNORM_PRUNE": prunes}
     result = crawl(Shopper, shop(1, has_views=True), settings)
-    assert set(result.paths) <= set(VIEWS) and not result.logged("WARNING")
+    assert set(result.paths) <= set(VIEWS)
+    assert ["only the rest" in line for line in result.logged("WARNING")] == [True] * (
+        place == "redis"
+    )
     # Each has a value of its own, so pruning now takes it for a page.
     assert len(result.paths) == 67
 

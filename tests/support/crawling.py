@@ -143,6 +143,15 @@ class Result:
         prefix = f"linknorm/{name}/"
         return {k.removeprefix(prefix): v for k, v in self.stats.items() if k.startswith(prefix)}
 
+    @property
+    def counts(self):
+        """The history's counts of pages, less those that are 0."""
+        return {name: n for name, n in self.group("history").items() if n and name != "sound"}
+
+    @property
+    def summary(self):
+        return next(line for line in self.logged("INFO") if "against the history" in line)
+
     def logged(self, level, logger="scrapy_linknorm"):
         return [
             record.getMessage()

@@ -78,3 +78,7 @@ def report_of(history):
 
 def news_of(history):
     return {kind: sorted(rows) for kind, rows in report_of(history).items()}
+
+
+def prices(result):
+    return {item["page"].removeprefix(EX): int(item["price"] or 0) for item in result.items}

@@ -105,7 +105,7 @@ class Collector(Reader):
         yields = Yields([("carried", visit.payload)], [])
         for item in visit.items:
             yields.values.extend([("", "an item"), *item.values])
-        for request, is_duplicate, purpose in visit.links:
+        for request, is_duplicate, purpose, _ in visit.links:
             url = request.url.partition("#")[0]
             is_new = not is_duplicate and self.urls_met.add(url)
             if url.startswith(WEB_PREFIXES) and len(url) <= MAX_URL_LENGTH:

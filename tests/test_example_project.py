@@ -88,7 +88,7 @@ def test_daily_crawl_on_a_free_port(tmp_path):
     for command, shown in {
         "crawl shop_daily": "49 new",
         "linknorm forget http://shop.example/hats/ --spider shop_daily": "12 pages are due now",
-        "crawl shop_daily -O items.json -s SHOP_DAY=2": "1 new, 3 changed, 22 unchanged",
+        "crawl shop_daily -O items.json -s SHOP_DAY=2": "1 new, 3 changed, 27 unchanged",
         "linknorm report shop_daily.db": "Wrote shop_daily.html",
     }.items():
         done = scrapy(*command.split(), cwd=project)

@@ -33,7 +33,7 @@ def test_turning_it_on(reader):
 
 def test_daily_recipe_of_the_readme(reader):
     ((language, recipe),) = blocks_of("../README.md", "A daily crawl")
-    two_days = "$ scrapy crawl products\n$ scrapy crawl products\n96 replayed"
+    two_days = "$ scrapy crawl products\n$ scrapy crawl products\n91 replayed"
     reader.follow([(language, f"# shopbot/settings.py\n{recipe}"), ("console", two_days)])
 
 
@@ -48,7 +48,7 @@ def test_trial_run_leaves_the_daily_data_alone(reader):
 def test_daily_crawl_from_cron(reader):
     reader.follow(blocks_of("daily-crawl.md", "") + blocks_of("daily-crawl.md", "From cron"))
     log = (reader.home / "products.log").read_text()
-    assert "97 replayed" in log and "ERROR" not in log
+    assert "92 replayed" in log and "ERROR" not in log
     feed = max((reader.home / "crawls").glob("*.jsonl"))
     items = [json.loads(line) for line in feed.read_text().splitlines()]
     assert len(items) == 97

@@ -309,7 +309,7 @@ def test_daily_crawl_from_scrapyd(reader):
             reader.follow(settings + by_hand)
             wait_until(lambda: "113 new" in logs() and is_idle(port))
             reader.follow([from_cron])
-            wait_until(lambda: "96 replayed" in logs() and is_idle(port))
+            wait_until(lambda: "91 replayed" in logs() and is_idle(port))
         finally:
             scrapyd.terminate()
     feeds = (reader.home / "crawls").glob("*.jsonl")

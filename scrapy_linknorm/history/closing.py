@@ -15,6 +15,7 @@ from .record import PageRecord
 from .recorder import Recorder
 from .runs import COUNTS, OTHER_COUNTS
 from .session import Session
+from .stores import HistoryStore
 from .survey import Survey
 from .unmet import Losses
 from .verdict import Verdict
@@ -111,7 +112,7 @@ class Closing:
             session.declare([_HAS_FAILED])
             return
         is_last = session.end(reason)
-        self._sum_up(await self._judge_the_run(reason) if is_last else [])
+        self._sum_up(await self._judge_the_run(session.store, reason) if is_last else [])
         faults = session.standing(of_all_workers=is_last).faults()
         session.declare([*faults, _HAS_FAILED] if session.has_failed else faults)
         # Only now, so that a listener can leave its rows alone after a run that was not sound.
@@ -120,22 +121,21 @@ class Closing:
                 if not await send_changes(self._crawler, session.store, session.delivered_run):
                     session.fail_to_deliver()
 
-    async def _judge_the_run(self, reason: str) -> list[str]:
+    async def _judge_the_run(self, store: HistoryStore, reason: str) -> list[str]:
         """Return remarks for the summary."""
         session, remarks = self._session, []
-        if store := session.store:
-            with session.guard():
-                survey = await self._survey(session.run)
-                losses, pages = Losses(session, store, survey), self._judged_pages(survey)
-                await run_to_the_end(losses.mark(pages, is_complete=reason == "finished"))
-                session.count("unreached", losses.unreached)
-                self._example = losses.doubtful_example or self._example
-                remarks += self._on_holding(survey)
-                if losses.out_of_scope:
-                    remarks.append(
-                        f"{losses.out_of_scope} pages were not asked for, but are not taken for "
-                        "gone, since the spider may have had other arguments when it found them"
-                    )
+        with session.guard():
+            survey = await self._survey(session.run)
+            losses, pages = Losses(session, store, survey), self._judged_pages(survey)
+            await run_to_the_end(losses.mark(pages, is_complete=reason == "finished"))
+            session.count("unreached", losses.unreached)
+            self._example = losses.doubtful_example or self._example
+            remarks += self._on_holding(survey)
+            if losses.out_of_scope:
+                remarks.append(
+                    f"{losses.out_of_scope} pages were not asked for, but are not taken for "
+                    "gone, since the spider may have had other arguments when it found them"
+                )
         return remarks
 
     def _sum_up(self, remarks: list[str]) -> None:

@@ -84,6 +84,7 @@ class History(Feature):
         closing = Closing(watch, session, recorder, callbacks, replays)
         watch.add_skipper(Recrawl(watch, self._period, session, recorder, callbacks, closing))
         has_a_cache = replays and make_cache_harmless(crawler, reporter)
+        # The checks read a record before the recorder replaces it, and Replay after it is queued.
         if has_a_cache:
             checks = Checks(watch, session, callbacks)
             watch.add_skipper(checks)

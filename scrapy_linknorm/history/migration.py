@@ -30,9 +30,7 @@ def is_of_version_1(result: Result) -> bool:
 
 
 def comparable(before: Result, now: Result, items: list[tuple[Value, ...]]) -> Result:
-    """Return what to compare *now* with, if *before* may be of version 1."""
-    if not is_of_version_1(before):
-        return before
+    """Return what to compare *now* with, in place of a *before* of version 1."""
     digest = ""
     for values in items:
         digest = digest_of([("", digest), *values])

@@ -21,7 +21,7 @@ from .callbacks import Callbacks
 from .chains import Referrers
 from .copies import REPLAY
 from .notes import HISTORY, RECRAWL_AFTER, Note, Variants, asked_by, note_of
-from .record import HELD, PAGE, QUEUED, SKIPPED, Asked, PageRecord
+from .record import HELD, PAGE, QUEUED, SKIPPED, PageRecord
 from .result import difference
 from .runs import DAYS_AWAITED, DAYS_KEPT, DEAD, MICROSECONDS_A_DAY
 from .session import Session
@@ -184,7 +184,8 @@ class Recorder(Reader):
             is_cached = "cache_timestamp" in visit.meta and not visit.site_status
             is_permanent = permanence(hop.meta)[-1] and not is_cached
             record.redirected(target, mask_keys(hop.url), status, is_permanent, self._session.name)
-            record.asked, record.copy = self._asked_by(visit), _copy_of(visit)
+            record.asked = asked_by(visit.facts, note, self._session.scope)
+            record.copy = _copy_of(visit)
 
     def _answered(self, record: PageRecord, note: Note, visit: Visit) -> None:
         session, flags = self._session, visit.response.flags if visit.response else []
@@ -248,7 +249,7 @@ class Recorder(Reader):
         may_be_held = "cargo" in note and not (is_unfiltered and note.get("parent"))
         record.is_always_fetched = not (may_be_held and (facts.is_ordinary or "via" in note))
         record.identity = visit.items[0].identity if visit.items else ""
-        record.asked, record.copy = self._asked_by(visit), _copy_of(visit)
+        record.asked, record.copy = asked_by(facts, note, session.scope), _copy_of(visit)
         record.links = links_of(visit) if record.copy else ""
         oldest_run = session.run - DAYS_KEPT * MICROSECONDS_A_DAY
         record.about_to_be_read(page.now, oldest_run, session.delivered_run)
@@ -265,9 +266,6 @@ class Recorder(Reader):
                 is_whole = len(change.fields) >= len(page.now.fields) and page.now.items > 1
                 names = [name for name, texts in change.fields.items() if None not in texts]
                 self.changed_fields.update([] if is_whole else names)
-
-    def _asked_by(self, visit: Visit) -> Asked:
-        return asked_by(visit.facts, note_of(visit.meta), self._session.scope)
 
 
 def _copy_of(visit: Visit) -> str:

@@ -8,7 +8,7 @@ from scrapy.http import Response
 from ..watch.clock import without_now
 from ..watch.values import Value, digest_of
 from ..watch.visit import REPLAYED, Visit
-from .migration import comparable
+from .migration import comparable, is_of_version_1
 from .notes import note_of
 from .record import PageRecord
 from .result import Result, in_order, result_of
@@ -27,10 +27,12 @@ def evidence_of(
     if before and record.last.changed > delivered_run and before.digest == now.digest:
         # A run that has failed may still have told of the change that is now undone.
         before = record.result
+    if before and is_of_version_1(before):
+        before = comparable(before, now, _values_of(visit))
     is_a_copy = "cached" in response.flags
     return Evidence(
         now,
-        before and comparable(before, now, _values_of(visit)),
+        before,
         # A cache may answer in place of a site that is down.
         visit.site_status if is_a_copy and visit.site_status >= 400 else response.status,
         has_error=bool(visit.error),

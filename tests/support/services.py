@@ -70,6 +70,8 @@ class _Handler(BaseHTTPRequestHandler):
         self.send_response(200)
         self.send_header("Content-Type", "text/html" if is_html else "application/json")
         self.send_header("Content-Length", str(len(body)))
+        # Twisted would otherwise send its next request on the connection that is closing.
+        self.send_header("Connection", "close")
         self.end_headers()
         self.wfile.write(body)
 

@@ -24,7 +24,12 @@ _OF_ITEMS = ("LINKNORM_ITEM_KEY", "LINKNORM_ITEM_IGNORE")
 #: which they may skip a request. With a job directory, two of them have files to look after.
 _FEATURES = {
     "linklog.log.LinkLog": ("LINKNORM_LINK_LOG",),
-    "history.feature.History": ("LINKNORM_HISTORY", "LINKNORM_RECRAWL_AFTER", "JOBDIR"),
+    "history.feature.History": (
+        "LINKNORM_HISTORY",
+        "LINKNORM_RECRAWL_AFTER",
+        "LINKNORM_RUN",
+        "JOBDIR",
+    ),
     "pruning.feature.Pruning": ("LINKNORM_PRUNE",),
     "advice.feature.Advice": (
         "LINKNORM_ADVICE",

@@ -8,7 +8,7 @@ from hypothesis import HealthCheck, settings
 from scrapy.core.engine import ExecutionEngine
 from twisted.internet.task import LoopingCall
 
-from scrapy_linknorm.redis import outage
+from scrapy_linknorm.redis import lease, outage, worker
 
 from .support.crawling import Crawls, Follower
 from .support.manual import Reader
@@ -90,8 +90,17 @@ def no_pauses(monkeypatch):
 
 
 @pytest.fixture(autouse=True)
-def no_pause_between_tries(monkeypatch):
+def no_pauses_for_redis(monkeypatch):
     monkeypatch.setattr(outage, "_SECONDS_BETWEEN_TRIES", 0.05)
+    monkeypatch.setattr(lease, "SECONDS_BETWEEN_RENEWALS", 0.1)
+    monkeypatch.setattr(worker, "_SECONDS_BETWEEN_LOOKS", 0.005)
+
+
+@pytest.fixture
+def short_leases(monkeypatch):
+    """For tests in which no worker may be alive but one."""
+    monkeypatch.setattr(lease, "SECONDS_OF_A_LEASE", 0.5)
+    monkeypatch.setattr(lease, "SECONDS_OF_GRACE", 0.1)
 
 
 @pytest.fixture(autouse=True)

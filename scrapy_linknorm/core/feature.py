@@ -30,7 +30,10 @@ class Feature:
         """Raise ValueError if its stored state cannot be used, and change nothing."""
 
     def open(self) -> None:
-        """Called as the spider opens, when the dupefilter has brought its store."""
+        """Called as the spider opens, when the dupefilter has brought its store.
+
+        If it raises CloseSpider, no later feature is opened.
+        """
 
 
 def read_path(settings: BaseSettings, name: str) -> Path | None:

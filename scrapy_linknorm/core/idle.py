@@ -12,7 +12,8 @@ from .state.store import Unavailable
 #: It returns True if the crawl has to wait for it.
 IdleStep = Callable[[], bool | None]
 
-#: The numbers of the steps. What releases requests comes before what judges the whole crawl.
+#: The numbers of the steps. What releases requests comes before what judges the whole crawl, and
+#: workers take those steps one at a time, when none of them has a request.
 FIRST, CATCHING_UP, RELEASING, JUDGING, LAST = 0, 100, 200, 300, 400
 
 

@@ -10,7 +10,7 @@ from typing import Protocol, Self
 
 from scrapy import Request, signals
 from scrapy.crawler import Crawler
-from scrapy.exceptions import NotConfigured
+from scrapy.exceptions import CloseSpider, NotConfigured
 from scrapy.http import Response
 from scrapy.linkextractors.lxmlhtml import LxmlLinkExtractor
 from scrapy.utils.misc import load_object
@@ -189,8 +189,13 @@ class Plugin:
         if not self._deduplicator:
             self._payloads.watch_signals()
         self.idle.add(CATCHING_UP + 1, lambda: not self.holding.catch_up())
-        for opening in self.openings:
-            opening()
+        try:
+            for opening in self.openings:
+                opening()
+        except CloseSpider as closing:
+            self.watcher = None
+            close_spider(self.crawler, closing.reason)
+            return None
         if self.watcher:
             return self.watcher.open()
         if self._deduplicator or self.storage.has_held_requests():

@@ -1,6 +1,7 @@
 """What a history has found, as the rows of a report and as signals."""
 
 from collections.abc import Iterator
+from itertools import groupby
 from typing import Any, NamedTuple
 
 from scrapy.crawler import Crawler
@@ -41,6 +42,8 @@ def changes_of_all_runs(store: HistoryStore, run: int, since: int) -> Iterator[C
     """Yield the news of each run after *since*, and the troubles of the last *run*."""
     for _, record in store.pages():
         news = sorted((one for one in record.all_news() if one.run > since), key=lambda n: n.run)
+        # What a run has failed to deliver, the next one finds again.
+        news = [next(same) for _, same in groupby(news, key=lambda one: (one.kind, one.details))]
         yield from (_row(store, record, one) for one in (*news, *_troubles(record, run)))
 
 

@@ -21,7 +21,7 @@ from ..watch.skipper import Skipper
 from ..watch.visit import Ending, Reader, Visit
 from ..watch.watch import Watch
 from .callbacks import Callbacks
-from .copies import REPLAY
+from .copies import CHECKS, REPLAY
 from .notes import HISTORY, note_of
 from .result import difference
 from .session import Session
@@ -57,7 +57,7 @@ class _Sample:
 class Checks(Skipper, Reader):
     """Has the pages that are to be replayed wait, until a sample of them agrees with the site."""
 
-    name = "replay"
+    name = CHECKS
     compares_links = waits_for_pipelines = True
 
     def __init__(self, watch: Watch, session: Session, callbacks: Callbacks) -> None:
@@ -114,11 +114,8 @@ class Checks(Skipper, Reader):
                 self._weigh(callback, [_NO_ANSWER])
             if sample.stage is _Stage.TRYING and sample.trial:
                 sample.stage = _Stage.REPLAYING
-        # Those of another worker are left to it, unless it has died.
-        takes_all = not self._holding.store.others_are_busy()
         for cause in filter(self.owns, self._holding.causes()):
-            if takes_all or cause.group.startswith(self._session.name):
-                self._holding.unskip(cause)
+            self._holding.unskip(cause)
         return False
 
     def review(self, cause: Cause) -> None:
@@ -186,10 +183,15 @@ def _room_in(sample: _Sample) -> bool:
 
 def _what_differs(sample: _Sample) -> str:
     names = [name for name, _ in sample.differences.most_common(3)]
+    if names == [_NO_ANSWER]:
+        return f"{sample.differed} of the pages that were to be checked have failed"
     reason = (
         f"{sample.differed} of {sample.agreed + sample.differed} pages that were checked differ "
         f"from their copies, in {' and '.join(names)}"
     )
     if set(names) - {_REQUESTS, _ITEMS, _NO_ANSWER}:
-        reason += ". If a field differs in each download, name it in LINKNORM_ITEM_IGNORE"
+        reason += (
+            ". If a field differs in each download, as a time does, name it in "
+            "LINKNORM_ITEM_IGNORE. The checks then no longer see it"
+        )
     return reason

@@ -115,7 +115,7 @@ class Closing:
         self._sum_up(await self._judge_the_run(session.store, reason) if is_last else [])
         faults = session.standing(of_all_workers=is_last).faults()
         session.declare([*faults, _HAS_FAILED] if session.has_failed else faults)
-        # Only now, so that a listener can leave its rows alone after a run that was not sound.
+        # Only now, so that a listener can know whether the run was sound.
         if is_last:
             with session.guard():
                 if not await send_changes(self._crawler, session.store, session.delivered_run):

@@ -8,6 +8,8 @@ from ..core.meta import note_key
 REPLAY = note_key("replay")
 #: For the spider, on a replayed page: when the site last sent or confirmed it, as by time.time().
 DOWNLOADED_AT = note_key("downloaded_at")
+#: The name under which pages wait for their checks.
+CHECKS = "replay"
 VALIDATORS = {"ETag": "If-None-Match", "Last-Modified": "If-Modified-Since"}
 
 

@@ -3,7 +3,10 @@
 import logging
 import os
 import re
+from datetime import date
 
+from scrapy import signals
+from scrapy.exceptions import CloseSpider, IgnoreRequest
 from scrapy.settings import BaseSettings
 
 from ..core.compat.engine import dupefilter_of, is_a_tryout
@@ -11,6 +14,7 @@ from ..core.dedupe.filtering import Deduplicating
 from ..core.feature import Feature
 from ..core.plugin import Plugin
 from ..core.settings import expecting
+from ..core.urls.masking import quoted
 from ..core.urls.values import seconds
 from ..watch.watch import Watch
 from .callbacks import Callbacks
@@ -20,6 +24,7 @@ from .recorder import Recorder
 from .recrawl import Recrawl
 from .replay import Replay, make_cache_harmless, wants_replay
 from .run import forget_the_run, resume_only_a_pause
+from .runs import is_over, runs_of
 from .scope import scope_of
 from .session import Session, open_for_a_crawl
 from .stores import HistoryStore
@@ -45,12 +50,16 @@ class History(Feature):
             settings, "LINKNORM_RECRAWL_AFTER", "a number of seconds, 0 or more"
         ) as value:
             self._period = seconds(float(value) if isinstance(value, str) else value or 0)
+        with expecting(settings, "LINKNORM_RUN", "a text, a number or a date") as value:
+            if isinstance(value, bool) or not isinstance(value, str | int | date | None):
+                raise TypeError
+            self._run_name = "" if value is None else str(value)
         self._store: HistoryStore | None = None
         if settings.get("LINKNORM_HISTORY") is not None:
             plugin.applied_flags.add("recrawl_after")
-        elif self._period:
-            message = "LINKNORM_RECRAWL_AFTER has no effect without LINKNORM_HISTORY."
-            plugin.reporter.log(logging.WARNING, message)
+        elif self._period or self._run_name:
+            name = "LINKNORM_RUN" if self._run_name else "LINKNORM_RECRAWL_AFTER"
+            plugin.reporter.log(logging.WARNING, "%s has no effect without LINKNORM_HISTORY.", name)
 
     def check(self) -> None:
         crawler, storage = self.plugin.crawler, self.plugin.storage
@@ -63,8 +72,9 @@ class History(Feature):
         # Before the spider has begun to use its attributes.
         self._scope = scope_of(crawler.spider)
         storage.restarts = True
-        if storage.job:
-            resume_only_a_pause(storage.job)
+        runs = runs_of(self._store)
+        if storage.job and not is_over(runs, self._run_name):
+            resume_only_a_pause(storage.job, runs, self._run_name)
 
     def open(self) -> None:
         crawler, reporter = self.plugin.crawler, self.plugin.reporter
@@ -76,7 +86,11 @@ class History(Feature):
             message = "A finished job cannot start afresh, unless the dupefilter is RedisDupeFilter"
             reporter.log(logging.WARNING, message)
         watch = self._watch
-        watch.memory = session = Session(self.plugin, self._store, self._scope)
+        session = Session(self.plugin, self._store, self._scope, self._run_name)
+        if session.is_too_late:
+            self._fetch_nothing(session)
+            raise CloseSpider("linknorm_run_finished")
+        watch.memory = session
         callbacks = Callbacks(session, reporter)
         recorder = Recorder(watch, session, callbacks)
         # With the policy set, no page is held: whoever chose it counts on a whole feed.
@@ -92,3 +106,19 @@ class History(Feature):
         watch.subscribe(recorder)
         if has_a_cache:
             watch.subscribe(Replay(session, recorder, callbacks))
+
+    def _fetch_nothing(self, session: Session) -> None:
+        crawler = self.plugin.crawler
+        assert crawler.engine
+        message = (
+            "The run %s has finished, so nothing is fetched. To crawl again, give LINKNORM_RUN "
+            "another name."
+        )
+        self.plugin.reporter.log(logging.WARNING, message, quoted(self._run_name))
+        session.feeds.leave_as_they_are()
+        crawler.signals.connect(_refuse, signals.request_scheduled)
+        crawler.engine.pause()
+
+
+def _refuse() -> None:
+    raise IgnoreRequest

@@ -16,11 +16,11 @@ class Feeds:
         self.are_wanted = bool(crawler.settings["FEEDS"] or crawler.settings["FEED_URI"])
         # One unknown format or scheme turns the whole exporter off.
         extensions = crawler.extensions.middlewares if crawler.extensions else ()
-        exporters = (one for one in extensions if isinstance(one, FeedExporter))
+        self._exporters = [one for one in extensions if isinstance(one, FeedExporter)]
         # A filter of the user's may have a memory, and must not be asked twice.
         self._filters = {
             uri: one
-            for exporter in exporters
+            for exporter in self._exporters
             for uri, one in exporter.filters.items()
             if type(one) is ItemFilter
         }
@@ -30,6 +30,19 @@ class Feeds:
             crawler.signals.connect(self._item_scraped, signals.item_scraped)
             crawler.signals.connect(self._slot_closed, signals.feed_slot_closed)
             crawler.signals.connect(self._exporter_closed, signals.feed_exporter_closed)
+
+    def have_failed_already(self) -> bool:
+        """Before they are closed. An earlier batch may still be on its way to its storage."""
+        slots = (slot for exporter in self._exporters for slot in exporter.slots)
+        return any(s.batch_id == 1 and s.itemcount < self._missing[s.uri_template] for s in slots)
+
+    def leave_as_they_are(self) -> None:
+        """Scrapy would write an empty feed over that of an earlier process."""
+        for exporter in self._exporters:
+            for options in exporter.feeds.values():
+                options["store_empty"] = False
+            for slot in exporter.slots:
+                slot.store_empty = False
 
     def are_written(self) -> bool:
         assert self._crawler.stats

@@ -231,12 +231,12 @@ class PageRecord:
         self.outcome, self.status, self.stored_at = FAILED, status, 0
         self.location, self.target, self.is_alias, self.copy = "", "", False, ""
 
-    def about_to_be_read(self, now: Result, oldest_run: int, delivered_run: int) -> None:
-        """Keep the news that *now* would wipe out. That of an undelivered run is found again."""
+    def about_to_be_read(self, now: Result, oldest_run: int) -> None:
+        """Keep the news that *now* would wipe out."""
         if self.last.new and (
             self.last.changed or self.last.gone or now.digest != self.result.digest
         ):
-            self.past = [one for one in self.all_news() if oldest_run < one.run <= delivered_run]
+            self.past = [one for one in self.all_news() if one.run > oldest_run]
 
     def read(self, run: int, process: str, page: Evidence, at: float) -> None:
         self.outcome, self.status, self.last.read = PAGE, page.status, run

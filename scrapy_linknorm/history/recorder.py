@@ -252,7 +252,7 @@ class Recorder(Reader):
         record.asked, record.copy = asked_by(facts, note, session.scope), _copy_of(visit)
         record.links = links_of(visit) if record.copy else ""
         oldest_run = session.run - DAYS_KEPT * MICROSECONDS_A_DAY
-        record.about_to_be_read(page.now, oldest_run, session.delivered_run)
+        record.about_to_be_read(page.now, oldest_run)
         record.read(session.run, session.name, page, visit.ended_at)
         record.judged(found)
         session.count(found.news)

@@ -192,7 +192,7 @@ class Recrawl(Skipper):
         if self._has_looked_for_unmet:
             return self._is_looking
         causes = list(filter(self.owns, self._holding.causes()))
-        if causes and not self._holding.store.others_are_busy():
+        if causes:
             self._has_looked_for_unmet = self._is_looking = True
             deferred_from_coro(self._look_for_unmet(causes))
         return bool(causes)

@@ -1,18 +1,31 @@
 """Which run a process is in. A run keeps its number over a pause, and workers share it."""
 
+import logging
 from contextlib import suppress
 from time import time
 
 from ..core.state.files import replacing
 from ..core.state.jobdir import JobDir
 from ..core.state.store import Store
+from .runs import PastRun
+
+logger = logging.getLogger(__name__)
 
 
-def resume_only_a_pause(job: JobDir) -> None:
+def pause_to_resume(runs: list[PastRun], name: str) -> PastRun | None:
+    """Return the last run if it was stopped, unless *name* asks for another run."""
+    is_paused = bool(runs) and runs[-1].reason not in (None, "finished")
+    return runs[-1] if is_paused and name in ("", runs[-1].name) else None
+
+
+def resume_only_a_pause(job: JobDir, runs: list[PastRun], name: str) -> None:
     """Have a job start afresh if its last run has finished or was killed."""
     if state := _state_of(job):
         job.was_killed = state[0] == "running"
-    job.is_void = job.was_killed or not job.has_queue()
+    paused = pause_to_resume(runs, name)
+    is_for_another_run = bool(name and runs and runs[-1].name != name)
+    has_more = job.has_queue() or bool(paused and paused.has_waiting)
+    job.is_void = job.was_killed or is_for_another_run or not has_more
 
 
 def forget_the_run(job: JobDir | None) -> None:
@@ -21,9 +34,15 @@ def forget_the_run(job: JobDir | None) -> None:
         job.file("run").path.unlink(missing_ok=True)
 
 
-def begin_run(store: Store, job: JobDir | None, last: int, was_paused: bool) -> int:
-    """Return the run's number. That of a new one is the time, or the next after the *last*."""
-    number = store.begin_run(max(int(time() * 1_000_000), last + 1), last if was_paused else 0)
+def begin_run(store: Store, job: JobDir | None, runs: list[PastRun], name: str) -> int:
+    """Return the run's number. That of a new one is the time, or the next after the last."""
+    proposed = max(int(time() * 1_000_000), runs[-1].number + 1 if runs else 0)
+    paused = pause_to_resume(runs, name)
+    number = store.begin_run(
+        proposed, paused.number if paused else 0, bool(paused and paused.has_waiting)
+    )
+    if number == proposed and not store.is_private:
+        logger.info("No other worker is at this crawl, so this one begins a new run")
     if job and store.is_private and (state := _state_of(job)):
         number = state[1]
     _note(job, f"running {number}")

@@ -26,6 +26,10 @@ UNDELIVERED = (
     "A feed has failed, or a pipeline or a listener has at its close. "
     "The next run fetches this run's pages again."
 )
+KILLED = (
+    "A worker was killed. The others have fetched the pages that it had in hand, but its feed may "
+    "lack its last items."
+)
 
 
 class PastRun(NamedTuple):
@@ -41,6 +45,12 @@ class PastRun(NamedTuple):
     is_resumed: bool = False
     #: The age in seconds of the oldest copy that it has replayed.
     oldest_replay: float = 0
+    #: From LINKNORM_RUN.
+    name: str = ""
+    #: Whether one of its processes has come to the end of the crawl, whatever became of the others.
+    is_finished: bool = False
+    #: Whether it was stopped while pages waited for their checks.
+    has_waiting: bool = False
 
     @property
     def pages(self) -> int:
@@ -49,7 +59,9 @@ class PastRun(NamedTuple):
     def faults(self) -> list[str]:
         """Say in sentences why it is not sound. A sound run has no faults."""
         faults, failed = [], self.counts["failed"]
-        if self.reason != "finished":
+        if self.is_finished and self.reason is None:
+            faults.append(KILLED)
+        elif not self.is_finished:
             reason = self.reason or "a process has not closed"
             faults.append(f"It is not complete ({reason}), so more may have changed.")
         if self.is_resumed:
@@ -64,7 +76,7 @@ class PastRun(NamedTuple):
             faults.append(f"Item pages that redirect to a page without an item: {diverted:,}.")
         if failed - self.counts[DEAD] > _MANY_FAILURES * self.pages:
             faults.append(f"Pages that failed: {failed:,} of {self.pages:,}.")
-        elif failed == self.pages:
+        elif failed == self.pages and self.reason:
             faults.append("It got no page from the site.")
         return faults
 
@@ -103,7 +115,14 @@ def run_of(sessions: list[dict[str, Any]]) -> PastRun:
         have_closed and not any(session["is_unsaved"] for session in sessions),
         any(session.get("is_resumed") for session in sessions),
         max(session.get("oldest_replay", 0) for session in sessions),
+        last.get("name", ""),
+        any(session["reason"] == "finished" for session in sessions),
+        any(session.get("has_waiting") for session in sessions),
     )
+
+
+def is_over(runs: list[PastRun], name: str) -> bool:
+    return bool(name) and any(run.name == name and run.is_finished for run in runs)
 
 
 def last_delivered(runs: list[PastRun], before: int) -> PastRun | None:

@@ -13,7 +13,9 @@ from scrapy import signals
 from ..core.compat.engine import close_spider
 from ..core.dedupe.fingerprints import with_aliases
 from ..core.plugin import Plugin
+from ..core.urls.masking import quoted
 from ..watch.watch import Memory
+from .copies import CHECKS
 from .feeds import Feeds
 from .record import PageRecord
 from .run import begin_run, note_closed
@@ -26,6 +28,7 @@ from .runs import (
     SESSIONS,
     UNDELIVERED,
     PastRun,
+    is_over,
     last_delivered,
     run_of,
     runs_of,
@@ -50,13 +53,16 @@ def open_for_a_crawl(place: str, spider: str) -> HistoryStore:
 class Session(Memory):
     """Reads and writes the history. While that fails, nothing is known, and all is fetched."""
 
-    def __init__(self, plugin: Plugin, store: HistoryStore, scope: str) -> None:
+    def __init__(self, plugin: Plugin, store: HistoryStore, scope: str, run_name: str) -> None:
         crawler, reporter = plugin.crawler, plugin.reporter
         assert crawler.request_fingerprinter
         self._reporter, self._shared, self._job = reporter, plugin.holding.store, plugin.storage.job
         self.key_of = with_aliases(crawler.request_fingerprinter, plugin.config.domains).page_key
         self.name = uuid4().hex[:8]
-        self.scope = scope
+        self.scope, self._run_name = scope, run_name
+        #: Whether the run of that name has finished, so that this process takes no part in it.
+        self.is_too_late = False
+        self._held = plugin.holding.counts
         self.store: HistoryStore | None = None
         self.has_failed = False
         #: The processes whose items are known to have arrived.
@@ -131,13 +137,16 @@ class Session(Memory):
         return self._shared.end_run() and not self.has_failed
 
     def standing(self, of_all_workers: bool) -> PastRun:
-        """Return how the run stands, if its feeds turn out well."""
+        """Return how the run stands, if nothing more goes wrong with its feeds."""
         sessions = {}
         with self.guard():
             sessions = sessions_in(self.store) if self.store and of_all_workers else {}
         sessions[self.name] = self._entry(is_unsaved=False)
         run = run_of([session for session in sessions.values() if session["run"] == self.run])
-        return run._replace(is_delivered=True)
+        if self._shared.has_lost_a_worker():
+            run = run._replace(reason=None)
+        self._is_undelivered |= self.feeds.have_failed_already()
+        return run._replace(is_delivered=not self._is_undelivered)
 
     def declare(self, faults: list[str]) -> None:
         """Say in the stats and in the log whether the run was sound."""
@@ -169,17 +178,32 @@ class Session(Memory):
         store.lock()
         self.is_upgraded = store.notes("format").get("version") != VERSION
         store.upgrade()
-        runs, sessions = runs_of(store), sessions_in(store)
-        was_paused = bool(runs) and runs[-1].reason not in (None, "finished")
-        self.run = begin_run(self._shared, self._job, runs[-1].number if runs else 0, was_paused)
-        self.store = store
-        self._is_resumed = was_paused and self.run == runs[-1].number
+        runs = runs_of(store)
+        if not is_over(runs, self._run_name):
+            self.run = begin_run(self._shared, self._job, runs, self._run_name)
+        # Read again, since the last worker may have finished just now.
+        if is_over(runs_of(store), self._run_name):
+            self.is_too_late = True
+            store.close()
+            return
+        self.store, sessions = store, sessions_in(store)
+        if runs and self.run == runs[-1].number:
+            self._join(runs[-1])
         self.last_run = max((run.number for run in runs if run.number < self.run), default=0)
         self.delivered_run = run.number if (run := last_delivered(runs, self.run)) else 0
         self.saved = {name for name, session in sessions.items() if not session["is_unsaved"]}
         for name in sorted(sessions, key=lambda name: sessions[name]["run"])[:-_MAX_SESSIONS]:
             self._note(SESSIONS, name, None)
         self._write_down(is_unsaved=self.feeds.are_wanted)
+
+    def _join(self, run: PastRun) -> None:
+        self._is_resumed = run.reason not in (None, "finished")
+        if self._run_name not in ("", run.name):
+            message = (
+                "The run %s does not begin, since an earlier one goes on. This worker joins that."
+            )
+            self._reporter.log(logging.WARNING, message, quoted(self._run_name))
+        self._run_name = run.name
 
     def _is_up(self) -> bool:
         return not self.has_failed or monotonic() > self._next_try
@@ -196,6 +220,8 @@ class Session(Memory):
             "reason": self._reason,
             "is_unsaved": is_unsaved,
             "is_resumed": self._is_resumed,
+            "name": self._run_name,
+            "has_waiting": any(cause.skipper == CHECKS for cause in +self._held),
             "oldest_replay": self.oldest_replay,
             **{name: self.counts[name] for name in (*COUNTS, *OTHER_COUNTS, DEAD, DIVERTED)},
         }

@@ -5,20 +5,17 @@ from contextlib import contextmanager, suppress
 from typing import Any
 from uuid import uuid4
 
-from redis.exceptions import RedisError
-from scrapy import Request, Spider
-from scrapy.settings import BaseSettings
-from scrapy.utils.misc import load_object
-from scrapy_redis import defaults
+from redis.exceptions import NoPermissionError, RedisError
 
 # Each group works on one key, which stands second in its commands.
 _COMMANDS = (
-    ("SADD a", "SISMEMBER a", "SMEMBERS", "SREM a", "EXISTS"),
-    ("HSET a 1", "HINCRBY a 1", "HGET a", "HGETALL", "HDEL a"),
-    ("SET 1 EX 60", "SETNX 1", "GETSET 1", "GET"),
-    ("ZADD 1 a", "ZCARD", "ZRANGE 0 0", "ZREMRANGEBYSCORE 0 0", "ZREM a"),
+    ("SADD a", "SISMEMBER a", "SMEMBERS", "SREM a", "EXISTS", "DEL"),
+    ("HSET a 1", "HGET a", "HGETALL", "HDEL a", "DEL"),
+    ("SET 1", "SETNX 1", "GETSET 1", "GET", "DEL"),
+    ("ZADD 1 a", "ZCARD", "ZRANGE 0 0", "ZREMRANGEBYRANK 0 0", "DEL"),
+    ("LPUSH a", "LLEN", "LPOP", "RPOP", "DEL"),
 )
-_COMMANDS_FOR_EVENTS = ("RPUSH a", "LRANGE 0 0")
+_COMMANDS_FOR_EVENTS = ("RPUSH a", "LRANGE 0 0", "DEL")
 
 
 @contextmanager
@@ -27,34 +24,34 @@ def refusing_on_errors() -> Iterator[None]:
         yield
     except RedisError as error:
         raise ValueError(
-            f"RedisDupeFilter cannot use Redis: {error} (It needs a primary that takes writes, and "
-            "the permissions that docs/redis.md lists.)"
+            f"RedisDupeFilter cannot use Redis: {error} (It needs a primary that takes writes and "
+            "is no Redis Cluster, and the permissions that docs/redis.md lists.)"
         ) from None
 
 
-def check_commands(server: Any, key: str, has_events: bool) -> None:
+def check_commands(server: Any, key: str, queue_key: str, has_events: bool) -> None:
     with _scratch_key(server, key) as scratch:
-        server.time()
-        server.sismember(key, "")
-        server.evalsha(server.script_load("return 1"), 0)
+        # A Redis Cluster refuses a script with several keys, even if it has but one shard.
+        server.evalsha(server.script_load("return 1"), 3, key, queue_key, scratch)
+        commands = [["TIME"]]
         for group in (*_COMMANDS, _COMMANDS_FOR_EVENTS * has_events):
-            for command in group:
-                name, *arguments = command.split()
-                server.execute_command(name, scratch, *arguments)
-            server.delete(scratch)
+            commands += [[name, scratch, *rest] for name, *rest in map(str.split, group)]
+        refused = set()
+        for command in commands:
+            try:
+                server.execute_command(*command)
+            except NoPermissionError:
+                refused.add(command[0])
+                server.delete(scratch)
+        if refused:
+            raise NoPermissionError(f"its user may not run {', '.join(sorted(refused))}")
 
 
-def check_queue(server: Any, key: str, settings: BaseSettings, spider: Spider) -> None:
-    cls = load_object(settings.get("SCHEDULER_QUEUE_CLASS") or defaults.SCHEDULER_QUEUE_CLASS)
-    # There is no telling what a queue of the user's would do.
-    if not cls.__module__.startswith("scrapy_redis."):
-        return
-    queue_key = settings.get("SCHEDULER_QUEUE_KEY") or defaults.SCHEDULER_QUEUE_KEY
-    len(cls(server, spider, queue_key))
-    with _scratch_key(server, key) as scratch:
-        queue = cls(server, spider, scratch.replace("%", "%%"))
-        queue.push(Request("data:,"))
-        queue.pop(settings.getint("SCHEDULER_IDLE_BEFORE_CLOSE"))
+def are_one_server(one: Any, other: Any, key: str) -> bool:
+    """Their addresses would not tell, since a client can be built in many ways."""
+    with _scratch_key(one, key) as scratch:
+        one.set(scratch, 1)
+        return bool(other.exists(scratch))
 
 
 @contextmanager

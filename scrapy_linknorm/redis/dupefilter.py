@@ -11,20 +11,19 @@ from scrapy.dupefilters import RFPDupeFilter
 from scrapy.utils.misc import load_object
 from scrapy_redis import defaults
 from scrapy_redis.connection import get_redis_from_settings
-from scrapy_redis.scheduler import Scheduler as RedisScheduler
 
 from ..core.compat.engine import close_spider, is_closing, scheduler_of
 from ..core.compat.refusals import refusing
 from ..core.dedupe.filtering import Deduplicating
-from ..core.idle import FIRST, LAST, IdleSteps
+from ..core.idle import FIRST, LAST, RELEASING, IdleSteps
 from ..core.plugin import Plugin
 from ..core.settings import is_enabled
 from ..core.state.store import CannotHold, Unavailable
-from .check import check_commands, check_queue, refusing_on_errors
-from .outage import Outage, PatientQueue
-from .runs import OwnQueueMark, RedisRun
+from .check import check_commands, refusing_on_errors
+from .lease import Lease
+from .outage import Outage
+from .queue import LeasedQueue
 from .store import RedisStore
-from .write_counter import WriteCounter
 
 logger = logging.getLogger(__name__)
 
@@ -35,7 +34,7 @@ class RedisDupeFilter(Deduplicating):
     """Shares fingerprints, aliases and held requests between workers."""
 
     def __init__(self, crawler: Crawler, server: Any, key: str) -> None:
-        assert crawler.request_fingerprinter
+        assert crawler.request_fingerprinter and crawler.stats
         self.server = server
         self.key = key
         self._crawler = crawler
@@ -46,38 +45,34 @@ class RedisDupeFilter(Deduplicating):
         )
         with refusing():
             _check(crawler, server, key)
-        self._writes = WriteCounter(server, key)
-        self._writes.count()
-        self._outage = Outage(crawler, self._try_a_write)
+        plugin = Plugin.of(crawler).checked() if is_enabled(crawler.settings) else None
+        self._lease = lease = Lease(server, key, crawler.stats)
+        self._outage = Outage(crawler, lease.renew)
         self._outage.reconnect_too(server, getattr(crawler.spider, "server", None))
-        self._is_shielded = self._is_still_needed = False
-        self._mark: OwnQueueMark | None = None
+        signature = plugin.config.domains.signature if plugin else ""
+        self._redis = RedisStore(crawler, key, signature, lease, self._outage)
+        self._worker = self._redis.worker
         #: The last request that had to wait, and one that Redis claimed as it went away.
         self._delayed: Request | None = None
         self._claimed: Request | None = None
-        plugin = Plugin.of(crawler).checked() if is_enabled(crawler.settings) else None
-        signature = plugin.config.domains.signature if plugin else ""
-        fingerprinter = crawler.request_fingerprinter
-        self._redis = RedisStore(
-            server,
-            key,
-            signature,
-            fingerprinter.fingerprint,
-            crawler.spider,
-            self._outage,
-            self._writes,
-        )
-        if plugin and plugin.storage.restarts:
-            self._redis.run = RedisRun(server, key, self._redis.keys_of_a_run, self._has_queue)
+        self._may_be_hidden_by_an_earlier_crawl = False
+        # With a history the worker joins a run, and has to know first whether one is going on.
+        self._joins_a_run = bool(plugin and plugin.storage.restarts)
+        if self._joins_a_run:
+            lease.wait_for_a_sign_of_life()
+        lease.is_wanted = not self._joins_a_run
+        self._lease_the_queue()
         if plugin:
+            fingerprinter = crawler.request_fingerprinter
             deduplicator = plugin.deduplicator(fingerprinter, self._redis)
             self._join_crawl(deduplicator, plugin.reporter, fingerprinter, self._redis)
             self._redis.discard_stale_aliases()
         self._idle = plugin.idle if plugin else IdleSteps(crawler)
         self._idle.add(FIRST, self._wait_for_redis)
-        self._idle.add(LAST, self._close_if_state_is_lost)
-        crawler.signals.connect(self._shield_the_queue, signals.spider_opened)
-        crawler.signals.connect(self._give_up_waiting, signals.spider_closed)
+        self._idle.add(RELEASING - 1, self._worker.waits_for_the_others)
+        self._idle.add(LAST, self._come_to_rest)
+        crawler.signals.connect(self._spider_opened, signals.spider_opened)
+        crawler.signals.connect(self._worker.leave, signals.spider_closed)
 
     @classmethod
     def from_spider(cls, spider: Spider) -> Self:
@@ -99,12 +94,20 @@ class RedisDupeFilter(Deduplicating):
             _check(crawler, get_redis_from_settings(crawler.settings), key)
 
     def open(self) -> None:
-        if _has_scheduler(self._crawler, Scheduler):
-            mark = OwnQueueMark(self.server, self.key)
-            mark.open(self._persists, self.clear)
-            self._mark = mark
+        """Only Scrapy's own scheduler calls this, whose queue has not outlived the last run."""
+        if not self._persists and self.server.exists(self.key) and self._worker.clear_if_alone():
+            logger.warning(
+                "The Redis set %s was left from an earlier run, and is cleared", self.key
+            )
 
     def request_seen(self, request: Request) -> bool:
+        is_seen = self._is_seen(request)
+        self._may_be_hidden_by_an_earlier_crawl &= is_seen
+        return is_seen
+
+    def _is_seen(self, request: Request) -> bool:
+        if self._worker.queue is not None and self._worker.queue.early is not None:
+            return False
         if request is self._claimed:
             if self._deduplicator:
                 self._deduplicator.accept(request)
@@ -133,24 +136,18 @@ class RedisDupeFilter(Deduplicating):
             self._logger.log(request, spider)
 
     def clear(self) -> None:
-        # Without SCHEDULER_PERSIST, scrapy-redis has each worker clear all as it closes.
-        if self._is_shielded and is_closing(self._crawler):
-            self._is_still_needed = self._redis.others_are_busy()
-            if self._is_still_needed:
-                logger.info("Other workers are busy, so the last of them will clear Redis")
-                return
-        self._redis.clear()
+        if self._worker.has_joined and not is_closing(self._crawler):
+            self._redis.clear()
+            return
+        # scrapy-redis has each worker clear all as it starts or closes, if the settings say so.
+        is_cleared = self._worker.clear_if_alone()
+        if (queue := self._worker.queue) is not None:
+            queue.may_be_cleared = is_cleared and not queue.keys
 
     def close(self, reason: str = "") -> None:
-        self._outage.close()
-        if self._mark:
-            self._mark.leave()
+        self._worker.leave()
         if not self._persists:
             self.clear()
-
-    def _has_queue(self) -> bool:
-        scheduler: Any = scheduler_of(self._crawler)
-        return bool(scheduler.has_pending_requests())
 
     def _schedule(self, request: Request) -> None:
         if (engine := self._crawler.engine) and engine.spider:
@@ -159,51 +156,58 @@ class RedisDupeFilter(Deduplicating):
     def _schedule_first(self, request: Request) -> None:
         """For the request at which Redis failed, and which it may have claimed all the same."""
         with suppress(Unavailable), self._outage.guard():
-            self._claimed = request if self._redis.last_call_took_effect() else None
+            self._claimed = request if self._lease.last_call_took_effect() else None
             return self._schedule(request)
         return self._outage.keep(request, self._schedule_first, is_first=True)
 
-    def _shield_the_queue(self) -> None:
+    def _lease_the_queue(self) -> None:
+        """A scheduler of the user's may make its queue before the dupefilter, or after it."""
         scheduler: Any = scheduler_of(self._crawler)
-        if hasattr(scheduler, "queue") and getattr(scheduler, "df", self) is self:
+        is_ours = hasattr(scheduler, "queue") and getattr(scheduler, "df", None) in (None, self)
+        if is_ours and self._worker.queue is None:
             self._outage.reconnect_too(getattr(scheduler.queue, "server", None))
-            self._is_shielded = True
-            scheduler.queue = PatientQueue(
-                scheduler.queue,
-                self._outage,
-                self._writes,
-                self._redis.note_work,
-                lambda: self._is_still_needed,
-            )
+            queue = LeasedQueue(self._crawler, scheduler.queue, self._lease, self._outage)
+            queue.early = [] if self._joins_a_run and not self._worker.has_joined else None
+            scheduler.queue = self._worker.queue = queue
 
-    def _try_a_write(self) -> None:
-        self._writes.count()
-        if self._mark:
-            self._mark.subscribe()
-        if self._redis.run:
-            self._redis.run.subscribe()
+    def _spider_opened(self) -> None:
+        self._lease_the_queue()
+        if self._joins_a_run:
+            return
+        self._worker.join()
+        scheduler: Any = scheduler_of(self._crawler)
+        with suppress(Unavailable), self._outage.guard():
+            standing = self._lease.look()
+            if standing.is_busy or standing.is_queued or scheduler.has_pending_requests():
+                return
+            self._may_be_hidden_by_an_earlier_crawl = bool(self.server.exists(self.key))
+            if not (standing.others or self._may_be_hidden_by_an_earlier_crawl):
+                self.server.delete(*_signs_of_a_kill(self._lease, self.key))
 
     def _wait_for_redis(self) -> bool:
         with suppress(Unavailable), self._outage.guard():
-            self._writes.count()
+            self._lease.look()
         if self._outage.is_on:
             self._outage.try_to_end()
             return True
         self._outage.note_success()
         return False
 
-    def _close_if_state_is_lost(self) -> bool:
-        if is_incomplete := self._writes.has_gone_back or self._outage.has_lost_requests:
+    def _come_to_rest(self) -> bool:
+        assert self._crawler.stats
+        self._worker.ends_its_turn()
+        has_filtered = self._crawler.stats.get_value("dupefilter/filtered")
+        if self._may_be_hidden_by_an_earlier_crawl and has_filtered:
+            self._may_be_hidden_by_an_earlier_crawl = False
+            logger.warning(
+                "This worker has found nothing new to fetch, since the Redis set %s still has the "
+                "fingerprints of an earlier crawl. To crawl the site again, delete that set.",
+                self.key,
+            )
+        if is_incomplete := self._lease.has_gone_back or self._outage.has_lost_requests:
             # Outright, since a RedisSpider keeps an idle crawl open.
             close_spider(self._crawler, _STATE_LOST)
         return is_incomplete
-
-    def _give_up_waiting(self) -> None:
-        self._outage.close()
-        with suppress(Unavailable), self._outage.guard():
-            self._writes.count()
-            self._writes.remove()
-            self._redis.others_are_busy()
 
 
 def _key(crawler: Crawler, spider_name: str) -> str:
@@ -211,19 +215,32 @@ def _key(crawler: Crawler, spider_name: str) -> str:
     return key % {"spider": spider_name}
 
 
-def _has_scheduler(crawler: Crawler, cls: type) -> bool:
-    scheduler: Any = load_object(crawler.settings["SCHEDULER"])
-    return cls in getattr(scheduler, "__mro__", ())
-
-
 def _check(crawler: Crawler, server: Any, key: str) -> None:
+    settings, name = crawler.settings, (crawler.spider or crawler.spidercls).name
+    storage = Plugin.of(crawler).storage if is_enabled(settings) else None
+    has_own_queue = Scheduler in getattr(load_object(settings["SCHEDULER"]), "__mro__", ())
+    queue = settings.get("SCHEDULER_QUEUE_KEY") or defaults.SCHEDULER_QUEUE_KEY
     with refusing_on_errors():
-        storage = Plugin.of(crawler).storage if is_enabled(crawler.settings) else None
-        check_commands(server, key, bool(storage and storage.has_events))
-        if restarts := bool(storage and storage.restarts):
-            RedisRun(server, key, list, bool).check_permissions()
-        if _has_scheduler(crawler, Scheduler):
-            persists = crawler.settings.getbool("SCHEDULER_PERSIST") and not restarts
-            OwnQueueMark(server, key).check(persists)
-        elif _has_scheduler(crawler, RedisScheduler) and crawler.spider:
-            check_queue(server, key, crawler.settings, crawler.spider)
+        has_events = bool(storage and storage.has_events)
+        check_commands(server, key, key if has_own_queue else queue % {"spider": name}, has_events)
+        goes_on = settings.getbool("SCHEDULER_PERSIST") and not (storage and storage.restarts)
+        if has_own_queue and goes_on and server.exists(key):
+            _refuse_after_a_kill(crawler, server, key)
+
+
+def _refuse_after_a_kill(crawler: Crawler, server: Any, key: str) -> None:
+    assert crawler.stats
+    lease = Lease(server, key, crawler.stats)
+    lease.wait_for_a_sign_of_life()
+    if signs := [name for name in _signs_of_a_kill(lease, key) if server.exists(name)]:
+        raise ValueError(
+            f"A run that used the Redis set {key} was killed, or closed while Redis was away, so "
+            "the set may hide pages that were never fetched. To crawl afresh, delete the set. To "
+            f"go on all the same, delete {' and '.join(signs)}. With "
+            'SCHEDULER = "scrapy_redis.scheduler.Scheduler" the queue survives a kill.'
+        )
+
+
+def _signs_of_a_kill(lease: Lease, key: str) -> list[str]:
+    """The second is the one that release 0.4 leaves."""
+    return [lease.dead, f"{key}:linknorm:2:runs"]

@@ -13,7 +13,7 @@ from scrapy.crawler import Crawler
 
 from ..core.state.store import Unavailable
 from ..core.urls.masking import quoted
-from .write_counter import WriteCounter
+from .lease import disconnect
 
 logger = logging.getLogger(__name__)
 
@@ -25,7 +25,7 @@ _SECONDS_BETWEEN_WARNINGS = 60
 class Outage:
     """Keeps requests from the first error of Redis until it takes writes again."""
 
-    def __init__(self, crawler: Crawler, try_a_write: Callable[[], None]) -> None:
+    def __init__(self, crawler: Crawler, try_a_write: Callable[[], object]) -> None:
         assert crawler.stats
         self._count = crawler.stats.inc_value
         self._try_a_write = try_a_write
@@ -47,7 +47,6 @@ class Outage:
         return self._next_try is None
 
     def reconnect_too(self, *clients: object) -> None:
-        """After a failover, a connection leads to the old primary."""
         self._clients += clients
 
     @contextmanager
@@ -103,63 +102,9 @@ class Outage:
             self._warned_at = now
             logger.warning("Redis failed, and requests will wait until it is back: %s", error)
         for client in self._clients:
-            if pool := getattr(client, "connection_pool", None):
-                pool.disconnect(inuse_connections=False)
+            disconnect(client)
 
     def _lose(self, request: Request, cause: str) -> None:
         self.has_lost_requests = True
         self._count("linknorm/redis/lost")
         logger.error("%s was not scheduled: %s", quoted(request.url), cause)
-
-
-class PatientQueue:
-    """Stands around the queue of scrapy-redis's scheduler, which gives up at the first error."""
-
-    def __init__(
-        self,
-        queue: Any,
-        outage: Outage,
-        writes: WriteCounter,
-        note_work: Callable[[bool], None],
-        is_still_needed: Callable[[], bool],
-    ) -> None:
-        self._writes = writes
-        self._has_uncounted_writes = False
-        self._is_still_needed = is_still_needed
-        self._queue = queue
-        self._outage = outage
-        self._note_work = note_work
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self._queue, name)
-
-    def __len__(self) -> int:
-        with suppress(Unavailable), self._outage.guard():
-            return len(self._queue) + self._outage.is_on
-        # Not empty, so that the crawl does not end.
-        return 1
-
-    def clear(self) -> None:
-        if not self._is_still_needed():
-            self._queue.clear()
-
-    def push(self, request: Request) -> None:
-        try:
-            with self._outage.guard():
-                self._queue.push(request)
-            self._has_uncounted_writes = True
-        except Unavailable:
-            self._outage.keep(request, self.push)
-
-    def pop(self, timeout: int = 0) -> Request | None:
-        self._outage.try_to_end()
-        request: Request | None = None
-        with suppress(Unavailable):
-            with self._outage.guard():
-                if self._has_uncounted_writes:
-                    self._writes.count()
-                    self._has_uncounted_writes = False
-                request = self._queue.pop(timeout)
-            self._note_work(request is not None)
-            self._outage.note_success()
-        return request

@@ -1,12 +1,9 @@
 """The store that workers share. See docs/internals/stored-state.md."""
 
 import time
-from collections.abc import Callable
-from importlib.resources import files
-from itertools import count
-from typing import Any
 
-from scrapy import Request, Spider
+from scrapy import Request
+from scrapy.crawler import Crawler
 
 from ..core.state.job_files import warn_of_stale_aliases
 from ..core.state.store import (
@@ -22,17 +19,14 @@ from ..core.state.store import (
     pickled,
     unpickled,
 )
+from .lease import Lease, text
 from .outage import Outage
-from .runs import RedisRun
-from .write_counter import WriteCounter
+from .worker import Worker
 
-_CLAIM = files(__package__).joinpath("claim.lua").read_text()
-_LET_GO = files(__package__).joinpath("let_go.lua").read_text()
 _EVENTS_AT_ONCE = 5000
 _MAX_REMEMBERED = 50_000
 _MAX_SECONDS_REMEMBERED = 300
-#: For how long a worker that has stopped reporting still counts as busy.
-_BUSY_SECONDS = 30
+_SIGNS_OF_LIFE_OF_0_4 = ("2:busy", "2:runs", "3:workers", "3:writes")
 _NEW, _REPEAT = Decision(Outcome.NEW), Decision(Outcome.DUPLICATE)
 
 
@@ -40,50 +34,39 @@ class RedisStore(Store):
     """Keeps fingerprints, records and held requests in Redis."""
 
     def __init__(
-        self,
-        server: Any,
-        key: str,
-        signature: str,
-        fingerprint: Callable[[Request], bytes],
-        spider: Spider | None,
-        outage: Outage,
-        writes: WriteCounter,
+        self, crawler: Crawler, key: str, signature: str, lease: Lease, outage: Outage
     ) -> None:
-        self._server = server
-        self._signature = signature
-        self._fingerprint = fingerprint
-        self._spider = spider
-        self._outage = outage
-        self._writes = writes
-        self._worker = writes.worker
-        self._seen = key
-        self._aliases, self._flags, self._receipt = (
-            f"{key}:linknorm:1:{name}" for name in ("aliases", "flags", f"receipt:{self._worker}")
-        )
-        self._records, self._held, self._epoch, self._busy = (
-            f"{key}:linknorm:2:{name}" for name in ("records", "held", "epoch", "busy")
+        assert crawler.request_fingerprinter
+        self._fingerprint, self._spider = crawler.request_fingerprinter.fingerprint, crawler.spider
+        self._server, self._lease, self._outage = lease.server, lease, outage
+        self._seen, self._signature = key, signature
+        self._aliases, self._flags = (f"{key}:linknorm:1:{name}" for name in ("aliases", "flags"))
+        self._records, self._held, self._epoch = (
+            f"{key}:linknorm:2:{name}" for name in ("records", "held", "epoch")
         )
         self._journal = f"{key}:linknorm:3:pruning"
-        self._keys = [key, self._aliases, self._records, self._held, self._epoch, self._receipt]
-        self._calls = count()
-        self._last_call = ""
-        self._claim = server.register_script(_CLAIM)
-        self._let_go = server.register_script(_LET_GO)
-        server.script_load(_CLAIM)
-        self._busy_until = 0.0
+        self._keys = [key, self._aliases, self._records, self._held, self._epoch]
+        self.worker = Worker(crawler, key, lease, outage, self._keys_of_a_run)
         # Recent answers. They hold for as long as the set has not been deleted.
         self._known_fingerprints: set[bytes] = set()
         self._known_records: dict[bytes, PageState] = {}
         self._known_epoch = ""
         self._forget_at = 0.0
         self._is_verified = False
-        self.run: RedisRun | None = None
 
-    def begin_run(self, proposed: int, paused: int) -> int:
-        return self.run.begin(proposed, paused) if self.run else proposed
+    def begin_run(self, proposed: int, paused: int, has_waiting: bool) -> int:
+        return self.worker.begin_run(proposed, paused, has_waiting)
 
     def end_run(self) -> bool:
-        return self.run.end() if self.run else True
+        return self.worker.leave()
+
+    def has_lost_a_worker(self) -> bool:
+        return self._lease.has_lost_a_worker
+
+    def others_are_busy(self) -> bool:
+        with self._outage.guard():
+            standing = self._lease.look()
+        return standing.is_busy and not all(map(standing.has_run_out, standing.others))
 
     def add(self, request: Request) -> bool:
         question = Question((), request, self._fingerprint(request))
@@ -131,7 +114,7 @@ class RedisStore(Store):
             else:
                 value = self._server.hget(self._held_under(key), slot.hex())
                 stored = {slot.hex(): value} if value else {}
-        entries = sorted((_text(value).split(" "), _text(name)) for name, value in stored.items())
+        entries = sorted((text(value).split(" "), text(name)) for name, value in stored.items())
         return [
             Hold(key, bytes.fromhex(name), unpickled(bytes.fromhex(data), self._spider), int(depth))
             for (depth, _, data), name in entries
@@ -140,11 +123,11 @@ class RedisStore(Store):
     def let_go(self, hold: Hold) -> None:
         with self._outage.guard():
             keys = [self._held, self._held_under(hold.key)]
-            self._let_go(keys=keys, args=[hold.key.hex(), hold.slot.hex()])
+            self._lease.run("let_go", keys, [hold.key.hex(), hold.slot.hex()])
 
     def keys_with_held(self) -> list[bytes]:
         with self._outage.guard():
-            return [bytes.fromhex(_text(key)) for key in self._server.smembers(self._held)]
+            return [bytes.fromhex(text(key)) for key in self._server.smembers(self._held)]
 
     def exchange_events(self, lines: list[str], position: int) -> list[str]:
         with self._outage.guard():
@@ -154,42 +137,22 @@ class RedisStore(Store):
             if lines:
                 self._server.rpush(self._journal, *lines)
             last = position + len(lines) + _EVENTS_AT_ONCE
-            return list(map(_text, self._server.lrange(self._journal, position, last)))
-
-    def note_work(self, has_request: bool) -> None:
-        """Tell the other workers that this one has requests in hand, until it is idle again."""
-        now = time.monotonic()
-        if (has_request or self._busy_until) and now > self._busy_until - _BUSY_SECONDS * 0.8:
-            with self._outage.guard():
-                self._server.zadd(self._busy, {self._worker: self._server.time()[0]})
-            self._busy_until = now + _BUSY_SECONDS
-
-    def others_are_busy(self) -> bool:
-        self._busy_until = 0.0
-        with self._outage.guard():
-            self._server.zrem(self._busy, self._worker)
-            self._server.zremrangebyscore(self._busy, 0, self._server.time()[0] - _BUSY_SECONDS)
-            return bool(self._server.zcard(self._busy))
-
-    def last_call_took_effect(self) -> bool:
-        """After an outage: whether the call that failed had claimed its request all the same."""
-        return _text(self._server.get(self._receipt) or "") == self._last_call != ""
+            return list(map(text, self._server.lrange(self._journal, position, last)))
 
     def discard_stale_aliases(self) -> None:
         previous = self._server.getset(self._flags, self._signature)
-        is_stale = previous and _text(previous) != self._signature
+        is_stale = previous and text(previous) != self._signature
         if is_stale and self._server.delete(self._aliases, self._records):
             warn_of_stale_aliases(f"the Redis key {self._aliases}")
 
-    def keys_of_a_run(self) -> list[str]:
-        held = [self._held_under(key) for key in self.keys_with_held()]
-        return [*self._keys, self._busy, self._journal, *held]
-
     def clear(self) -> None:
-        if self.others_are_busy():
-            self._writes.reset(self._server.zrange(self._busy, 0, -1))
-        self._server.delete(*self.keys_of_a_run(), self._flags)
+        self._server.delete(*self._keys_of_a_run(), self._flags)
         self._forget("")
+
+    def _keys_of_a_run(self) -> list[str]:
+        held = [self._held_under(key) for key in self.keys_with_held()]
+        of_0_4 = [f"{self._seen}:linknorm:{name}" for name in _SIGNS_OF_LIFE_OF_0_4]
+        return [*self._keys, self._journal, *held, *of_0_4]
 
     def _held_under(self, key: bytes) -> str:
         return f"{self._held}:{key.hex()}"
@@ -201,7 +164,7 @@ class RedisStore(Store):
     def _known(self, question: Question, truth: str) -> Known:
         is_seen, held_at, *texts = truth.split("|")
         found = zip(question.keys, texts, strict=True)
-        records = {key: PageState.decode(text) for key, text in found if text != "-"}
+        records = {key: PageState.decode(stored) for key, stored in found if stored != "-"}
         return Known(records, is_seen == "1", None if held_at == "-" else int(held_at))
 
     def _verify(self) -> None:
@@ -216,19 +179,16 @@ class RedisStore(Store):
             if (data := pickled(request, self._spider)) is None:
                 raise CannotHold
             hold = [key.hex(), slot.hex(), f"{depth} {time.time_ns()} {data.hex()}"]
-        keys = [*self._keys, self._writes.key, *map(self._held_under, (question.alias, key))]
+        keys = [*self._keys, *map(self._held_under, (question.alias, key))]
         # With the signature, a worker that has other flags cannot hide pages from this one.
         arguments = [f"{self._signature}:{key.hex()}" for key in question.keys]
         for key, record in decision.records.items():
             arguments += [f"{self._signature}:{key.hex()}", record.encode()]
+        is_new = decision.outcome is Outcome.NEW
+        entry = self.worker.note_for(question.request) if is_new and question.request else ""
+        asked = [guess, question.fingerprint.hex(), int(is_new), entry, *hold, len(question.keys)]
         with self._outage.guard():
-            self._last_call = str(next(self._calls))
-            asked = [self._worker, self._last_call, guess, question.fingerprint.hex()]
-            is_new = int(decision.outcome is Outcome.NEW)
-            arguments = [*asked, str(is_new), *hold, str(len(question.keys)), *arguments]
-            reply = self._claim(keys=keys, args=arguments)
-        truth, epoch = map(_text, reply[:2])
-        self._writes.note(*reply[2:])
+            truth, epoch = map(text, self._lease.run("claim", keys, [*asked, *arguments]))
         size = len(self._known_fingerprints) + len(self._known_records)
         if (
             epoch != self._known_epoch
@@ -249,7 +209,3 @@ def _encoded(question: Question, known: Known) -> str:
     held_at = "-" if known.held_at_depth is None else known.held_at_depth
     texts = (known.records[key].encode() if key in known.records else "-" for key in question.keys)
     return "|".join([f"{known.is_seen:d}|{held_at}", *texts])
-
-
-def _text(reply: bytes | str) -> str:
-    return reply.decode() if isinstance(reply, bytes) else reply

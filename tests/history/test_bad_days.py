@@ -566,6 +566,7 @@ def snapshot_of(client):
     return restore
 
 
+@pytest.mark.usefixtures("short_leases")
 @pytest.mark.parametrize("has_its_queue_there", [False, True])
 def test_redis_goes_back_and_the_run_is_killed(
     crawl, run, shop, store, in_redis, tmp_path, has_its_queue_there
@@ -592,6 +593,7 @@ def test_redis_comes_back_empty(run, shop, store, in_redis):
     assert not products_of(run(in_redis))
 
 
+@pytest.mark.usefixtures("short_leases")
 def test_killed_job_with_scrapys_own_scheduler_starts_afresh(
     crawl, run, shop, store, in_redis, tmp_path
 ):

@@ -2,10 +2,13 @@
 
 import json
 import random
+import time
 from urllib.parse import urlsplit
 
 import pytest
 from scrapy import Request
+
+from scrapy_linknorm.core.compat.engine import close_spider
 
 from ..support.crawling import EX, Start
 from ..support.daily import LISTS, PRODUCTS, Buyer, confirmable, prices
@@ -195,6 +198,26 @@ def test_products_behind_permanent_redirects(run, shop, cache):
         result = run(cache)
         assert list(prices(result).values()) == [price] * 30
         assert len(result.paths) == len(LISTS) + downloads
+
+
+@pytest.mark.parametrize("place", ["job", "redis"])
+def test_pause_when_nothing_is_left_but_pages_that_wait(run, shop, cache, tmp_path, request, place):
+    shop.answers["/"] = links(*PRODUCTS)
+    in_redis = request.getfixturevalue("store").settings if place == "redis" else {}
+    cache |= in_redis or {"JOBDIR": str(tmp_path / "job")}
+    run(cache)
+
+    class Stopped(Buyer):
+        def more(self, response):
+            close_spider(self.crawler, "shutdown")
+            return {}
+
+    def slow(url):
+        time.sleep(0.5 * ("/p/" in url))
+        return shop(url)
+
+    first = run(cache, Stopped, slow)
+    assert len(first.pages) == 5 and sorted(first.pages + run(cache).pages) == sorted(PRODUCTS)
 
 
 def test_pages_that_wait_when_a_job_is_paused(run, shop, cache, tmp_path):

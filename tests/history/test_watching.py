@@ -207,3 +207,25 @@ def test_no_change_is_lost_to_a_night_without_the_database(run, shop, failing, n
     assert run(settings, errors=True).group("history")["sound"] == 0
     shop.prices["/p/1"], down, heard = next_price, set(), []
     assert run(settings).group("history")["sound"] == 1 and heard == [str(next_price)]
+
+
+def test_since_keeps_what_a_failed_run_found_and_lists_it_once(run, shop, report, tmp_path):
+    run(RECORD_ONLY)
+    since = datetime.now(UTC).isoformat()
+    shop.prices |= {"/p/1": 1, "/p/2": 2}
+    run(RECORD_ONLY | {"FEEDS": {"/dev/null/a.jl": {"format": "jsonlines"}}}, errors=True)
+    shop.prices["/p/1"] = 10
+    run(RECORD_ONLY)
+    texts = Selector(report("-o-", "--since", since).stdout).css("del::text, ins::text").getall()
+    assert texts == ["10", "1", "1", "10", "10", "2"]
+
+
+def test_feed_that_has_failed_during_the_run_counts_before_the_close(run):
+    seen = []
+
+    class Spider(Buyer):
+        def closed(self, reason):
+            seen.append(self.crawler.stats.get_value("linknorm/history/sound"))
+
+    result = run({"FEEDS": {"/dev/null/a.jl": {"format": "jsonlines"}}}, Spider, errors=True)
+    assert seen == [0] and len(result.logged("WARNING")) == 1

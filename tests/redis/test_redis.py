@@ -1,11 +1,15 @@
 import asyncio
 import pickle
+import re
+from itertools import count
 
 import pytest
+import redis
 from scrapy import Request
 from scrapy.core.scheduler import Scheduler
 
 from scrapy_linknorm.redis import RedisDupeFilter, outage
+from scrapy_linknorm.redis.lease import Lease
 
 from ..support.crawling import EX, Follower, Start, flags
 from ..support.server import NOT_FOUND, links
@@ -54,6 +58,8 @@ def test_keys_are_removed_unless_they_persist(crawl, store):
 
 def test_one_round_trip_for_each_request(dupefilter, monkeypatch):
     sent = []
+    # The first call loads the script.
+    dupefilter.request_seen(Request(EX))
     original = dupefilter.server.execute_command
     monkeypatch.setattr(
         dupefilter.server, "execute_command", lambda *args: sent.append(args) or original(*args)
@@ -61,7 +67,7 @@ def test_one_round_trip_for_each_request(dupefilter, monkeypatch):
     verdicts = [dupefilter.request_seen(Request(EX + path)) for path in ("/a", "/a/", "/a", "/b")]
     assert (verdicts, len(sent)) == ([False, True, True, False], 4)
     # The client sends a command again if its answer is lost, and must not hear of a duplicate.
-    assert original(*sent[-1])[0] == b"0|-|-"
+    assert original(*sent[-1])[-1][0] == b"0|-|-"
 
 
 def test_format_2_is_written(dupefilter, store):
@@ -76,10 +82,75 @@ def test_format_2_is_written(dupefilter, store):
     assert (depth, pickle.loads(bytes.fromhex(request))["url"]) == ("0", f"{EX}/a")
 
 
-def test_format_3_is_written(dupefilter, store):
-    dupefilter.request_seen(Request(EX))
-    ((worker, writes),) = store.client.hgetall(f"{SET}:linknorm:3:writes").items()
-    assert (len(worker), writes) == (32, "2")
+def test_format_4_is_written(crawl, store):
+    found = {}
+
+    def look(url):
+        found.update(
+            {name: store.client.hgetall(f"{SET}:linknorm:4:{name}") for name in ("leases", "hands")}
+        )
+        return "<p>page"
+
+    crawl(Start, look, store.settings | {"SCHEDULER_SERIALIZER": __name__})
+    ((worker, lease),) = found["leases"].items()
+    assert len(worker) == 32 and re.fullmatch(r"\d{10}\.\d{6} \d+", lease)
+    assert found["hands"] == {f"{worker} 0": f"0{EX}/"}
+    assert not store.client.keys("*:linknorm:4:*")
+
+
+def dumps(request):
+    """This module is the serializer of the test above."""
+    return request["url"]
+
+
+def loads(url):
+    return {"url": url.decode(), "callback": None}
+
+
+def test_fingerprints_of_an_earlier_crawl_are_named(crawl, store):
+    class Spider(Follower):
+        async def start(self):
+            yield Request(f"{EX}/", dont_filter=True)
+
+    site = {f"{EX}/": links("/a", "/a")}
+    for spider in (Follower, Spider):
+        store.client.flushall()
+        assert not crawl(spider, site, store.settings).logged("WARNING")
+        (warning,) = crawl(spider, site, store.settings).logged("WARNING")
+        assert f"the Redis set {SET} still has" in warning
+
+
+def test_requests_that_are_scheduled_before_a_run_begins_are_kept(crawl, store):
+    class Early:
+        @classmethod
+        def from_crawler(cls, crawler):
+            early = cls()
+            early.open_spider = lambda spider=None: crawler.engine.crawl(Request(f"{EX}/early"))
+            return early
+
+    more = {"LINKNORM_HISTORY": store.settings["REDIS_URL"], "ITEM_PIPELINES": {Early: 1}}
+    for _ in range(2):
+        assert crawl(Follower, {}, store.settings | more).paths == ["/", "/early"]
+
+
+@pytest.mark.usefixtures("quick_heartbeat")
+@pytest.mark.parametrize("lost_answer", range(1, 13))
+def test_answer_that_is_lost_neither_loses_nor_doubles_a_page(
+    crawl, store, monkeypatch, lost_answer
+):
+    send, writes = Lease._send, count(1)
+
+    def lose_one(self, name, *arguments):
+        answer = send(self, name, *arguments)
+        if answer[0] != answer[1] and next(writes) == lost_answer:
+            raise redis.TimeoutError
+        return answer
+
+    monkeypatch.setattr(Lease, "_send", lose_one)
+    site = {f"{EX}/": links("/a", "/b"), f"{EX}/a": links("/c")}
+    settings = store.settings | {"SCHEDULER_QUEUE_CLASS": "scrapy_redis.queue.FifoQueue"}
+    result = crawl(Follower, site, settings)
+    assert result.paths == ["/", "/a", "/b", "/c"] and "Redis failed" in result.logged("WARNING")[0]
 
 
 @pytest.mark.usefixtures("quick_heartbeat")
@@ -114,18 +185,21 @@ def test_requests_past_the_bound_or_at_close_are_logged(dupefilter, store, caplo
     assert dupefilter._crawler.stats.get_value("linknorm/redis/lost") == 2
 
 
+@pytest.mark.usefixtures("short_leases")
 @pytest.mark.parametrize("persists", [False, True])
 def test_killed_run_under_scrapys_scheduler_hides_no_page(crawl, store, monkeypatch, persists):
     settings = store.settings | {"SCHEDULER": Scheduler, "SCHEDULER_PERSIST": persists}
     site = {f"{EX}/": links("/a")}
     with monkeypatch.context() as killed:
-        killed.setattr(RedisDupeFilter, "close", lambda self, _: self._mark._subscription.close())
+        killed.setattr(Lease, "end", lambda self: False)
+        killed.setattr(RedisDupeFilter, "clear", lambda self: None)
         crawl(Follower, site, settings)
     if persists:
         with pytest.raises(ValueError, match=f"{SET} was killed"):
             crawl(Follower, site, settings)
         store.client.delete(SET)
     assert crawl(Follower, site, settings).paths == ["/", "/a"]
+    assert crawl(Follower, site, settings).paths == ([] if persists else ["/", "/a"])
 
 
 def test_stock_dupefilter_cannot_apply_flags_and_that_is_said(crawl, store):

@@ -12,6 +12,7 @@ from scrapy_linknorm.redis.outage import Outage
 
 from ..support.cases import ROOT, needs_start_up_errors
 from ..support.crawling import EX, Follower, Start
+from ..support.ports import free_port
 from ..support.redis_server import OneAddress, RedisServer, wait_until
 from ..support.server import NOT_FOUND, links
 
@@ -216,17 +217,25 @@ def test_permissions_in_the_manual_are_enough(crawl, store, other):
 
 
 @needs_start_up_errors
-@pytest.mark.parametrize(
-    ("rule", "other"),
-    [
-        *((f"-{name}", {}) for name in ("time", "evalsha", "hdel", "sadd", "zremrangebyrank")),
-        ("resetchannels", {"SCHEDULER": Scheduler}),
-    ],
-)
-def test_missing_permission_is_refused_at_start_up(crawl, store, tmp_path, rule, other):
-    with pytest.raises(ValueError, match=r"cannot use Redis: .*permission"):
-        crawl(Follower, SITE, as_user(store, rule) | other | {"JOBDIR": str(tmp_path / "job")})
+@pytest.mark.parametrize("names", ["evalsha", "sadd", "hdel lpush time zremrangebyrank"])
+def test_missing_permissions_are_named_at_start_up(crawl, store, tmp_path, names):
+    settings = as_user(store, *(f"-{name}" for name in names.split()))
+    with pytest.raises(ValueError, match="(?i)cannot use Redis: .*" + names.replace(" ", ", ")):
+        crawl(Follower, SITE, settings | {"JOBDIR": str(tmp_path / "job")})
     assert store.client.keys() == [] and not list(tmp_path.glob("job/*"))
+
+
+@needs_start_up_errors
+def test_cluster_with_one_shard_is_refused(crawl, tmp_path):
+    options = ("--save", "", "--cluster-enabled", "yes", "--cluster-port", str(free_port()))
+    cluster = RedisServer(tmp_path, *options)
+    try:
+        cluster.client.execute_command("CLUSTER ADDSLOTS", *range(16384))
+        wait_until(lambda: cluster.client.set("a", 1))
+        with pytest.raises(ValueError, match=r"same slot.*Redis Cluster"):
+            crawl(Follower, SITE, cluster.settings)
+    finally:
+        cluster.stop()
 
 
 def test_scripts_declare_each_key_that_they_touch(crawl, store):
@@ -239,26 +248,17 @@ def test_scripts_declare_each_key_that_they_touch(crawl, store):
             if name == "EVALSHA":
                 declared = arguments[2 : 2 + int(arguments[1])]
             elif seen["client_type"] == "lua":
-                keys = arguments if name == "DEL" else arguments[:1]
+                keys = arguments if name in ("DEL", "EXISTS") else arguments[:1]
                 assert set(keys) <= set(declared), seen
                 touched.update(keys)
     assert any(":held:" in key for key in touched)
 
 
-def as_a_busy_worker(store):
-    store.client.zadd("test:dupefilter:linknorm:2:busy", {"other": store.client.time()[0]})
-    store.client.hset("test:dupefilter:linknorm:3:writes", "other", 5)
-    return store.settings | {"SCHEDULER_PERSIST": False, "CLOSESPIDER_PAGECOUNT": 2}
-
-
-def test_worker_that_stops_leaves_the_queue_to_those_that_are_busy(crawl, store):
-    first = crawl(at_page({}), SITE, as_a_busy_worker(store))
-    store.client.delete("test:dupefilter:linknorm:2:busy")
-    last = crawl(Follower, SITE, store.settings | {"SCHEDULER_PERSIST": False}, start_urls=[])
-    assert last.pages and len(first.pages + last.pages) == 41
-    assert not store.client.exists("test:dupefilter", "test:requests")
-
-
-def test_flushing_on_start_is_lost_state_for_a_worker_that_is_busy(crawl, store):
-    crawl(at_page({}), SITE, as_a_busy_worker(store) | {"SCHEDULER_FLUSH_ON_START": True})
-    assert not store.client.hgetall("test:dupefilter:linknorm:3:writes")
+def test_worker_that_stops_leaves_the_queue_to_the_others(crawl, store):
+    settings = store.settings | {"SCHEDULER_PERSIST": False}
+    leaves, stays = crawl.together(
+        SITE,
+        (at_page({}), settings | {"CLOSESPIDER_PAGECOUNT": 2}, {}),
+        (at_page({}), settings, {}),
+    )
+    assert len(leaves.pages + stays.pages) == 41 and store.client.keys() == []

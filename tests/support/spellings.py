@@ -1,13 +1,7 @@
 """Generated sites on which each page has four spellings, and the flags are true."""
 
-import asyncio
 import random
 import re
-
-from scrapy import signals
-from scrapy.exceptions import DontCloseSpider
-
-from scrapy_linknorm.core.compat.engine import _SLOT, wake_engine
 
 from .crawling import EX, Start, flags
 from .server import HANG_UP, NOT_FOUND, Reply, links, redirect
@@ -66,26 +60,7 @@ class Shuffler(Start):
 
 
 def two_workers(crawl, site, settings, seed, **arguments):
-    engines = []
-
-    class Worker(Shuffler):
-        @classmethod
-        def from_crawler(cls, crawler, **arguments):
-            spider = super().from_crawler(crawler, **arguments)
-            crawler.signals.connect(spider.join, signals.spider_opened)
-            crawler.signals.connect(spider.wait_for_work, signals.spider_idle)
-            return spider
-
-        def join(self):
-            engines.append(self.crawler.engine)
-
-        def wait_for_work(self):
-            # Sooner than the engine's heartbeat, which would make the tests slow.
-            asyncio.get_running_loop().call_later(0.005, wake_engine, self.crawler)
-            if any(getattr(getattr(engine, _SLOT), "inprogress", ()) for engine in engines):
-                raise DontCloseSpider
-
-    job = (Worker, settings | {"CONCURRENT_REQUESTS": 1}, {"seed": seed, **arguments})
+    job = (Shuffler, settings | {"CONCURRENT_REQUESTS": 1}, {"seed": seed, **arguments})
     return crawl.together(site, job, job, errors=bool(arguments))
 
 

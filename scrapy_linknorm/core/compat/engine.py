@@ -17,14 +17,14 @@ from twisted.internet.task import deferLater
 
 from .versions import require_privates
 
-_SLOT = "_slot" if version_info >= (2, 13) else "slot"
+SLOT = "_slot" if version_info >= (2, 13) else "slot"
 _SLOT_PARTS = ("scheduler", "closing", "inprogress")
 _Component = TypeVar("_Component")
 
 
 def check_engine(crawler: Crawler) -> None:
     """The engine has these only once the spider is open."""
-    require_privates(crawler.engine, *(f"{_SLOT}.{name}" for name in _SLOT_PARTS))
+    require_privates(crawler.engine, *(f"{SLOT}.{name}" for name in _SLOT_PARTS))
 
 
 def middleware_of(crawler: Crawler, cls: type[_Component]) -> _Component | None:
@@ -56,7 +56,7 @@ def is_a_tryout(crawler: Crawler) -> bool:
 
 def requests_in_progress(crawler: Crawler) -> Container[Request]:
     """Each is there from its download until its last item has left the pipelines."""
-    return getattr(getattr(crawler.engine, _SLOT, None), "inprogress", ())
+    return getattr(getattr(crawler.engine, SLOT, None), "inprogress", ())
 
 
 def spider_middlewares(crawler: Crawler) -> list[object]:
@@ -76,7 +76,7 @@ def pipelines_of(crawler: Crawler) -> list[object]:
 def scheduler_of(crawler: Crawler) -> object:
     if hasattr(crawler.engine, "scheduler"):  # public in newer versions
         return crawler.engine.scheduler
-    return getattr(getattr(crawler.engine, _SLOT, None), "scheduler", None)
+    return getattr(getattr(crawler.engine, SLOT, None), "scheduler", None)
 
 
 def dupefilter_of(crawler: Crawler) -> object:
@@ -87,7 +87,7 @@ def is_closing(crawler: Crawler) -> bool:
     engine = crawler.engine
     if engine is None or engine.spider is None:
         return True
-    return getattr(getattr(engine, _SLOT, None), "closing", None) is not None
+    return getattr(getattr(engine, SLOT, None), "closing", None) is not None
 
 
 def close_spider(crawler: Crawler, reason: str) -> None:
@@ -106,7 +106,7 @@ def close_spider(crawler: Crawler, reason: str) -> None:
 
 def wake_engine(crawler: Crawler) -> None:
     """Have the engine look for work now instead of at its next heartbeat."""
-    nextcall = getattr(getattr(crawler.engine, _SLOT, None), "nextcall", None)
+    nextcall = getattr(getattr(crawler.engine, SLOT, None), "nextcall", None)
     if nextcall and not is_closing(crawler):
         nextcall.schedule()
 

@@ -112,10 +112,7 @@ class WaitingRoom:
 
     def when_idle(self) -> bool:
         """The backstop: no hook sees an off-site hop, a killed worker or a dropped request."""
-        others_are_busy = self._store.others_are_busy()
         keys = [key for key in self._store.keys_with_held() if not is_skipped(key)]
-        if others_are_busy:
-            return bool(keys)
         for key in keys:
             self._holding.later(partial(self._change, key, partial(_give_up, OPEN)))
         return not self._holding.catch_up()

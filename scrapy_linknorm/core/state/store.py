@@ -152,13 +152,20 @@ class Store(ABC):
         """Add to the journal that workers share, and return its next lines from *position* on."""
         return []
 
-    def begin_run(self, proposed: int, paused: int) -> int:
-        """Return the number of this process's run: one that is going on, *paused* or *proposed*."""
+    def begin_run(self, proposed: int, paused: int, has_waiting: bool) -> int:
+        """Return the number of this process's run: one that is going on, *paused* or *proposed*.
+
+        A paused run goes on only if it has a queue, or *has_waiting* requests elsewhere.
+        """
         return proposed
 
     def end_run(self) -> bool:
         """Return whether no other process is left that could add to the run."""
         return True
+
+    def has_lost_a_worker(self) -> bool:
+        """Once the run has ended: whether one of its workers has died."""
+        return False
 
     def others_are_busy(self) -> bool:
         """Whether another worker may still bring a page."""

@@ -18,7 +18,7 @@ from scrapy_linknorm import (
 )
 from scrapy_linknorm.core.compat import engine, listeners
 from scrapy_linknorm.core.compat.engine import (
-    _SLOT,
+    SLOT,
     dupefilter_of,
     is_closing,
     scheduler_of,
@@ -59,7 +59,7 @@ def test_parts_of_the_engine(crawl):
             found["scheduler"] = type(scheduler_of(crawler))
             found["dupefilter"] = type(dupefilter_of(crawler))
             found["closing"] = [is_closing(crawler)]
-            found["wakes"] = callable(getattr(crawler.engine, _SLOT).nextcall.schedule)
+            found["wakes"] = callable(getattr(crawler.engine, SLOT).nextcall.schedule)
             order = list(map(type, spider_middlewares(crawler)))
             found["order"] = order.index(DepthMiddleware) < order.index(LinkNormSpiderMiddleware)
             found["heard"] = self.closed in listeners_of(crawler, signals.spider_closed)

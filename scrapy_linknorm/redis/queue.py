@@ -1,0 +1,249 @@
+"""The queue of scrapy-redis, from which no request is lost with a worker or in an outage."""
+
+import logging
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import count
+from time import monotonic
+from typing import Any, NamedTuple
+
+from scrapy import Request
+from scrapy.crawler import Crawler
+from scrapy_redis.queue import FifoQueue, LifoQueue, PriorityQueue
+from scrapy_redis.spiders import RedisMixin
+
+from ..core.compat.waiting import when_a_request_is_done
+from ..core.state.store import Unavailable, pickled, unpickled
+from ..core.urls.masking import quoted
+from .check import are_one_server
+from .lease import Lease, Standing
+from .outage import Outage
+
+logger = logging.getLogger(__name__)
+
+#: With two, a request is a suspect. That is taken alone, so that it takes no other with it.
+_SUSPECT, _MAX_DEATHS = 2, 3
+#: The name of the note on a start URL. Those on requests have numbers.
+_START = "start"
+
+
+class _Commands(NamedTuple):
+    """How the scripts work on one kind of queue."""
+
+    push: str = ""
+    take: str = "given"
+    length: str = ""
+
+
+_COMMANDS = {
+    PriorityQueue: _Commands("ZADD", "lowest", "ZCARD"),
+    FifoQueue: _Commands("LPUSH", "RPOP", "LLEN"),
+    LifoQueue: _Commands("LPUSH", "LPOP", "LLEN"),
+}
+
+
+class LeasedQueue:
+    """Stands around the scheduler's queue, and notes under the lease each request that it takes."""
+
+    def __init__(self, crawler: Crawler, queue: Any, lease: Lease, outage: Outage) -> None:
+        self._crawler, self._queue, self._lease, self._outage = crawler, queue, lease, outage
+        self._commands = _commands_for(queue, lease)
+        #: Of a queue of the user's own, the scripts know no key.
+        self.keys: list[str] = [queue.key] if self._commands.push else []
+        #: While it is a list, the worker has not joined the crawl, and its requests wait there.
+        self.early: list[Request] | None = None
+        self.may_be_cleared = True
+        self._in_hand: dict[Request, str] = {}
+        self._done: list[str] = []
+        self._names = map(str, count())
+        self._next_name = next(self._names)
+        self._suspect: Request | None = None
+        self._last_work = monotonic()
+        self._timeout = 0
+        when_a_request_is_done(crawler, self._finish)
+        self.takes_start_urls = isinstance(crawler.spider, RedisMixin)
+        if how := _how_start_urls_are_taken(crawler.spider):
+            vars(crawler.spider)["fetch_data"] = lambda key, most: self._start_urls(key, most, how)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._queue, name)
+
+    def __len__(self) -> int:
+        with suppress(Unavailable), self._outage.guard():
+            return len(self._queue) + self._outage.is_on
+        # Not empty, so that the crawl does not end.
+        return 1
+
+    @property
+    def has_any_in_hand(self) -> bool:
+        return bool(self._in_hand)
+
+    @property
+    def is_within_its_timeout(self) -> bool:
+        """That is SCHEDULER_IDLE_BEFORE_CLOSE, which only the queues that are lists go by."""
+        return self._commands.push == "LPUSH" and monotonic() < self._last_work + self._timeout
+
+    def look(self, *, wants_the_turn: bool = False) -> Standing:
+        return self._lease.look(
+            "".join(self.keys), self._commands.length, wants_the_turn=wants_the_turn
+        )
+
+    def clear(self) -> None:
+        if self.may_be_cleared:
+            self._queue.clear()
+        self.may_be_cleared = True
+
+    def note_for(self, request: Request) -> bytes | str:
+        """Return the entry from which *request* can be queued, if there is one."""
+        if not self.keys:
+            return pickled(request, self._crawler.spider) or b""
+        # Such a request is for push() to refuse.
+        with suppress(Exception):
+            entry: bytes | str = self._queue._encode_request(request)
+            return entry
+        return b""
+
+    def push(self, request: Request) -> None:
+        if self.early is not None:
+            self.early.append(request)
+            return
+        was_up = self._outage.is_redis_up
+        entry = self._queue._encode_request(request) if self.keys else ""
+        try:
+            with self._outage.guard():
+                if not self.keys:
+                    self._queue.push(request)
+                self._lease.run("push", self.keys, [self._commands.push, -request.priority, entry])
+        except Unavailable:
+            self._outage.keep(request, self._push_again if was_up else self.push, is_first=was_up)
+
+    def pop(self, timeout: int = 0) -> Request | None:
+        self._timeout = timeout
+        self._outage.try_to_end()
+        request = None
+        with suppress(Unavailable):
+            self._drop_the_notes()
+            if self.early is None and self._suspect is None:
+                with self._outage.guard():
+                    request = self._take()
+                self._outage.note_success()
+        return request
+
+    def finish_all(self) -> None:
+        """For an idle engine. A scheduler may have taken a request and not passed it on."""
+        self._done += self._in_hand.values()
+        self._in_hand, self._suspect = {}, None
+        self._drop_the_notes()
+
+    def _push_again(self, request: Request) -> None:
+        """For the request at which Redis failed, and which it may have queued all the same."""
+        with suppress(Unavailable), self._outage.guard():
+            return None if self._lease.last_call_took_effect() else self.push(request)
+        return self._outage.keep(request, self._push_again, is_first=True)
+
+    def _take(self) -> Request | None:
+        while note := self._note(self._next_name, may_be_a_suspect=not self._in_hand):
+            name, self._next_name = self._next_name, next(self._names)
+            if request := self._request_in(note):
+                self._in_hand[request] = name
+                self._suspect = request if int(note[:1]) == _SUSPECT else None
+                return request
+            self._done.append(name)
+        return None if self.keys else self._take_in_two_steps()
+
+    def _take_in_two_steps(self) -> Request | None:
+        request: Request | None = self._queue.pop(self._timeout)
+        if request:
+            name = self._in_hand[request] = next(self._names)
+            with suppress(Unavailable), self._outage.guard():
+                self._note(name, given=self.note_for(request))
+        return request
+
+    def _note(self, name: str, *, given: bytes | str = "", may_be_a_suspect: bool = False) -> Any:
+        lease = self._lease
+        keys = ["".join(self.keys) or lease.returned, lease.returned, lease.suspects, lease.turn]
+        return lease.run("take", keys, [name, self._commands.take, given, int(may_be_a_suspect)])
+
+    def _request_in(self, note: Any) -> Request | None:
+        try:
+            if self.keys:
+                request: Request = self._queue._decode_request(note[1:])
+            else:
+                request = unpickled(note[1:], self._crawler.spider)
+        except Exception:  # Another version of the spider may have queued it.
+            logger.exception("A request from the queue cannot be read, and is dropped")
+            return None
+        return None if self._is_deadly(note, request.url) else request
+
+    def _is_deadly(self, note: Any, url: object) -> bool:
+        if int(note[:1]) < _MAX_DEATHS:
+            return False
+        assert self._crawler.stats
+        self._crawler.stats.inc_value("linknorm/redis/abandoned")
+        logger.error("%s is dropped, since three workers have died with it in hand", quoted(url))
+        return True
+
+    def _start_urls(self, key: str, most: int, how: str) -> Iterator[Any]:
+        """Each stays in hand until the spider asks for the next, and so has queued its requests."""
+        lease = self._lease
+        for _ in range(most if self.early is None else 0):
+            note = None
+            with suppress(Unavailable):
+                self._drop_the_notes()
+                with self._outage.guard():
+                    keys = [key, lease.returned_starts, lease.suspects, lease.turn]
+                    note = lease.run("take", keys, [_START, how, "", 0])
+            if not note:
+                return
+            try:
+                if not self._is_deadly(note, note[1:]):
+                    yield note[1:]
+            finally:
+                self._done.append(_START)
+                with suppress(Unavailable):
+                    self._drop_the_notes()
+
+    def _finish(self, request: Request) -> None:
+        """Its links are queued, and its items have passed the pipelines."""
+        if name := self._in_hand.pop(request, None):
+            self._done.append(name)
+            self._last_work = monotonic()
+            self._suspect = None if request is self._suspect else self._suspect
+            with suppress(Unavailable):
+                self._drop_the_notes()
+
+    def _drop_the_notes(self) -> None:
+        if not self._done:
+            return
+        # The links of these requests may be among those that wait in memory.
+        if self._outage.is_on:
+            raise Unavailable
+        with self._outage.guard():
+            fields = [f"{self._lease.worker} {name}" for name in self._done]
+            self._lease.server.hdel(self._lease.hands, *fields)
+        self._done.clear()
+
+
+def _commands_for(queue: Any, lease: Lease) -> _Commands:
+    """The scripts can stand in only for methods that are scrapy-redis's own."""
+    for cls, commands in _COMMANDS.items():
+        own = (getattr(type(queue), name, None) for name in ("push", "pop"))
+        if tuple(own) == (cls.push, cls.pop) and are_one_server(
+            lease.server, queue.server, queue.key
+        ):
+            return commands
+    return _Commands()
+
+
+def _how_start_urls_are_taken(spider: Any) -> str:
+    if (
+        not isinstance(spider, RedisMixin)
+        or type(spider).next_requests is not RedisMixin.next_requests
+    ):
+        return ""
+    ways = {
+        RedisMixin.pop_list_queue: "LPOP",
+        RedisMixin.pop_priority_queue: "highest",
+        type(spider.server).spop: "SPOP",
+    }
+    return ways.get(getattr(spider.fetch_data, "__func__", None), "")

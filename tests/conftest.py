@@ -1,6 +1,7 @@
 import gc
 import inspect
 import json
+import os
 
 import pytest
 import scrapy
@@ -14,6 +15,9 @@ from .support.crawling import Crawls, Follower
 from .support.manual import Reader
 from .support.redis_server import RedisServer
 from .support.server import Server
+
+# Scrapy's cookie middleware would otherwise ask the web for a list.
+os.environ["TLDEXTRACT_PUBLIC_SUFFIX_LIST_URLS"] = ""
 
 # Each runs in an environment of its own, which names it.
 collect_ignore = ["companions.py", "with_splash.py", "without_reactor.py"]

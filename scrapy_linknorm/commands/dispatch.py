@@ -11,6 +11,7 @@ from scrapy.utils.conf import arglist_to_dict
 from scrapy.utils.misc import load_object
 
 from ..core.settings import Config
+from ..core.urls.masking import masked
 from . import compare, explain, options, report, resolve
 
 
@@ -47,7 +48,7 @@ def run(args: list[str], opts: Namespace, project: Settings) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 2
     except (OSError, ValueError, ModuleNotFoundError) as error:
-        print(f"scrapy linknorm: {error}", file=sys.stderr)
+        print(f"scrapy linknorm: {masked(str(error))}", file=sys.stderr)
         return 2
 
 

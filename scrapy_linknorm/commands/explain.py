@@ -7,7 +7,7 @@ from ..core.urls.canonical import can_split, canonical_fragment, split_url
 from ..core.urls.escaping import escape_for_request
 from ..core.urls.flags import as_written
 from ..core.urls.keys import canonical_form, exact_key, key_with_steps, merging_flags, removals_of
-from ..core.urls.masking import mask_passwords, quoted
+from ..core.urls.masking import masked, quoted
 from ..core.urls.resolving import MALFORMED, NO_BASE, Resolver
 from .options import check_base
 
@@ -52,7 +52,7 @@ def _explain(href: str, resolver: Resolver, config: Config) -> str | None:
 
 
 def _line(label: str, text: str) -> None:
-    print(f"  {label:<24} {mask_passwords(text)}")
+    print(f"  {label:<24} {masked(text)}")
 
 
 def _compare(one: str | None, other: str | None, config: Config) -> str:

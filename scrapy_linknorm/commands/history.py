@@ -16,7 +16,7 @@ from scrapy.settings import Settings
 from ..core.settings import Config
 from ..core.urls.canonical import canonical_url
 from ..core.urls.keys import key_of
-from ..core.urls.masking import mask_keys, quoted
+from ..core.urls.masking import masked, quoted, without_digests
 from ..core.urls.whatwg import WEB_PREFIXES, join
 from ..history.changes import Change, changes_in, changes_of_all_runs
 from ..history.feature import history_place
@@ -92,6 +92,7 @@ def forget(urls: list[str], spider: str | None, settings: Settings, config: Conf
     count = 0
     with _opened(place, spider) as (opened, spiders):
         for store in map(opened.of, spiders):
+            store.upgrade()
             for key, record in store.pages():
                 if any(_is_meant(record.url, url, config) for url in urls):
                     count += 1
@@ -119,7 +120,8 @@ def _opened(place: str, spider: str | None) -> Iterator[tuple[HistoryStore, list
 
 def _is_meant(known: str, given: str, config: Config) -> bool:
     flags = config.domains.for_url(known)
-    prefix = mask_keys(join(given.rstrip("*")) or given).partition("#")[0]
+    prefix = masked(join(given.rstrip("*")) or given).partition("#")[0]
+    prefix = without_digests(prefix) if known == without_digests(known) else prefix
     if key_of(known, flags) == key_of(prefix, flags):
         return True
     known, prefix = (canonical_url(url, keep_query_order=True) for url in (known, prefix))

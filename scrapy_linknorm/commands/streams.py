@@ -22,7 +22,9 @@ _COMPRESSIONS: dict[str, Any] = {".gz": gzip, ".bz2": bz2, ".xz": lzma}
 # Bytes that cannot be decoded pass through unchanged, in a row that is reported.
 _KEEP_BYTES = "surrogateescape"
 _CHUNK = 1 << 18
+MAX_ROW = 64_000_000
 _HEAD_LINES = 50
+_LINE = re.compile(r"[^\r\n]*+(?:\r\n|\r|\n)|[^\r\n]++")
 _DECLARATION = 100
 #: The extensions that promise a format to whoever opens the file.
 _EXTENSIONS_OF_FORMATS = frozenset(
@@ -52,7 +54,16 @@ class Input:
         return chain([self._start], iter(partial(self._text.read, _CHUNK), ""))
 
     def lines(self) -> Iterator[str]:
-        return chain(io.StringIO(self._start + self._text.readline(), newline=""), self._text)
+        rest = iter(partial(self._text.readline, MAX_ROW + 1), "")
+        start = _LINE.findall(self._start + next(rest, ""))
+        for number, line in enumerate(chain(start, rest), 1):
+            check_length(len(line), number)
+            yield line
+
+
+def check_length(characters: int, line: int) -> None:
+    if characters > MAX_ROW:
+        raise ValueError(f"line {line}: a row has more than the limit of {MAX_ROW:,} characters")
 
 
 @contextmanager

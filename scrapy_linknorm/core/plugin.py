@@ -6,7 +6,7 @@ from contextlib import ExitStack
 from difflib import get_close_matches
 from functools import cached_property
 from itertools import groupby
-from typing import Protocol, Self
+from typing import TYPE_CHECKING, Protocol, Self
 
 from scrapy import Request, signals
 from scrapy.crawler import Crawler
@@ -43,6 +43,9 @@ from .settings import SETTINGS, Config, is_enabled
 from .state.storage import Storage
 from .state.store import Store
 from .urls.flags import MERGING_FLAGS, kind_of_flag
+
+if TYPE_CHECKING:
+    from .dedupe.skipping import Skipping
 
 _WHO_APPLIES = {
     "merging": "The dupefilter, {DUPEFILTER_CLASS}, cannot apply them. Set DUPEFILTER_CLASS to "
@@ -134,7 +137,13 @@ class Plugin:
         """Requests can be held even if the dupefilter is none of the plugin's."""
         store = self.storage.in_memory(lambda _: False, lambda _: False)
         self.crawler.signals.connect(store.close, signals.spider_closed)
-        return Holding(self.crawler, self.reporter, store)
+        return Holding(self.crawler, store)
+
+    @cached_property
+    def skipping(self) -> "Skipping":
+        from .dedupe.skipping import Skipping
+
+        return Skipping(self.crawler, self.reporter, self.holding)
 
     def checked(self) -> Self:
         """Refuse the start if need be. A test of one callback must not touch stored state."""
@@ -150,7 +159,7 @@ class Plugin:
     ) -> Deduplicator:
         """For the dupefilter, which brings the *store*."""
         self.applied_flags.update(MERGING_FLAGS)
-        self.holding = Holding(self.crawler, self.reporter, store)
+        self.holding = Holding(self.crawler, store)
         candidates = Candidates(self.crawler, self.reporter, fingerprinter, self.config.domains)
         self._deduplicator = Deduplicator(
             self.crawler, self.reporter, self.holding, candidates, self._payloads
@@ -198,8 +207,9 @@ class Plugin:
             return None
         if self.watcher:
             return self.watcher.open()
-        if self._deduplicator or self.storage.has_held_requests():
-            self.holding.review_earlier_runs(lambda cause: False)
+        is_kept = self._deduplicator and (self.storage.job or not self.holding.store.is_private)
+        if is_kept or self.storage.has_held_requests():
+            self.skipping.review_earlier_runs(lambda cause: False)
         return None
 
     def _spider_closed(self) -> None:

@@ -7,6 +7,7 @@ from typing import Any, Self
 from scrapy import Request, signals, spiders
 from scrapy.crawler import Crawler
 from scrapy.http import Response
+from scrapy.settings.default_settings import DOWNLOAD_MAXSIZE
 from scrapy.spiders.sitemap import iterloc
 from scrapy.utils.gz import gzip_magic_number
 
@@ -15,9 +16,11 @@ from ..core.compat.versions import require_privates
 from ..core.meta import own_chain
 from ..core.pages.page import Page
 from ..core.pages.response import page_of
-from ..core.urls.masking import quoted
+from ..core.urls.masking import masked, quoted
 from .sitemap_formats import BASES, UNUSABLE, Entries, read_sitemap, robots_sitemaps
 
+#: Five times what sitemaps.org allows.
+_MAX_BYTES = 250 * 1024 * 1024
 _NOT_THERE = [404, 410]
 _UNUSABLE = "The sitemap %s has an entry that leads to no page: %s. Later ones are only counted."
 
@@ -51,7 +54,9 @@ class SitemapSpider(spiders.SitemapSpider):
         urls = _resolved(robots_sitemaps(response.body), page)
         if not urls:
             urls = [page.header_resolver.join("/sitemap.xml") or ""]
-            self.logger.warning("%s names no sitemap, so %s is tried", response, quoted(urls[0]))
+            self.logger.warning(
+                "%s names no sitemap, so %s is tried", masked(str(response)), quoted(urls[0])
+            )
         return [Request(url, self._parse_sitemap) for url in urls]
 
     def _parse_sitemap(self, response: Response) -> Iterable[Request]:
@@ -84,21 +89,30 @@ class SitemapSpider(spiders.SitemapSpider):
             self._warn(response, resolved.error)
 
     def _body(self, response: Response) -> bytes:
+        limit = self._size_limit(response)
         is_packed = gzip_magic_number(response)
-        plain = Response(response.url, body=response.body, request=response.request)
+        limited = Request(response.url, meta={"download_maxsize": limit})
+        plain = Response(response.url, body=response.body, request=limited)
         try:
             # Scrapy takes the body of an XmlResponse as it is, packed or not.
             body = self._get_sitemap_body(plain if is_packed else response)
         except (OSError, EOFError, zlib.error) as error:
             raise ValueError(f"it cannot be unpacked: {error}") from None
-        if body is None and is_packed:
-            raise ValueError("unpacked, it is larger than DOWNLOAD_MAXSIZE")
+        if (body is None and is_packed) or 0 < limit < len(body or response.body):
+            raise ValueError(
+                f"it has more than the limit of {limit:,} bytes, which DOWNLOAD_MAXSIZE changes"
+            )
         return response.body if body is None else body
 
+    def _size_limit(self, response: Response) -> int:
+        """Scrapy's own limit counts only if somebody has chosen it."""
+        chosen = getattr(self, "_max_size", DOWNLOAD_MAXSIZE)
+        limit = _MAX_BYTES if chosen == DOWNLOAD_MAXSIZE else chosen
+        return int(response.meta.get("download_maxsize", limit) if response.request else limit)
+
     def _warn(self, response: Response, cause: Exception) -> None:
-        self.logger.warning(
-            "Ignoring invalid sitemap, or the rest of it: %s, since %s", response, cause
-        )
+        message = "Ignoring invalid sitemap, or the rest of it: %s, since %s"
+        self.logger.warning(message, masked(str(response)), cause)
 
 
 class _ResolvedSitemap:

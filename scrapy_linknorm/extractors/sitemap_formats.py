@@ -32,6 +32,13 @@ _DATES = ("updated", "pubDate", "date", "published")
 BASES = "xml:base"
 #: The key under which an entry that has no URL says what it has.
 UNUSABLE = "unusable"
+_MAX_LOCATION = 1_000_000
+_LONG_LOCATION = re.compile(
+    rb"(<(?:\w{1,20}:)?(?:loc|link|guid)(?:\s[^<>]{0,200})?>)[^<]{%d}[^<]++" % _MAX_LOCATION
+)
+#: Takes the place of such a location, which would cost much to mend and to parse.
+_TOO_LONG = "linknorm:too-long"
+_AS_TOO_LONG = {UNUSABLE: f"a location above the limit of {_MAX_LOCATION:,} bytes"}
 
 Entry = dict[str, Any]
 
@@ -59,6 +66,7 @@ def read_sitemap(body: bytes) -> Entries:
         kind = root[1].decode().lower()
         if kind in ("html", "body"):
             raise ValueError("it is an HTML page")
+        body = _LONG_LOCATION.sub(rb"\1" + _TOO_LONG.encode(), body)
         elements = _elements(mended_chunks(body, root.start()))
         if kind in ("urlset", "sitemapindex"):
             return Entries(kind, _checked(_sitemap_entries(elements)))
@@ -113,7 +121,7 @@ def _checked(entries: Iterator[Entry]) -> Iterator[Entry]:
     try:
         for entry in entries:
             is_empty = False
-            yield entry
+            yield _AS_TOO_LONG if entry.get("loc") == _TOO_LONG else entry
     except etree.LxmlError as error:
         raise ValueError(f"its XML is broken: {error}") from None
     if is_empty:

@@ -9,7 +9,7 @@ from functools import lru_cache
 from scrapy.utils.datatypes import LocalCache
 
 from ..core.recent import RecentSet
-from ..core.urls.masking import mask_keys
+from ..core.urls.masking import masked
 from ..watch.facts import PARENT
 from ..watch.visit import Visit
 from .record import PageRecord
@@ -32,7 +32,7 @@ class Referrers:
             if hash(url) not in self._first:
                 self._first[hash(url)] = page
             elif self._first[hash(url)] != page and url not in (way_back, visit.facts.url):
-                self._with_several.add(mask_keys(url))
+                self._with_several.add(masked(url))
 
     def are_several_for(self, record: PageRecord) -> bool:
         return record.url in self._with_several

@@ -13,7 +13,7 @@ from itertools import count
 from scrapy import Request
 
 from ..core.compat.engine import is_closing
-from ..core.dedupe.holding import Cause
+from ..core.dedupe.skipping import Cause
 from ..core.meta import past_the_dupefilter
 from ..core.urls.masking import quoted
 from ..watch.facts import RequestFacts
@@ -114,8 +114,8 @@ class Checks(Skipper, Reader):
                 self._weigh(callback, [_NO_ANSWER])
             if sample.stage is _Stage.TRYING and sample.trial:
                 sample.stage = _Stage.REPLAYING
-        for cause in filter(self.owns, self._holding.causes()):
-            self._holding.unskip(cause)
+        for cause in filter(self.owns, self._skipping.causes()):
+            self._skipping.unskip(cause)
         return False
 
     def review(self, cause: Cause) -> None:
@@ -124,7 +124,7 @@ class Checks(Skipper, Reader):
         def make_due(request: Request) -> None:
             request.meta[HISTORY].pop("is_fresh", None)
 
-        self._holding.review(cause, make_due)
+        self._skipping.review(cause, make_due)
 
     def _cause(self, callback: str) -> Cause:
         return Cause(self.name, f"{self._session.name} {callback}", "waits for checks")
@@ -146,7 +146,7 @@ class Checks(Skipper, Reader):
         sample.agreed += not differences
         sample.differed += bool(differences)
         sample.differences.update(differences)
-        waiting = self._holding.counts[self._cause(callback)]
+        waiting = self._skipping.counts[self._cause(callback)]
         if sample.agreed > sample.size / 2:
             self._go_on(callback, _Stage.TRYING, pages=1)
         elif sample.differed > sample.size / 2 and sample.size == _FIRST_SAMPLE:
@@ -159,10 +159,10 @@ class Checks(Skipper, Reader):
         """Release so many of the waiting *pages*, evenly spread, or all."""
         self._samples[callback].stage, cause = stage, self._cause(callback)
         if pages is None:
-            self._holding.unskip(cause)
+            self._skipping.unskip(cause)
         elif pages:
-            step, places = max(self._holding.counts[cause] // pages, 1), count(1)
-            self._holding.review(cause, lambda _: cause if next(places) % step else None)
+            step, places = max(self._skipping.counts[cause] // pages, 1), count(1)
+            self._skipping.review(cause, lambda _: cause if next(places) % step else None)
 
     def _end_replays(self, callback: str, reason: str) -> None:
         if self._samples[callback].stage is not _Stage.DOWNLOADING:

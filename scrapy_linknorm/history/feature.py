@@ -9,7 +9,8 @@ from scrapy import signals
 from scrapy.exceptions import CloseSpider, IgnoreRequest
 from scrapy.settings import BaseSettings
 
-from ..core.compat.engine import dupefilter_of, is_a_tryout
+from ..core.compat.engine import dupefilter_of
+from ..core.compat.steering import is_a_tryout
 from ..core.dedupe.filtering import Deduplicating
 from ..core.feature import Feature
 from ..core.plugin import Plugin
@@ -24,7 +25,7 @@ from .recorder import Recorder
 from .recrawl import Recrawl
 from .replay import Replay, make_cache_harmless, wants_replay
 from .run import forget_the_run, resume_only_a_pause
-from .runs import is_over, runs_of
+from .runs import finished_run, runs_of
 from .scope import scope_of
 from .session import Session, open_for_a_crawl
 from .stores import HistoryStore
@@ -73,7 +74,7 @@ class History(Feature):
         self._scope = scope_of(crawler.spider)
         storage.restarts = True
         runs = runs_of(self._store)
-        if storage.job and not is_over(runs, self._run_name):
+        if storage.job and not finished_run(runs, self._run_name):
             resume_only_a_pause(storage.job, runs, self._run_name)
 
     def open(self) -> None:
@@ -87,7 +88,7 @@ class History(Feature):
             reporter.log(logging.WARNING, message)
         watch = self._watch
         session = Session(self.plugin, self._store, self._scope, self._run_name)
-        if session.is_too_late:
+        if session.too_late_for:
             self._fetch_nothing(session)
             raise CloseSpider("linknorm_run_finished")
         watch.memory = session
@@ -114,6 +115,8 @@ class History(Feature):
             "The run %s has finished, so nothing is fetched. To crawl again, give LINKNORM_RUN "
             "another name."
         )
+        if session.too_late_for and session.too_late_for.faults():
+            message += " That run was not sound, unless it is still closing; see `report --check`."
         self.plugin.reporter.log(logging.WARNING, message, quoted(self._run_name))
         session.feeds.leave_as_they_are()
         crawler.signals.connect(_refuse, signals.request_scheduled)

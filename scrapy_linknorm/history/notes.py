@@ -5,7 +5,7 @@ Disk queues store it. It has these keys:
     parent, cargo, at   for a request that may be skipped: its page's key, a digest of its
                         payload, and when it was yielded
     key, url, variant   once it is scheduled: what it asks for
-    jar                 the cookies that it and the requests before it were given
+    cookies             digests of those that it and the requests before it were given
     via                 the URL that a middleware has put in its place, as for a proxy service
     is_fresh, page      says that its page is to be replayed, and that page's key after redirects
     is_a_check          the key of the page with whose record its answer is to be compared
@@ -59,7 +59,7 @@ class Variants:
         self._usual = self._sum_up(Request(SAMPLE_URL), [])
 
     def of(self, request: Request, jar: Pairs) -> Note:
-        """Return the keys ``variant`` and ``jar`` of its note."""
+        """Return the keys ``variant`` and ``cookies`` of its note."""
         is_usual = not (jar or request.cookies) and request.headers.keys() <= {b"Referer"}
         return self._usual if is_usual else self._sum_up(request, jar)
 
@@ -72,9 +72,16 @@ class Variants:
         pairs = (cookie.strip().partition("=") for cookie in entries.pop("cookie", "").split(";"))
         in_header = [(name, value) for name, _, value in pairs if name]
         # Scrapy goes on sending the cookies that an earlier request has given it.
-        jar = _telling((dict(jar) | _cookies_of(request)).items())
-        variant = digest_of(_telling([*entries.items(), *jar, *in_header]))[:8]
-        return {"variant": variant, "jar": jar} if jar else {"variant": variant}
+        own = {
+            _digest(name): _digest(value) for name, value in _telling(_cookies_of(request).items())
+        }
+        jar = sorted((dict(jar) | own).items())
+        variant = digest_of(_telling([*entries.items(), *in_header]) + jar)[:8]
+        return {"variant": variant, "cookies": jar} if jar else {"variant": variant}
+
+
+def _digest(text: str) -> str:
+    return digest_of([("", text)])[:8]
 
 
 def _cookies_of(request: Request) -> dict[Any, Any]:

@@ -256,6 +256,13 @@ class PageRecord:
         if not verdict.is_stored:
             self.became_due()
 
+    def forget_texts(self, names: set[str]) -> None:
+        def without(result: Result) -> Result:
+            return result._replace(texts={n: t for n, t in result.texts.items() if n not in names})
+
+        self.result = without(self.result)
+        self.before = self.before if isinstance(self.before, str) else without(Result(*self.before))
+
     def became_due(self) -> None:
         self.stored_at = 0
 

@@ -10,7 +10,7 @@ from scrapy.http import Headers
 from ..core.meta import own_chain, permanence
 from ..core.recent import RecentSet
 from ..core.urls.keys import key_of
-from ..core.urls.masking import mask_keys
+from ..core.urls.masking import masked, without_digests
 from ..core.urls.whatwg import WEB_PREFIXES
 from ..watch.facts import RequestFacts
 from ..watch.queueing import Queueing
@@ -26,7 +26,7 @@ from .result import difference
 from .runs import DAYS_AWAITED, DAYS_KEPT, DEAD, MICROSECONDS_A_DAY
 from .session import Session
 from .verdict import EMPTIED, FAILED, GONE, NOT_THERE, UNCHANGED, Evidence, Verdict, verdict
-from .yields import evidence_of, has_given_all, is_failed_replay, links_of
+from .yields import evidence_of, forget_altered_texts, has_given_all, is_failed_replay, links_of
 
 _MAX_URLS_REMEMBERED = 100_000
 
@@ -58,8 +58,8 @@ class Recorder(Reader):
         if record is None or record.url == url:
             return record
         flags = self._domains.for_url(url)
-        is_same = key_of(mask_keys(record.url), flags) == key_of(mask_keys(url), flags)
-        return record if is_same else None
+        known, own = (key_of(without_digests(masked(one)), flags) for one in (record.url, url))
+        return record if known == own else None
 
     def fetch_began(self, facts: RequestFacts) -> None:
         self.flush()
@@ -76,8 +76,8 @@ class Recorder(Reader):
         parent = note_of(page.meta) if page else {}
         payload = self._digests_for(page).of(link) if link.payload else ""
         note = {"parent": parent.get("key", ""), "cargo": payload, "at": time()}
-        if jar := parent.get("jar"):
-            note["jar"] = jar
+        if cookies := parent.get("cookies"):
+            note["cookies"] = cookies
         link.request.meta[HISTORY] = note
 
     def _digests_for(self, page: Visit | None) -> PayloadDigests:
@@ -97,7 +97,7 @@ class Recorder(Reader):
             # A hop goes on with what its first request was yielded with.
             note = {k: v for k, v in meta.get(HISTORY, {}).items() if k not in ("via", "is_fresh")}
             if "variant" not in note:
-                note |= self._variants.of(request, note.get("jar", []))
+                note |= self._variants.of(request, note.get("cookies", []))
             meta[HISTORY] = note | {"key": self._session.key_of(request), "url": url}
 
     def request_decided(self, request: Request, is_accepted: bool) -> None:
@@ -115,7 +115,7 @@ class Recorder(Reader):
             self._session.count("held", -(not record.is_alias))
         else:
             return
-        record.url, record.outcome, record.held_as = mask_keys(note["url"]), QUEUED, ""
+        record.url, record.outcome, record.held_as = masked(note["url"]), QUEUED, ""
         self._session.put(note["key"], record)
 
     def same_page(self, request: Request, url: str) -> None:
@@ -183,12 +183,13 @@ class Recorder(Reader):
             # The cache notes the time of each copy that it has.
             is_cached = "cache_timestamp" in visit.meta and not visit.site_status
             is_permanent = permanence(hop.meta)[-1] and not is_cached
-            record.redirected(target, mask_keys(hop.url), status, is_permanent, self._session.name)
+            record.redirected(target, masked(hop.url), status, is_permanent, self._session.name)
             record.asked = asked_by(visit.facts, note, self._session.scope)
             record.copy = _copy_of(visit)
 
     def _answered(self, record: PageRecord, note: Note, visit: Visit) -> None:
         session, flags = self._session, visit.response.flags if visit.response else []
+        forget_altered_texts(record, visit)
         page = evidence_of(visit, record, session.delivered_run, self._watch.ignored_fields)
         found = verdict(page)
         if visit.meta.get(REPLAY, {}).get("is_fresh") and REPLAYED not in flags:
@@ -264,8 +265,8 @@ class Recorder(Reader):
             if change := difference(page.before, page.now):
                 # Where rows come and go, all their fields change.
                 is_whole = len(change.fields) >= len(page.now.fields) and page.now.items > 1
-                names = [name for name, texts in change.fields.items() if None not in texts]
-                self.changed_fields.update([] if is_whole else names)
+                in_both = page.before.fields.keys() & page.now.fields.keys()
+                self.changed_fields.update([] if is_whole else in_both.intersection(change.fields))
 
 
 def _copy_of(visit: Visit) -> str:

@@ -16,9 +16,9 @@ from typing import Any
 from scrapy import Request
 from scrapy.utils.defer import deferred_from_coro
 
-from ..core.compat.engine import wake_engine
-from ..core.dedupe.holding import Cause
-from ..core.urls.masking import mask_keys
+from ..core.compat.steering import wake_engine
+from ..core.dedupe.skipping import Cause
+from ..core.urls.masking import masked
 from ..core.urls.values import seconds
 from ..watch.facts import AS_A_START, PARENT, RequestFacts
 from ..watch.skipper import Skipper
@@ -82,7 +82,7 @@ class Recrawl(Skipper):
         cause = Cause(self.name, note["key"][:2], "not due")
         if not self._skip(facts.request, cause):
             return False
-        held_as = f"{cause.group} {self._holding.slot_of(facts.request).hex()}"
+        held_as = f"{cause.group} {self._skipping.slot_of(facts.request).hex()}"
         for key, record in chain:
             if not record.is_met_in(self._session.run) or record is first:
                 record.met(self._session.run, first.parent, self._session.scope)
@@ -97,7 +97,7 @@ class Recrawl(Skipper):
             is_fresh = not self._replays and self._fresh_chain(RequestFacts.of(request))
             return cause if is_fresh else None
 
-        self._holding.review(cause, judge)
+        self._skipping.review(cause, judge)
 
     def _fresh_chain(self, facts: RequestFacts) -> list[tuple[str, PageRecord]]:
         """Return the records from a request to its page, if none of them is due."""
@@ -149,7 +149,7 @@ class Recrawl(Skipper):
     def _release(self, record: PageRecord) -> None:
         if record.held_as and record.is_met_in(self._session.run):
             group, slot = record.held_as.split()
-            self._holding.unskip(Cause(self.name, group, "not due"), bytes.fromhex(slot))
+            self._skipping.unskip(Cause(self.name, group, "not due"), bytes.fromhex(slot))
 
     def _noting_lastmod(self, own_filter: Any, entries: Any) -> Iterator[dict[str, Any]]:
         kept: Iterable[dict[str, Any]] = own_filter(entries)
@@ -174,7 +174,7 @@ class Recrawl(Skipper):
     def _note_lastmod(self, request: Request, lastmod: float) -> None:
         self._recorder.flush()
         session, key = self._session, self._session.key_of(request)
-        record = self._recorder.find(key, request.url) or PageRecord(mask_keys(request.url))
+        record = self._recorder.find(key, request.url) or PageRecord(masked(request.url))
         has_risen = 0 < record.lastmod < lastmod
         if lastmod not in (record.lastmod, inf):
             record.lastmod = lastmod
@@ -191,7 +191,7 @@ class Recrawl(Skipper):
         self._recorder.flush()
         if self._has_looked_for_unmet:
             return self._is_looking
-        causes = list(filter(self.owns, self._holding.causes()))
+        causes = list(filter(self.owns, self._skipping.causes()))
         if causes:
             self._has_looked_for_unmet = self._is_looking = True
             deferred_from_coro(self._look_for_unmet(causes))
@@ -207,7 +207,7 @@ class Recrawl(Skipper):
                     )
             # A history with gaps cannot tell which pages lie behind the held ones.
             for cause in causes if session.has_failed else ():
-                self._holding.unskip(cause)
+                self._skipping.unskip(cause)
         finally:
             self._is_looking = False
             wake_engine(self._crawler)

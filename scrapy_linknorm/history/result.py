@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable, Sequence
 from typing import Any, NamedTuple
 from urllib.parse import unquote
 
-from ..core.urls.masking import mask_keys
+from ..core.urls.masking import masked, without_digests
 from ..watch.clock import NOW
 from ..watch.values import OWN_URL, Value, digest_of, shortened
 
@@ -14,6 +14,9 @@ _MAX_FIELDS = 100
 _MAX_ROWS = 1000
 _FIRST_FIELDS = 5
 _END_OF_A_LONG_TEXT = re.compile(r"\.\.\. ([0-9a-f]{8})[0-9a-f]{32}\Z")
+#: In place of a digest, where release 0.4 has masked a part of the text.
+UNKNOWN = ""
+NOT_KEPT = "(not kept)"
 _BLANK = ("", "None")
 _WORD = re.compile(r"[\w-]+")
 
@@ -24,7 +27,7 @@ class Result(NamedTuple):
     items: int = 0
     #: Of all the items, in any order.
     digest: str = ""
-    #: Of one item, the text of each field that has a value. Of several, a digest of each field.
+    #: A digest of each field that has a value, as the spider yielded it, or OWN_URL or NOW.
     fields: dict[str, str] = {}
     #: A digest of each item, unless there are very many.
     rows: list[str] = []
@@ -34,6 +37,10 @@ class Result(NamedTuple):
     content: str = ""
     #: Whether its first item has more blank values than values from the page.
     is_hollow: bool = False
+    #: Of one item, the masked text of each field as it left the pipelines.
+    texts: dict[str, str] = {}
+    #: Whether those are as the spider yielded them instead, since release 0.4 has stored them.
+    has_raw_texts: bool = False
 
     @property
     def is_bare(self) -> bool:
@@ -44,8 +51,8 @@ class Result(NamedTuple):
 class Difference(NamedTuple):
     """How two results of one page differ."""
 
-    #: For each field that differs, its text before and after.
-    fields: dict[str, tuple[str | None, str | None]]
+    #: The names of the fields that differ.
+    fields: list[str]
     #: For a page with several items, if it is known: how many came and went.
     came_and_went: tuple[int, int] | None = None
 
@@ -56,7 +63,7 @@ def result_of(
     """*carried* has the texts that the page's request brought along."""
     rows = [_fields_of(values) for values in items]
     digests = sorted(digest_of(row.items())[:12] for row in rows)
-    fields = rows[0] if len(rows) == 1 else _digests_of_columns(rows)
+    fields = digests_of(_few(rows[0])) if len(rows) == 1 else _few(_digests_of_columns(rows))
     # The spider has these without the page, so it has them from a block page too.
     given = {*_BLANK, OWN_URL, NOW, *carried, *_WORD.findall(unquote(url))}
     first = items[0] if items else ()
@@ -65,7 +72,7 @@ def result_of(
     return Result(
         len(rows),
         digest_of(("", digest) for digest in digests),
-        _few(fields),
+        fields,
         digests if len(digests) <= _MAX_ROWS else [],
         sorted(ignored),
         digest_of(own),
@@ -79,10 +86,9 @@ def difference(before: Result, after: Result) -> Difference | None:
         return None
     ignored = {*before.ignored} ^ {*after.ignored}
     names = sorted((before.fields.keys() | after.fields.keys()) - ignored)
-    fields = {n: (before.fields.get(n), after.fields.get(n)) for n in names}
-    fields = {name: texts for name, texts in fields.items() if texts[0] != texts[1]}
+    fields = [name for name in names if not _is_the_same(name, before, after)]
     if before.items and not before.fields:
-        return Difference({})
+        return Difference([])
     if before.items == after.items == 1:
         return Difference(fields) if fields else None
     if ignored or len(before.rows) + len(after.rows) < before.items + after.items:
@@ -91,16 +97,31 @@ def difference(before: Result, after: Result) -> Difference | None:
     return Difference(fields, ((new - old).total(), (old - new).total()))
 
 
-def in_order(result: Result, names: Iterable[object]) -> Result:
-    """Return *result* with its fields in the order of *names*."""
-    first = {name: result.fields[name] for name in map(str, names) if name in result.fields}
-    return result._replace(fields=first | result.fields)
+def _is_the_same(name: str, before: Result, after: Result) -> bool:
+    if before.fields.get(name) != UNKNOWN:
+        return before.fields.get(name) == after.fields.get(name)
+    if name not in before.texts or name not in after.texts:
+        return name in after.fields
+    return without_digests(before.texts[name]) == without_digests(after.texts[name])
+
+
+def digests_of(texts: dict[str, str]) -> dict[str, str]:
+    return {
+        name: text if text in (OWN_URL, NOW) else digest_of([("", text)])[:12]
+        for name, text in texts.items()
+    }
+
+
+def texts_of(values: Sequence[Value], names: Iterable[object]) -> dict[str, str]:
+    """Return the texts of an item that may be kept, in the order of its fields' *names*."""
+    texts = _few(_fields_of([(path, masked(text)) for path, text in values]))
+    return {name: texts[name] for name in map(str, names) if name in texts} | texts
 
 
 def shown_fields(result: Result | None, url: str = OWN_URL) -> dict[str, str]:
     """Return the texts of a page's one item, for people and listeners."""
-    fields = result.fields if result and result.items == 1 else {}
-    return {name: url if text == OWN_URL else _shown(text) for name, text in fields.items()}
+    texts = result.texts if result else {}
+    return {name: url if text == OWN_URL else _shown(text) for name, text in texts.items()}
 
 
 def first_fields(result: Result | None) -> dict[str, str]:
@@ -109,11 +130,12 @@ def first_fields(result: Result | None) -> dict[str, str]:
 
 
 def shown_difference(before: Result, after: Result) -> dict[str, Any]:
-    found = difference(before, after) or Difference({})
+    found = difference(before, after) or Difference([])
     if found.came_and_went:
         came, went = found.came_and_went
         return {"fields": {}, "items": {"came": came, "went": went}}
-    old, new = shown_fields(before), shown_fields(after)
+    # A pipeline may have removed a field, or dropped the item.
+    old, new = (dict.fromkeys(one.fields, NOT_KEPT) | shown_fields(one) for one in (before, after))
     names = found.fields if before.items == after.items == 1 else ()
     return {"fields": {name: {"before": old.get(name), "after": new.get(name)} for name in names}}
 
@@ -146,7 +168,7 @@ def _digests_of_columns(rows: list[dict[str, str]]) -> dict[str, str]:
 
 
 def _few(fields: dict[str, str]) -> dict[str, str]:
-    entries = [(name, mask_keys(text)) for name, text in fields.items()]
+    entries = list(fields.items())
     if len(entries) > _MAX_FIELDS:
         entries[_MAX_FIELDS:] = [("(other fields)", digest_of(entries[_MAX_FIELDS:]))]
     return dict(entries)

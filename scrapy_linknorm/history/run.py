@@ -6,25 +6,24 @@ from time import time
 
 from ..core.state.files import replacing
 from ..core.state.jobdir import JobDir
-from ..core.state.store import Store
+from ..core.state.store import Store, UnfinishedRun
 from .runs import PastRun
 
 logger = logging.getLogger(__name__)
 
 
-def pause_to_resume(runs: list[PastRun], name: str) -> PastRun | None:
-    """Return the last run if it was stopped, unless *name* asks for another run."""
-    is_paused = bool(runs) and runs[-1].reason not in (None, "finished")
-    return runs[-1] if is_paused and name in ("", runs[-1].name) else None
+def _unfinished(runs: list[PastRun], name: str) -> UnfinishedRun:
+    if not runs or runs[-1].is_finished or runs[-1].has_another_name(name):
+        return UnfinishedRun()
+    return UnfinishedRun(runs[-1].number, runs[-1].was_stopped, runs[-1].has_waiting)
 
 
 def resume_only_a_pause(job: JobDir, runs: list[PastRun], name: str) -> None:
     """Have a job start afresh if its last run has finished or was killed."""
     if state := _state_of(job):
         job.was_killed = state[0] == "running"
-    paused = pause_to_resume(runs, name)
-    is_for_another_run = bool(name and runs and runs[-1].name != name)
-    has_more = job.has_queue() or bool(paused and paused.has_waiting)
+    is_for_another_run = bool(runs) and runs[-1].has_another_name(name)
+    has_more = job.has_queue() or _unfinished(runs, name).has_waiting
     job.is_void = job.was_killed or is_for_another_run or not has_more
 
 
@@ -37,10 +36,7 @@ def forget_the_run(job: JobDir | None) -> None:
 def begin_run(store: Store, job: JobDir | None, runs: list[PastRun], name: str) -> int:
     """Return the run's number. That of a new one is the time, or the next after the last."""
     proposed = max(int(time() * 1_000_000), runs[-1].number + 1 if runs else 0)
-    paused = pause_to_resume(runs, name)
-    number = store.begin_run(
-        proposed, paused.number if paused else 0, bool(paused and paused.has_waiting)
-    )
+    number = store.begin_run(proposed, _unfinished(runs, name))
     if number == proposed and not store.is_private:
         logger.info("No other worker is at this crawl, so this one begins a new run")
     if job and store.is_private and (state := _state_of(job)):

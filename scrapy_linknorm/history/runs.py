@@ -49,12 +49,17 @@ class PastRun(NamedTuple):
     name: str = ""
     #: Whether one of its processes has come to the end of the crawl, whatever became of the others.
     is_finished: bool = False
+    #: Whether the last process to write to it was stopped before the end.
+    was_stopped: bool = False
     #: Whether it was stopped while pages waited for their checks.
     has_waiting: bool = False
 
     @property
     def pages(self) -> int:
         return sum(self.counts[outcome] for outcome in OUTCOMES)
+
+    def has_another_name(self, name: str) -> bool:
+        return bool(name and self.name) and name != self.name
 
     def faults(self) -> list[str]:
         """Say in sentences why it is not sound. A sound run has no faults."""
@@ -115,14 +120,17 @@ def run_of(sessions: list[dict[str, Any]]) -> PastRun:
         have_closed and not any(session["is_unsaved"] for session in sessions),
         any(session.get("is_resumed") for session in sessions),
         max(session.get("oldest_replay", 0) for session in sessions),
-        last.get("name", ""),
+        max(session.get("name", "") for session in sessions),
         any(session["reason"] == "finished" for session in sessions),
+        last["reason"] not in (None, "finished"),
         any(session.get("has_waiting") for session in sessions),
     )
 
 
-def is_over(runs: list[PastRun], name: str) -> bool:
-    return bool(name) and any(run.name == name and run.is_finished for run in runs)
+def finished_run(runs: list[PastRun], name: str) -> PastRun | None:
+    """Return the one with that name. A run that got no page, as in an outage, does not count."""
+    finished = (run for run in runs if run.is_finished and run.pages > run.counts["failed"])
+    return next((run for run in finished if name and run.name == name), None)
 
 
 def last_delivered(runs: list[PastRun], before: int) -> PastRun | None:

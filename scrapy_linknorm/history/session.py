@@ -28,7 +28,7 @@ from .runs import (
     SESSIONS,
     UNDELIVERED,
     PastRun,
-    is_over,
+    finished_run,
     last_delivered,
     run_of,
     runs_of,
@@ -60,9 +60,9 @@ class Session(Memory):
         self.key_of = with_aliases(crawler.request_fingerprinter, plugin.config.domains).page_key
         self.name = uuid4().hex[:8]
         self.scope, self._run_name = scope, run_name
-        #: Whether the run of that name has finished, so that this process takes no part in it.
-        self.is_too_late = False
-        self._held = plugin.holding.counts
+        #: The run of that name, if it has finished. This process then takes no part in it.
+        self.too_late_for: PastRun | None = None
+        self._held = plugin.skipping.counts
         self.store: HistoryStore | None = None
         self.has_failed = False
         #: The processes whose items are known to have arrived.
@@ -179,11 +179,11 @@ class Session(Memory):
         self.is_upgraded = store.notes("format").get("version") != VERSION
         store.upgrade()
         runs = runs_of(store)
-        if not is_over(runs, self._run_name):
+        if not finished_run(runs, self._run_name):
             self.run = begin_run(self._shared, self._job, runs, self._run_name)
         # Read again, since the last worker may have finished just now.
-        if is_over(runs_of(store), self._run_name):
-            self.is_too_late = True
+        self.too_late_for = finished_run(runs_of(store), self._run_name)
+        if self.too_late_for:
             store.close()
             return
         self.store, sessions = store, sessions_in(store)
@@ -198,12 +198,12 @@ class Session(Memory):
 
     def _join(self, run: PastRun) -> None:
         self._is_resumed = run.reason not in (None, "finished")
-        if self._run_name not in ("", run.name):
+        if run.has_another_name(self._run_name):
             message = (
                 "The run %s does not begin, since an earlier one goes on. This worker joins that."
             )
             self._reporter.log(logging.WARNING, message, quoted(self._run_name))
-        self._run_name = run.name
+        self._run_name = run.name or self._run_name
 
     def _is_up(self) -> bool:
         return not self.has_failed or monotonic() > self._next_try

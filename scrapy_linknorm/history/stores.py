@@ -6,13 +6,14 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import contextmanager
 from copy import copy
+from math import inf
 from pathlib import Path
 from time import monotonic
 from typing import Any, Self
 
 from ..core.state.sqlite import check_writable, lock, open_database
-from ..core.urls.masking import mask_passwords
-from .migration import from_earlier_version
+from ..core.urls.masking import masked
+from .migration import from_earlier_version, masked_note
 from .record import QUEUED, PageRecord
 
 VERSION = 3
@@ -50,7 +51,7 @@ class HistoryStore(ABC):
     _errors: tuple[type[Exception], ...]
 
     def __init__(self, place: str, spider: str) -> None:
-        self.place = mask_passwords(place)
+        self.place = masked(place)
         self.spider = spider
 
     def get(self, key: str) -> PageRecord | None:
@@ -93,8 +94,19 @@ class HistoryStore(ABC):
         """Keep other processes out of a file for as long as it is open."""
 
     def upgrade(self) -> None:
-        """Keep earlier releases out. Their records are migrated as they are read."""
-        self.note("format", "version", VERSION)
+        """Keep earlier releases out, and mask the secrets that they have stored."""
+        if self.notes("format").get("version") != VERSION:
+            self._migrate()
+            self.note("format", "version", VERSION)
+
+    def _migrate(self) -> None:
+        with self._naming_the_cause():
+            for key, text in self._scan(_PAGES):
+                if text.startswith("{"):
+                    self._put(_PAGES, key, _decoded(text).encode())
+            for topic in ("learning", "pruning"):
+                for name, note in self.notes(topic).items():
+                    self.note(topic, name, masked_note(topic, name, note))
 
     def commit(self) -> None: ...  # noqa: B027
 
@@ -197,7 +209,15 @@ class _FileStore(HistoryStore):
 
     def upgrade(self) -> None:
         with self._naming_the_cause():
-            self._file.execute(f"PRAGMA user_version = {VERSION}")
+            if self._file.execute("PRAGMA user_version").fetchone()[0] < VERSION:
+                self._file.execute(f"PRAGMA user_version = {VERSION}")
+                self._commit_at = inf
+                for spider in self.spiders():
+                    self.of(spider)._migrate()
+                self._file.execute("COMMIT")
+                # The file's free pages may still have what was once stored.
+                self._file.execute("VACUUM")
+                self.commit()
         super().upgrade()
 
     def spiders(self) -> list[str]:

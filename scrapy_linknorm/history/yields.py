@@ -11,7 +11,7 @@ from ..watch.visit import REPLAYED, Visit
 from .migration import comparable, is_of_version_1
 from .notes import note_of
 from .record import PageRecord
-from .result import Result, in_order, result_of
+from .result import Result, result_of, texts_of
 from .verdict import Evidence
 
 _ROOT_OF_A_LIST = re.compile(rb"<(urlset|sitemapindex|rss|feed)[\s>]")
@@ -24,6 +24,9 @@ def evidence_of(
     if (response := visit.response) is None:
         return Evidence(before=before, has_error=True)
     now = items_of(visit, ignored)
+    if visit.scraped is None and now.digest == record.result.digest:
+        # A pipeline may drop each item that it has had before.
+        now = now._replace(texts=record.result.texts)
     if before and record.last.changed > delivered_run and before.digest == now.digest:
         # A run that has failed may still have told of the change that is now undone.
         before = record.result
@@ -46,7 +49,17 @@ def evidence_of(
 
 def items_of(visit: Visit, ignored: Iterable[str]) -> Result:
     result = result_of(_values_of(visit), note_of(visit.meta)["url"], visit.carried, ignored)
-    return in_order(result, visit.items[0].names) if result.items == 1 else result
+    if result.items != 1 or visit.scraped is None:
+        return result
+    return result._replace(texts=texts_of(*visit.scraped))
+
+
+def forget_altered_texts(record: PageRecord, visit: Visit) -> None:
+    """Release 0.4 kept each field as it was yielded, also if a pipeline then took it out."""
+    if record.result.has_raw_texts and len(visit.items) == 1:
+        yielded = texts_of(visit.items[0].values, ())
+        scraped = texts_of(*visit.scraped) if visit.scraped else {}
+        record.forget_texts({name for name, text in yielded.items() if scraped.get(name) != text})
 
 
 def is_failed_replay(visit: Visit) -> bool:

@@ -8,10 +8,12 @@ import logging
 from collections.abc import Iterator
 from contextlib import suppress
 from tempfile import TemporaryFile
+from typing import Any
 from uuid import uuid4
 
 from ..core.state.jobdir import JobDir
 from ..core.state.store import Store, Unavailable
+from ..core.urls.masking import masked
 from .policy import Event
 
 logger = logging.getLogger(__name__)
@@ -38,7 +40,7 @@ class JobJournal(Journal):
         self._has_read = False
 
     def write(self, event: Event) -> None:
-        self._draft.write(json.dumps(event) + "\n")
+        self._draft.write(_line(event) + "\n")
 
     def read(self) -> Iterator[Event]:
         has_read, self._has_read = self._has_read, True
@@ -77,7 +79,7 @@ class SharedJournal(Journal):
         self._position = 0
 
     def write(self, event: Event) -> None:
-        self._unsent.append(self._mark + json.dumps(event))
+        self._unsent.append(self._mark + _line(event))
 
     def read(self) -> Iterator[Event]:
         with suppress(Unavailable):
@@ -89,6 +91,16 @@ class SharedJournal(Journal):
                 yield from (json.loads(line.partition(" ")[2]) for line in others)
                 if not others:
                     return
+
+
+def _line(event: Event) -> str:
+    return json.dumps(_masked(event))
+
+
+def _masked(part: Any) -> Any:
+    if isinstance(part, list):
+        return list(map(_masked, part))
+    return part and masked(part)
 
 
 def journal_for(store: Store, job: JobDir | None) -> Journal:

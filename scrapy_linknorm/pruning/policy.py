@@ -15,7 +15,16 @@ from scrapy.utils.datatypes import LocalCache
 
 from ..core.recent import RecentSet
 from ..core.urls.narrow import Param
-from .views import MAX_SEGMENTS, Segments, View, combined_filters, counts_up, is_named_in, view_of
+from .views import (
+    MAX_SEGMENTS,
+    Segments,
+    View,
+    combined_filters,
+    counts_up,
+    is_named_in,
+    may_be_an_id,
+    view_of,
+)
 
 FETCHES_BEFORE_PRUNING = 30
 FETCHES_TO_CONFIRM = 5
@@ -213,7 +222,7 @@ class Policy:
         is_of_an_item = source in self._item_pages
         repeated = {param for param in view.params if source and is_named_in(param, link.source)}
         # With the id of a page that has no item, a link may well lead on to the item.
-        repeated = {param for param in repeated if is_of_an_item or not param[1].isdigit()}
+        repeated = {param for param in repeated if is_of_an_item or not may_be_an_id(param[1])}
         # Such as the reply form for each comment, which adds an id to the URL of its article.
         if repeated and source in plainer and is_of_an_item:
             return True

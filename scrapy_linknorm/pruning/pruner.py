@@ -7,7 +7,7 @@ from typing import Any
 
 from scrapy import Request, signals
 
-from ..core.dedupe.holding import Cause
+from ..core.dedupe.skipping import Cause
 from ..core.meta import PRIORITY, note_key, own_chain
 from ..core.urls.domains import Domains
 from ..core.urls.masking import as_text, quoted
@@ -78,12 +78,12 @@ class Pruner(Skipper, Reader):
                 self._note_skipped(feature, facts.url)
             return self._cause_for(feature) if feature else None
 
-        self._holding.review(cause, judge)
+        self._skipping.review(cause, judge)
 
     def when_idle(self) -> None:
         """Later items may have shown a list to be long, or have come from another worker."""
         self._catch_up()
-        for cause in filter(self.owns, self._holding.causes() if self._policy.take_news() else ()):
+        for cause in filter(self.owns, self._skipping.causes() if self._policy.take_news() else ()):
             self.review(cause)
 
     def fetch_began(self, facts: RequestFacts) -> None:
@@ -172,7 +172,7 @@ class Pruner(Skipper, Reader):
             message = "Pruning skipped nothing, since it goes by items and the spider yielded none."
             self._reporter.log(logging.INFO, message)
             return
-        counts = Counter({c.group: n for c, n in self._holding.counts.items() if self.owns(c)})
+        counts = Counter({c.group: n for c, n in self._skipping.counts.items() if self.owns(c)})
         lines = [
             f"\n  {count} with {quoted(feature)}, such as {quoted(self._examples[feature])}"
             for feature, count in (+counts).most_common(_MAX_LINES)

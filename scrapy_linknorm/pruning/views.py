@@ -7,6 +7,7 @@ from itertools import combinations
 from typing import NamedTuple
 from urllib.parse import unquote_plus
 
+from ..core.urls.masking import MASK, masked
 from ..core.urls.narrow import Param
 from ..watch.spelling import is_param, spelling_of
 
@@ -52,12 +53,12 @@ class View(NamedTuple):
 
 @lru_cache(maxsize=1024)
 def view_of(url: str) -> View:
-    """Take a web URL apart.
+    """Take a web URL apart, with its secrets masked as in the journal.
 
     >>> view_of("https://example.com/shop12/hats?sort=price&page=2").features
     ['example.com/shop#/*?page', 'example.com/shop#/*?sort', 'example.com/shop#/*?sort=price']
     """
-    spelling = spelling_of(url)
+    spelling = spelling_of(masked(url))
     authority, *path = spelling.family.rstrip("/").split("/")[2:]
     host = authority.rpartition("@")[2]
     if path:
@@ -68,13 +69,17 @@ def view_of(url: str) -> View:
     return View(place, spelling.family, params, (host, *path))
 
 
+def may_be_an_id(value: str) -> bool:
+    return value.isdigit() or value.startswith(MASK)
+
+
 def is_named_in(param: Param, url: str) -> bool:
     """Whether *url* has this value, as ``/wiki/A_b`` has that of ``title=A+b``."""
     view, value = view_of(url), param[1]
     # A number may be the same by chance.
-    if value.isdigit():
+    if may_be_an_id(value):
         return param in view.params or value in view.segments
-    text, words = (_words(text) for text in (unquote_plus(url.split("/", 3)[-1]), value))
+    text, words = (_words(text) for text in (unquote_plus(masked(url).split("/", 3)[-1]), value))
     return words.strip() != "" and words in text
 
 

@@ -37,7 +37,6 @@ class Standing(NamedTuple):
     is_queued: bool
     #: Whether any worker has a request in hand, or another one has the turn.
     is_busy: bool
-    has_lost_a_worker: bool
 
     def has_run_out(self, worker: str) -> bool:
         return self.now - float(self.others[worker].split()[0]) > SECONDS_OF_A_LEASE
@@ -49,13 +48,14 @@ class Lease:
     def __init__(self, server: Any, key: str, stats: StatsCollector) -> None:
         self.server, self.worker = server, uuid4().hex
         self._seen, self._stats = key, stats
-        self._leases, self.dead, self.hands, self.turn = (
-            f"{key}:linknorm:4:{name}" for name in ("leases", "dead", "hands", "turn")
+        self._leases, self.dead, self.hands = (
+            f"{key}:linknorm:4:{name}" for name in ("leases", "dead", "hands")
         )
-        #: The lists of what was put back: requests, those that two have died with, start URLs.
-        self.returned, self.suspects, self.returned_starts = (
-            f"{key}:linknorm:4:{name}" for name in ("returned", "suspects", "returned_starts")
-        )
+        #: The keys of what was put back, and of the turn, in the order in which scripts take them.
+        self.keys = [
+            f"{key}:linknorm:4:{name}"
+            for name in ("returned", "suspects", "returned_starts", "turn")
+        ]
         #: Otherwise its scripts leave no lease behind.
         self.is_wanted = False
         self.has_gone_back = self.has_lost_a_worker = False
@@ -78,15 +78,17 @@ class Lease:
 
     def last_call_took_effect(self) -> bool:
         """After an outage: whether the call that failed has written all the same."""
-        return self._send("look", 0, *self._look())[0] == self._last_call
+        return self._send("look", 0, self.keys, ())[0] == self._last_call
 
-    def look(self, queue: str = "", length: str = "", *, wants_the_turn: bool = False) -> Standing:
-        """*length* is the command that gives the length of the *queue*."""
-        return self._standing(self.run("look", *self._look(queue, length, wants_the_turn)))
+    def look(
+        self, queue: Sequence[str] = (), length: str = "", wants_the_turn: bool = False
+    ) -> Standing:
+        """*queue* may have the key of one, and *length* is the command that gives its length."""
+        return self._standing(self.run("look", [*self.keys, *queue], [length, int(wants_the_turn)]))
 
     def renew(self) -> Standing:
         """Also take over from the dead. Unlike :meth:`run`, this is safe in any thread."""
-        standing = self._standing(self._send("look", 0, *self._look())[2])
+        standing = self._standing(self._send("look", 0, self.keys, ())[2])
         self._overdue = {
             (worker, lease): self._overdue.get((worker, lease), standing.now)
             for worker, lease in standing.others.items()
@@ -133,12 +135,7 @@ class Lease:
 
     def put_back(self) -> Any:
         """Put back all that Redis has as in this worker's hand."""
-        return self.run("put_back", self.lists, [self.worker, ""])
-
-    @property
-    def lists(self) -> list[str]:
-        """The keys of what was put back, and of the turn."""
-        return [self.returned, self.suspects, self.returned_starts, self.turn]
+        return self.run("put_back", self.keys, [self.worker, ""])
 
     def _keep_renewing(self) -> None:
         while not self._stop.wait(SECONDS_BETWEEN_RENEWALS):
@@ -148,7 +145,8 @@ class Lease:
                 disconnect(self.server)
 
     def _take_over(self, worker: str, lease: str) -> None:
-        if answer := self._send("put_back", 0, self.lists, [worker, lease])[2]:
+        if answer := self._send("put_back", 0, self.keys, [worker, lease])[2]:
+            self.has_lost_a_worker = True
             self._stats.inc_value("linknorm/redis/dead_workers")
             self._stats.inc_value("linknorm/redis/requeued", answer[0])
             logger.warning(
@@ -175,12 +173,6 @@ class Lease:
                 "its requests. It goes on, and their pages may be fetched twice."
             )
         return int(before), int(after), answer
-
-    def _look(
-        self, queue: str = "", length: str = "", wants_the_turn: bool = False
-    ) -> tuple[list[str], list[object]]:
-        keys = [queue or self.returned, self.returned, self.suspects, self.turn]
-        return keys, [length, int(wants_the_turn)]
 
     def _standing(self, answer: list[Any]) -> Standing:
         now, leases, *facts = answer

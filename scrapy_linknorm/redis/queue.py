@@ -12,7 +12,8 @@ from scrapy.crawler import Crawler
 from scrapy_redis.queue import FifoQueue, LifoQueue, PriorityQueue
 from scrapy_redis.spiders import RedisMixin
 
-from ..core.compat.waiting import when_a_request_is_done
+from ..core.compat.steering import follow_requests
+from ..core.meta import note_key
 from ..core.state.store import Unavailable, pickled, unpickled
 from ..core.urls.masking import quoted
 from .check import are_one_server
@@ -23,6 +24,8 @@ logger = logging.getLogger(__name__)
 
 #: With two, a request is a suspect. That is taken alone, so that it takes no other with it.
 _SUSPECT, _MAX_DEATHS = 2, 3
+#: The name of a request's note, between the queue and the engine. A scheduler may pass on a copy.
+_NOTE = note_key("in_hand")
 #: The name of the note on a start URL. Those on requests have numbers.
 _START = "start"
 
@@ -53,15 +56,16 @@ class LeasedQueue:
         #: While it is a list, the worker has not joined the crawl, and its requests wait there.
         self.early: list[Request] | None = None
         self.may_be_cleared = True
-        self._in_hand: dict[Request, str] = {}
+        # The names of the notes.
+        self._in_hand: set[str] = set()
+        self._in_the_engine: dict[Request, str] = {}
         self._done: list[str] = []
         self._names = map(str, count())
         self._next_name = next(self._names)
-        self._suspect: Request | None = None
+        self._suspect: str | None = None
         self._last_work = monotonic()
         self._timeout = 0
-        when_a_request_is_done(crawler, self._finish)
-        self.takes_start_urls = isinstance(crawler.spider, RedisMixin)
+        follow_requests(crawler, self._begun, self._ended)
         if how := _how_start_urls_are_taken(crawler.spider):
             vars(crawler.spider)["fetch_data"] = lambda key, most: self._start_urls(key, most, how)
 
@@ -84,9 +88,7 @@ class LeasedQueue:
         return self._commands.push == "LPUSH" and monotonic() < self._last_work + self._timeout
 
     def look(self, *, wants_the_turn: bool = False) -> Standing:
-        return self._lease.look(
-            "".join(self.keys), self._commands.length, wants_the_turn=wants_the_turn
-        )
+        return self._lease.look(self.keys, self._commands.length, wants_the_turn)
 
     def clear(self) -> None:
         if self.may_be_cleared:
@@ -108,6 +110,8 @@ class LeasedQueue:
             self.early.append(request)
             return
         was_up = self._outage.is_redis_up
+        # A scheduler may put back what it has taken.
+        name = request.meta.pop(_NOTE, None)
         entry = self._queue._encode_request(request) if self.keys else ""
         try:
             with self._outage.guard():
@@ -116,13 +120,14 @@ class LeasedQueue:
                 self._lease.run("push", self.keys, [self._commands.push, -request.priority, entry])
         except Unavailable:
             self._outage.keep(request, self._push_again if was_up else self.push, is_first=was_up)
+        self._finish(name)
 
     def pop(self, timeout: int = 0) -> Request | None:
         self._timeout = timeout
         self._outage.try_to_end()
         request = None
         with suppress(Unavailable):
-            self._drop_the_notes()
+            self.drop_the_notes()
             if self.early is None and self._suspect is None:
                 with self._outage.guard():
                     request = self._take()
@@ -130,10 +135,10 @@ class LeasedQueue:
         return request
 
     def finish_all(self) -> None:
-        """For an idle engine. A scheduler may have taken a request and not passed it on."""
-        self._done += self._in_hand.values()
-        self._in_hand, self._suspect = {}, None
-        self._drop_the_notes()
+        """For an idle engine. A scheduler may have taken a request and dropped it."""
+        self._done += self._in_hand
+        self._in_hand, self._suspect = set(), None
+        self.drop_the_notes()
 
     def _push_again(self, request: Request) -> None:
         """For the request at which Redis failed, and which it may have queued all the same."""
@@ -145,24 +150,25 @@ class LeasedQueue:
         while note := self._note(self._next_name, may_be_a_suspect=not self._in_hand):
             name, self._next_name = self._next_name, next(self._names)
             if request := self._request_in(note):
-                self._in_hand[request] = name
-                self._suspect = request if int(note[:1]) == _SUSPECT else None
-                return request
+                self._suspect = name if int(note[:1]) == _SUSPECT else None
+                return self._in_hand_as(name, request)
             self._done.append(name)
-        return None if self.keys else self._take_in_two_steps()
+        # For a queue of the user's own, taking and noting are two steps.
+        if self.keys or not (request := self._queue.pop(self._timeout)):
+            return None
+        name = next(self._names)
+        with suppress(Unavailable), self._outage.guard():
+            self._note(name, given=self.note_for(request))
+        return self._in_hand_as(name, request)
 
-    def _take_in_two_steps(self) -> Request | None:
-        request: Request | None = self._queue.pop(self._timeout)
-        if request:
-            name = self._in_hand[request] = next(self._names)
-            with suppress(Unavailable), self._outage.guard():
-                self._note(name, given=self.note_for(request))
+    def _in_hand_as(self, name: str, request: Request) -> Request:
+        request.meta[_NOTE] = name
+        self._in_hand.add(name)
         return request
 
     def _note(self, name: str, *, given: bytes | str = "", may_be_a_suspect: bool = False) -> Any:
-        lease = self._lease
-        keys = ["".join(self.keys) or lease.returned, lease.returned, lease.suspects, lease.turn]
-        return lease.run("take", keys, [name, self._commands.take, given, int(may_be_a_suspect)])
+        arguments = [name, self._commands.take, given, int(may_be_a_suspect)]
+        return self._lease.run("take", [*self._lease.keys, *self.keys], arguments)
 
     def _request_in(self, note: Any) -> Request | None:
         try:
@@ -185,14 +191,12 @@ class LeasedQueue:
 
     def _start_urls(self, key: str, most: int, how: str) -> Iterator[Any]:
         """Each stays in hand until the spider asks for the next, and so has queued its requests."""
-        lease = self._lease
         for _ in range(most if self.early is None else 0):
             note = None
             with suppress(Unavailable):
-                self._drop_the_notes()
+                self.drop_the_notes()
                 with self._outage.guard():
-                    keys = [key, lease.returned_starts, lease.suspects, lease.turn]
-                    note = lease.run("take", keys, [_START, how, "", 0])
+                    note = self._lease.run("take", [*self._lease.keys, key], [_START, how, "", 0])
             if not note:
                 return
             try:
@@ -201,18 +205,27 @@ class LeasedQueue:
             finally:
                 self._done.append(_START)
                 with suppress(Unavailable):
-                    self._drop_the_notes()
+                    self.drop_the_notes()
 
-    def _finish(self, request: Request) -> None:
+    def _begun(self, request: Request) -> None:
+        """From here on the spider may copy its meta."""
+        if name := request.meta.pop(_NOTE, None):
+            self._in_the_engine[request] = name
+
+    def _ended(self, request: Request) -> None:
         """Its links are queued, and its items have passed the pipelines."""
-        if name := self._in_hand.pop(request, None):
+        self._finish(self._in_the_engine.pop(request, None))
+
+    def _finish(self, name: str | None) -> None:
+        if name in self._in_hand:
+            self._in_hand.remove(name)
             self._done.append(name)
             self._last_work = monotonic()
-            self._suspect = None if request is self._suspect else self._suspect
+            self._suspect = None if name == self._suspect else self._suspect
             with suppress(Unavailable):
-                self._drop_the_notes()
+                self.drop_the_notes()
 
-    def _drop_the_notes(self) -> None:
+    def drop_the_notes(self) -> None:
         if not self._done:
             return
         # The links of these requests may be among those that wait in memory.

@@ -16,6 +16,7 @@ from ..core.state.store import (
     PageState,
     Question,
     Store,
+    UnfinishedRun,
     pickled,
     unpickled,
 )
@@ -54,8 +55,8 @@ class RedisStore(Store):
         self._forget_at = 0.0
         self._is_verified = False
 
-    def begin_run(self, proposed: int, paused: int, has_waiting: bool) -> int:
-        return self.worker.begin_run(proposed, paused, has_waiting)
+    def begin_run(self, proposed: int, last: UnfinishedRun) -> int:
+        return self.worker.begin_run(proposed, last)
 
     def end_run(self) -> bool:
         return self.worker.leave()

@@ -7,10 +7,11 @@ from typing import Any
 
 from scrapy import Request
 from scrapy.crawler import Crawler
+from scrapy_redis.spiders import RedisMixin
 
-from ..core.compat.engine import is_closing, scheduler_of, wake_engine
-from ..core.compat.waiting import call_later
-from ..core.state.store import Unavailable
+from ..core.compat.engine import is_closing, scheduler_of
+from ..core.compat.steering import call_later, wake_engine
+from ..core.state.store import Unavailable, UnfinishedRun
 from .lease import Lease, Standing
 from .outage import Outage
 from .queue import LeasedQueue
@@ -50,18 +51,22 @@ class Worker:
             for request in early or ():
                 self._crawler.engine.crawl(request)
 
-    def begin_run(self, proposed: int, paused: int, has_waiting: bool) -> int:
+    def begin_run(self, proposed: int, last: UnfinishedRun) -> int:
         scheduler: Any = scheduler_of(self._crawler)
-        queue = self.queue
         is_queued = scheduler.has_pending_requests() or self._lease.look().is_queued
+        is_paused = last.was_stopped and not self._lease.has_lost_a_worker
         # Nobody would bring back the start URLs that a RedisSpider has used up.
-        goes_on = is_queued and queue is not None and queue.takes_start_urls
-        to_resume = "any" if goes_on else paused if is_queued or has_waiting else 0
+        keeps_its_queue = isinstance(self._crawler.spider, RedisMixin)
+        resumes = (is_paused or keeps_its_queue) and (is_queued or last.has_waiting)
+        keys = [self._run, *self._state(), *(() if keeps_its_queue else self._keys_of_the_queue())]
         self._lease.is_wanted = True
-        keys = [self._run, *self._all_keys()]
-        number = int(self._lease.run("begin_run", keys, [proposed, to_resume]))
-        if number == proposed and queue is not None and not (queue.keys or goes_on):
-            queue.clear()
+        number = int(self._lease.run("begin_run", keys, [proposed, last.number if resumes else 0]))
+        if (
+            number == proposed
+            and self.queue is not None
+            and not (self.queue.keys or keeps_its_queue)
+        ):
+            self.queue.clear()
         self.join()
         return number
 
@@ -90,7 +95,7 @@ class Worker:
     def ends_its_turn(self) -> None:
         if self.queue is not None and self.has_joined:
             with self._outage.guard():
-                self._lease.run("end_turn", [self._lease.turn])
+                self._lease.run("end_turn", self._lease.keys)
 
     def leave(self) -> bool:
         """Return whether it is the last to go. If Redis is away, its lease is left to run out."""
@@ -102,7 +107,7 @@ class Worker:
             self._outage.close()
             with suppress(Unavailable):
                 if self.queue is not None:
-                    self.queue.finish_all()
+                    self.queue.drop_the_notes()
                 with self._outage.guard():
                     self._is_last = self._lease.end()
         return self._is_last
@@ -114,14 +119,17 @@ class Worker:
                 self.leave()
             else:
                 self._lease.wait_for_a_sign_of_life()
-            if self._lease.run("clear", [self._run, self._flags, *self._all_keys()]):
+            if self._lease.run(
+                "clear", [self._run, self._flags, *self._state(), *self._keys_of_the_queue()]
+            ):
                 return True
             logger.info("Other workers are at this crawl, so its keys in Redis are not cleared")
         return False
 
-    def _all_keys(self) -> list[str]:
-        queue = [] if self.queue is None else self.queue.keys
-        return [*self._state(), *queue, *self._lease.lists]
+    def _keys_of_the_queue(self) -> list[str]:
+        """Start URLs that were put back stay, as do those that were never taken."""
+        keys = [*self._lease.keys, *(() if self.queue is None else self.queue.keys)]
+        return [key for key in keys if not key.endswith(":returned_starts")]
 
     def _has_to_wait(self, standing: Standing) -> bool:
         if standing.is_queued or standing.is_busy:

@@ -7,7 +7,8 @@ from scrapy import Request, signals
 from scrapy.crawler import Crawler
 from scrapy.downloadermiddlewares.offsite import OffsiteMiddleware
 
-from ..core.compat.engine import is_offsite, middleware_of
+from ..core.compat.engine import middleware_of
+from ..core.compat.steering import is_offsite
 
 
 class QueueListener(Protocol):

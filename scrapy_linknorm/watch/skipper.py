@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 from scrapy import Request
 
-from ..core.dedupe.holding import Cause
+from ..core.dedupe.skipping import Cause
 from .facts import BY_A_CALLBACK, PARENT, RequestFacts
 
 if TYPE_CHECKING:
@@ -21,7 +21,7 @@ class Skipper(ABC):
     def __init__(self, watch: "Watch") -> None:
         self._watch, self._crawler = watch, watch.plugin.crawler
         self._domains, self._reporter = watch.plugin.config.domains, watch.plugin.reporter
-        self._holding = watch.plugin.holding
+        self._skipping = watch.plugin.skipping
 
     def may_skip(self, facts: RequestFacts, yielded: object) -> bool:
         return yielded == BY_A_CALLBACK and facts.may_be_skipped and not facts.is_hop
@@ -49,4 +49,4 @@ class Skipper(ABC):
         """Take up the state of an earlier run."""
 
     def _skip(self, request: Request, cause: Cause) -> bool:
-        return self._holding.skip(request, cause, request.meta.get(PARENT))
+        return self._skipping.skip(request, cause, request.meta.get(PARENT))

@@ -43,24 +43,22 @@ class ItemFacts(NamedTuple):
     #: A digest that is equal for equal items, or for those with equal key fields.
     identity: str
     has_key: bool
-    #: The names of its fields, in the spider's order.
-    names: list[Any]
 
     @classmethod
     def of(
         cls, item: Any, response: Response, key: Iterable[str] = (), ignored: Container[str] = ()
     ) -> Self:
         values = tuple(values_of(item, own_urls(response, response.request), ignored))
-        names = field_names_of(item) if is_item(item) else []
-        fields = dict(_parts(item) or ()) if key and names else {}
+        names = field_names_of(item) if key and is_item(item) else []
+        fields = dict(_parts(item) or ()) if names else {}
         named = {name: fields.get(name) for name in key}
         if named and not any(map(_is_blank, named.values())):
             # A product and a review may have one id.
             kind = [type(item).__name__, *sorted(map(str, names))]
-            return cls(values, digest_of(values_of([kind, named])), True, names)
+            return cls(values, digest_of(values_of([kind, named])), True)
         # An item that has nothing but its URL is known by that.
         is_bare = all(text in (OWN_URL, NOW) for _, text in values)
-        return cls(values, digest_of([("", response.url)] if is_bare else values), False, names)
+        return cls(values, digest_of([("", response.url)] if is_bare else values), False)
 
 
 class PayloadDigests:

@@ -8,7 +8,7 @@ from scrapy import Request
 from scrapy.http import Response
 
 from .facts import RequestFacts
-from .values import ItemFacts
+from .values import ItemFacts, Value
 
 #: In the flags of a response that is a stored copy, for which the site was not asked.
 REPLAYED = "replayed"
@@ -66,6 +66,8 @@ class Visit(NamedTuple):
     #: How many items have passed the pipelines, and how many those have dropped.
     passed: int = 0
     dropped: int = 0
+    #: If there is one item: its values and the names of its fields, as it has left the pipelines.
+    scraped: tuple[list[Value], list[Any]] | None = None
     #: Whether a media pipeline has passed an item on without all of its files.
     lacks_files: bool = False
 

@@ -16,12 +16,13 @@ from scrapy.http import Response
 from scrapy.http.request import NO_CALLBACK
 
 from ..core.compat.engine import requests_in_progress
+from ..core.compat.items import field_names_of, is_item
 from ..core.meta import note_key, own_chain
 from ..core.payload import callback_name, is_deliberate, payload_of
 from ..core.settings import read_names
 from .facts import AS_A_START, BY_A_CALLBACK, PARENT, YIELDED, RequestFacts
 from .media import Media
-from .values import ItemFacts, PayloadDigests, digest_of, own_urls, values_of
+from .values import ItemFacts, PayloadDigests, Value, digest_of, own_urls, values_of
 from .visit import Ending, Reader, Visit, YieldedLink
 
 logger = logging.getLogger(__name__)
@@ -47,6 +48,7 @@ class _Draft:
     values: int = 0
     passed: int = 0
     dropped: int = 0
+    scraped: tuple[list[Value], list[Any]] | None = None
     is_read: bool = False
     error: str = ""
     site_status: int = 0
@@ -62,7 +64,7 @@ class Visits:
         self.ignored_fields = frozenset(read_names(crawler.settings, "LINKNORM_ITEM_IGNORE"))
         self._media = Media(crawler)
         self.readers: list[Reader] = []
-        self._compares_links = False
+        self._compares_links = self._waits_for_pipelines = False
         self._drafts: dict[Request, _Draft] = {}
         self._numbers = count()
         # A middleware may tie a response to another request than the engine's.
@@ -83,6 +85,7 @@ class Visits:
     def subscribe(self, reader: Reader) -> None:
         self.readers.append(reader)
         self._compares_links |= reader.compares_links
+        self._waits_for_pipelines |= reader.waits_for_pipelines
 
     def finish_ended(self) -> None:
         """Hand out the visits that Scrapy is done with. No signal says when that is."""
@@ -192,9 +195,13 @@ class Visits:
         if draft := self._drafts.get(request):
             draft.site_status = response.status
 
-    def _item_scraped(self, item: object, response: object) -> None:
+    def _item_scraped(self, item: object, response: Response) -> None:
         if draft := self._draft_of(response):
             draft.passed += 1
+            if self._waits_for_pipelines and draft.passed == len(draft.items) == 1:
+                own = own_urls(response, response.request)
+                names = field_names_of(item) if is_item(item) else []
+                draft.scraped = values_of(item, own, self.ignored_fields), names
             draft.lacks_files |= self._media.lacks_results(item)
 
     def _file_failed(self) -> None:
@@ -230,6 +237,7 @@ class Visits:
             items=tuple(draft.items),
             passed=draft.passed,
             dropped=draft.dropped,
+            scraped=draft.scraped,
             site_status=draft.site_status,
             lacks_files=draft.lacks_files or self._media.names_a_failure(draft.items),
         )

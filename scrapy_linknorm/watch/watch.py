@@ -1,17 +1,20 @@
 """The place where features meet: each request is shown to them as it leaves the queue."""
 
 import logging
+from functools import partial
 from typing import Any
 
 from scrapy import Request
 
+from ..core.compat.closing import before_pipelines_close
 from ..core.compat.engine import middleware_of
-from ..core.dedupe.holding import Cause
+from ..core.dedupe.skipping import Cause
 from ..core.idle import CATCHING_UP, RELEASING
 from ..core.middlewares import LinkNormDownloaderMiddleware, LinkNormSpiderMiddleware
 from ..core.plugin import Plugin
 from ..request import PLACEHOLDER
 from .facts import YIELDED, RequestFacts
+from .leftovers import forget_skipped_secrets
 from .skipper import Skipper
 from .visits import Visits
 
@@ -38,6 +41,8 @@ class Watch(Visits):
         self.merges_pages = False
         self._skippers: list[Skipper] = []
         plugin.idle.add(CATCHING_UP, self.finish_ended)
+        # As the first to open, it is the last to close, when the history has ended its run.
+        plugin.openings.insert(0, self._watch_the_close)
 
     @classmethod
     def of(cls, plugin: Plugin) -> "Watch":
@@ -56,7 +61,7 @@ class Watch(Visits):
                 self.plugin.reporter.log(logging.WARNING, message, cls.__name__)
         for skipper in self._skippers:
             await skipper.open()
-        self.plugin.holding.review_earlier_runs(self._review)
+        self.plugin.skipping.review_earlier_runs(self._review)
 
     def screen(self, request: Request) -> Request | None:
         """Return None if *request* is to be downloaded, or else what takes its place."""
@@ -76,6 +81,10 @@ class Watch(Visits):
                 return later
         self.began(facts)
         return None
+
+    def _watch_the_close(self) -> None:
+        if self.plugin.storage.job or not self.plugin.holding.store.is_private:
+            before_pipelines_close(self._crawler, partial(forget_skipped_secrets, self.plugin))
 
     def _review(self, cause: Cause) -> bool:
         owner = next((skipper for skipper in self._skippers if skipper.owns(cause)), None)

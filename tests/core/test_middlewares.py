@@ -8,7 +8,7 @@ from scrapy.http import JsonRequest
 from scrapy.utils.request import request_from_dict
 
 from scrapy_linknorm import LinkRequest, signals
-from scrapy_linknorm.core.compat.engine import download
+from scrapy_linknorm.core.compat.steering import download
 
 from ..support.crawling import EX, Follower, Start, flags, once
 from ..support.server import HANG_UP, NOT_FOUND, links

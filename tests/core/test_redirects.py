@@ -7,7 +7,7 @@ from scrapy import Request, Spider
 from scrapy.downloadermiddlewares.redirect import RedirectMiddleware
 from scrapy.dupefilters import BaseDupeFilter, RFPDupeFilter
 
-from scrapy_linknorm.core.compat.engine import download
+from scrapy_linknorm.core.compat.steering import download
 
 from ..support.changing import in_turn, refresh
 from ..support.crawling import EX, PLAIN, Follower, Start, flags, once

@@ -10,7 +10,7 @@ from scrapy import Request
 from scrapy.pipelines.files import FilesPipeline
 
 import scrapy_linknorm
-from scrapy_linknorm.core.compat.engine import download
+from scrapy_linknorm.core.compat.steering import download
 from scrapy_linknorm.history.dates import latest_moment
 
 from ..support.cases import needs_start_up_errors

@@ -10,7 +10,6 @@ from hypothesis import strategies as st
 from scrapy import Request
 from scrapy.http import Headers
 
-from scrapy_linknorm.core.urls.masking import mask_keys
 from scrapy_linknorm.history import stores
 from scrapy_linknorm.history.notes import Variants
 from scrapy_linknorm.history.record import HELD, PAGE, QUEUED, LastRuns, PageRecord
@@ -120,11 +119,6 @@ def test_lacking_field_counts_only_among_twins(now, before):
     """So the survey need not look for one elsewhere."""
     page = Evidence(now, before)
     assert verdict(page._replace(lacks_a_field=True)) == verdict(page)
-
-
-@given(joined("https://a:b", "@", "?", "&", "api_key", "pwd", "=", "x", "https%3A"))
-def test_text_without_a_parameter_or_a_user_has_nothing_to_mask(text):
-    assert mask_keys(text) + "#=" == mask_keys(text + "#=")
 
 
 @given(joined("22:13:20", "1700000000", "22", ":", "1", " ", max_size=3))

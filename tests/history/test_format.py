@@ -9,7 +9,8 @@ STORED = (
     '["https://example.com/p/1","parent",["scope"],"page",200,1.5,"process",false,"copy","links",'
     '"identity","new","doubt","same doubt",true,false,2.5,"location","target",true,"held as",'
     '[[7,"gone",{"item":{"name":"Hat"}}]],["product","payload","variant","scope"],'
-    '[1,"digest",{"name":"Hat"},["row"],["at"],"content",false],[1,2,3,4,5,6,7,8,9,10,11]]'
+    '[1,"digest",{"name":"of a name"},["row"],["at"],"content",false,{"name":"Hat"},false],'
+    "[1,2,3,4,5,6,7,8,9,10,11]]"
 )
 
 
@@ -41,10 +42,11 @@ def test_record_of_version_3():
         result=Result(
             items=1,
             digest="digest",
-            fields={"name": "Hat"},
+            fields={"name": "of a name"},
             rows=["row"],
             ignored=["at"],
             content="content",
+            texts={"name": "Hat"},
         ),
         last=LastRuns(
             met=1,

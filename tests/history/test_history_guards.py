@@ -38,10 +38,11 @@ def test_worker_that_joins_leaves_what_busy_workers_have_skipped(crawl, day, sto
     history = store.settings | {"LINKNORM_HISTORY": store.settings["REDIS_URL"]}
     day(shop(), history)
     assert day(shop(), history).stats["linknorm/history/skipped"] == len(OTHERS)
-    busy = "test:dupefilter:linknorm:2:busy"
-    store.client.zadd(busy, {"another worker": store.client.time()[0]})
-    assert crawl(Reader, shop(), store.settings).paths == []
-    store.client.delete(busy)
+    leases, hands = (f"test:dupefilter:linknorm:4:{name}" for name in ("leases", "hands"))
+    store.client.hset(leases, "other", f"{store.client.time()[0]}.0 1")
+    store.client.hset(hands, "other 0", "0")
+    assert crawl(Reader, shop(), store.settings | {"CLOSESPIDER_TIMEOUT": 0.3}).paths == []
+    store.client.delete(leases, hands)
     assert crawl(Reader, shop(), store.settings).paths == sorted(OTHERS)
 
 

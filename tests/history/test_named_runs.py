@@ -6,6 +6,7 @@ import pytest
 
 from ..support.cases import needs_start_up_errors
 from ..support.daily import PRODUCTS, news_of
+from ..support.server import Reply
 
 ONE_BY_ONE = {"LINKNORM_RECRAWL_AFTER": 0, "CONCURRENT_REQUESTS": 1}
 
@@ -28,6 +29,13 @@ def test_finished_run_is_left_as_it_is(named, shop, history, tmp_path):
     assert "'2026-12-28' has finished" in late.logged("WARNING")[0]
     assert news_of(history) == {"changed": ["/p/1"]} and len(feed.read_text().splitlines()) == 30
     assert named("tuesday").pages == sorted(PRODUCTS)
+
+
+def test_run_that_got_no_page_leaves_its_name_free(named, shop):
+    shop.answers["/"] = Reply(status=503)
+    named("monday")
+    shop.answers = {}
+    assert named("monday").pages == sorted(PRODUCTS)
 
 
 def test_pause_is_resumed_under_its_own_name(named):

@@ -13,6 +13,7 @@ from ..support.workers import LISTS, PRODUCTS, Crew
 
 pytestmark = pytest.mark.slow
 
+OWN = "tests.support.workers"
 QUEUES = [f"scrapy_redis.queue.{kind}Queue" for kind in ("Priority", "Fifo", "Lifo")]
 
 
@@ -39,9 +40,9 @@ def with_a_list_in_hand(crew, **more):
     return worker, gate
 
 
-@pytest.mark.parametrize("queue", [*QUEUES, "tests.support.workers.OwnQueue"])
-def test_one_of_two_is_killed_with_a_list_in_hand(crew, queue):
-    crew.settings["SCHEDULER_QUEUE_CLASS"] = queue
+@pytest.mark.parametrize("part", [*QUEUES, f"{OWN}.OwnQueue", f"{OWN}.Copying"])
+def test_one_of_two_is_killed_with_a_list_in_hand(crew, part):
+    crew.settings["SCHEDULER_QUEUE_CLASS" if "Queue" in part else "SCHEDULER"] = part
     first, gate = with_a_list_in_hand(crew)
     second = crew.start().opened()
     first.kill()
@@ -144,23 +145,40 @@ def test_request_that_kills_three_workers_is_dropped_and_takes_no_other_with_it(
 
 
 @pytest.mark.parametrize(
-    ("setting", "push", "dies_at"),
+    ("setting", "push", "dies_at", "has_a_history"),
     [
-        ("LIST", "LPUSH", "its start"),
-        ("SET", "SADD", "its start"),
-        ("ZSET", "ZADD 1", "its start"),
-        ("LIST", "LPUSH", "with a history"),
+        ("LIST", "LPUSH", "its start", False),
+        ("SET", "SADD", "its start", True),
+        ("ZSET", "ZADD 1", "its start", False),
+        ("LIST", "LPUSH", "/list/2", True),
     ],
 )
-def test_redis_spider_loses_no_start_url(crew, store, setting, push, dies_at):
+def test_redis_spider_loses_no_start_url(crew, store, setting, push, dies_at, has_a_history):
     crew.settings[f"REDIS_START_URLS_AS_{setting}"] = True
-    if dies_at == "with a history":
-        crew.settings["LINKNORM_HISTORY"], dies_at = store.settings["REDIS_URL"], "/list/2"
+    if has_a_history:
+        crew.settings["LINKNORM_HISTORY"] = store.settings["REDIS_URL"]
     command, *score = push.split()
     store.client.execute_command(command, "test:start_urls", *score, f"{EX}/")
     crew.start("Waiting", DIES_AT=dies_at, DIES_BEFORE_QUEUEING=dies_at).process.wait(120)
     crew.start("Waiting").finished()
     assert sorted(set(crew.pages)) == PRODUCTS and "/" not in crew.fetched_again
+
+
+def test_worker_that_is_stopped_puts_back_what_its_scheduler_has_taken_ahead(crew):
+    crew.settings["SCHEDULER"] = f"{OWN}.Prefetching"
+    assert crew.start(CLOSESPIDER_ITEMCOUNT=1).process.wait(120) == 0
+    crew.start().finished()
+    assert (crew.pages, crew.fetched_again) == (PRODUCTS, [])
+
+
+def test_run_that_has_lost_a_worker_can_still_be_paused(crew, with_a_history):
+    first, gate = with_a_list_in_hand(crew)
+    second = crew.start(CLOSESPIDER_ITEMCOUNT=1).opened()
+    first.kill()
+    gate.set()
+    assert second.process.wait(120) == 0
+    crew.start(LINKNORM_RUN="monday").finished()
+    assert crew.pages == PRODUCTS
 
 
 def test_flush_on_start_spares_a_crawl_that_is_going_on(crew):

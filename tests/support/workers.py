@@ -16,6 +16,7 @@ from pathlib import Path
 from scrapy import Request, signals
 from scrapy.crawler import CrawlerProcess
 from scrapy_redis.queue import FifoQueue
+from scrapy_redis.scheduler import Scheduler
 from scrapy_redis.spiders import RedisSpider
 
 from scrapy_linknorm.redis import lease, queue
@@ -154,6 +155,21 @@ class Waiting(RedisSpider):
 class OwnQueue(FifoQueue):
     def pop(self, timeout=0):
         return super().pop(timeout)
+
+
+class Copying(Scheduler):
+    def next_request(self):
+        request = super().next_request()
+        return request and request.replace()
+
+
+class Prefetching(Scheduler):
+    ahead = []
+
+    def next_request(self):
+        if not self.ahead:
+            self.ahead += filter(None, [super(Prefetching, self).next_request() for _ in range(30)])
+        return self.ahead.pop() if self.ahead else None
 
 
 class Store:

@@ -16,6 +16,7 @@ from ..pages.reading import Snapshot
 from .sites import Sites
 
 _FIELDS = ("url", "parent", "depth", "callback", "variant", "is_plain", "target", "item_digest")
+_FINISHED = {"finished": True}
 _FIELDS_OF_A_BODY = ("is_html", "encoding", "size", "digest", "time")
 
 
@@ -27,17 +28,23 @@ class JobFile:
         self.fetches: list[tuple[Fetch, End]] = []
         #: Release 0.2 kept the skipped requests here.
         self.requests: list[Request] = []
+        self.has_finished = False
         if job.is_void or not self._file.path.exists():
             return
         with self._file.refusing_damage(), self._file.read() as (_, lines):
             for entry in map(json.loads, lines):
+                self.has_finished = entry == _FINISHED
                 if "request" in entry:
                     self.requests.append(unpickled(b64decode(entry["request"]), spider))
                 # Its pages lack what the spider took from them, and so prove nothing.
                 elif "yields" in entry:
                     self.fetches.append((_fetch(entry), End(entry["end"])))
 
-    def save(self, sites: Sites) -> None:
+    def save(self, sites: Sites | None) -> None:
+        """A finished crawl passes None, since its pages and URLs may hold secrets."""
+        if sites is None:
+            self._file.write([json.dumps(_FINISHED)])
+            return
         fetches = (fetch for site in sites.by_name.values() for fetch in site.fetches.values())
         answered = (f for f in fetches if f.end is not End.PENDING and not f.is_probe)
         self._file.write(json.dumps(_entry(fetch)) for fetch in answered)

@@ -12,7 +12,8 @@ from scrapy.crawler import Crawler
 from scrapy.http.request import NO_CALLBACK
 from scrapy.utils.defer import deferred_from_coro
 
-from ...core.compat.engine import download, is_closing, wake_engine
+from ...core.compat.engine import is_closing
+from ...core.compat.steering import download, wake_engine
 from ...core.meta import is_of_a_component
 from ...core.report.reporter import Reporter
 from ...core.urls.canonical import split_url

@@ -9,7 +9,7 @@ from urllib.parse import unquote
 
 from scrapy import Request, signals
 
-from ...core.dedupe.holding import Cause
+from ...core.dedupe.skipping import Cause
 from ...core.meta import note_key, past_the_dupefilter
 from ...core.recent import RecentSet
 from ...core.urls.masking import quoted
@@ -91,7 +91,7 @@ class EndlessSpaces(Skipper, Reader, Listener):
                 self._note_end(request, new_cause)
             return new_cause
 
-        self._holding.review(cause, judge)
+        self._skipping.review(cause, judge)
 
     def visit_ended(self, visit: Visit) -> None:
         """The dupefilter drops a second link to a page, although its chain may be shorter."""
@@ -107,7 +107,7 @@ class EndlessSpaces(Skipper, Reader, Listener):
         return None
 
     def _note_end(self, request: Request, cause: Cause) -> None:
-        self._ended[request.url] = cause, self._holding.slot_of(request), request.meta[PARENT]
+        self._ended[request.url] = cause, self._skipping.slot_of(request), request.meta[PARENT]
 
     def _is_at_the_end(self, parent: str | None, url: str) -> bool:
         if self._is_in_a_trap(parent, url):
@@ -170,7 +170,7 @@ class EndlessSpaces(Skipper, Reader, Listener):
         for url, (cause, slot, parent) in list(self._ended.items()):
             if self._collector.sites.find(parent) and not self._is_at_the_end(parent, url):
                 del self._ended[url]
-                self._holding.unskip(cause, slot)
+                self._skipping.unskip(cause, slot)
 
     def _spider_closed(self) -> None:
         # Only now is it sure that no page along a chain leads to something new.

@@ -8,9 +8,9 @@ from collections.abc import Iterator
 from scrapy import Request, signals
 
 from ...core.compat.engine import is_closing
-from ...core.dedupe.holding import Cause
+from ...core.dedupe.skipping import Cause
 from ...core.meta import past_the_dupefilter
-from ...core.urls.masking import quoted
+from ...core.urls.masking import masked_value, quoted
 from ...watch.facts import RequestFacts
 from ...watch.skipper import Skipper
 from ...watch.spelling import spelling_of
@@ -79,7 +79,7 @@ class Learner(Skipper, Listener):
             return False
         if not self._skip(facts.request, cause):
             return False
-        slot = self._last_slot[cause] = self._holding.slot_of(facts.request)
+        slot = self._last_slot[cause] = self._skipping.slot_of(facts.request)
         self._watch.tell("same_page", facts.request, twin.url)
         if twin.end is End.PENDING:
             self._awaiting[twin].append((cause, slot))
@@ -93,10 +93,12 @@ class Learner(Skipper, Listener):
             found = self._cause(RequestFacts.of(request))
             if found is None or found[1].end is not End.PAGE or not found[2]:
                 return None
-            self._last_slot[found[0]] = self._holding.slot_of(request)
+            self._last_slot[found[0]] = self._skipping.slot_of(request)
             return found[0]
 
-        self._holding.review(cause, judge)
+        # What a finished crawl has skipped stays so, although its pages are not kept.
+        if not (self._job and self._job.has_finished):
+            self._skipping.review(cause, judge)
 
     async def open(self) -> None:
         for name, values in self._watch.memory.recall(self.name).items():
@@ -166,10 +168,10 @@ class Learner(Skipper, Listener):
             why = "{} and {} differ".format(*map(quoted, pair.urls)) if pair else "it may be chance"
             message = "Dropped the learned rule %s, since %s. What it skipped is fetched."
             self._reporter.log(logging.INFO, message, rule, why)
-            for cause in list(self._holding.counts):
+            for cause in list(self._skipping.counts):
                 is_of_the_site = self.owns(cause) and cause.group in site.hosts
                 if is_of_the_site and str(rule) in cause.reason:
-                    self._holding.unskip(cause)
+                    self._skipping.unskip(cause)
         known = self._known_rules(site)
         for rule in list(filter(site.tallies.is_refuted, known)):
             del known[rule]
@@ -181,7 +183,7 @@ class Learner(Skipper, Listener):
     def _settle(self, twin: Fetch) -> None:
         for cause, slot in self._awaiting.pop(twin, ()):
             if twin.end is not End.PAGE:
-                self._holding.unskip(cause, slot)
+                self._skipping.unskip(cause, slot)
 
     def fetch_forgotten(self, site: Site, fetch: Fetch) -> None:
         self._settle(fetch)
@@ -222,19 +224,19 @@ class Learner(Skipper, Listener):
             self._settle(twin)
         for cause in self._last_slot.keys() - self._checked_at_the_end:
             self._checked_at_the_end.add(cause)
-            if self._holding.counts[cause] > 0:
+            if self._skipping.counts[cause] > 0:
                 self._reporter.count("linknorm/learning/spot_checks")
-                self._holding.unskip(cause, self._last_slot[cause])
+                self._skipping.unskip(cause, self._last_slot[cause])
         return self._prober.is_busy
 
-    def _spider_closed(self) -> None:
+    def _spider_closed(self, reason: str) -> None:
         if self._job and self._learns:
-            self._job.save(self._collector.sites)
+            self._job.save(None if reason == "finished" else self._collector.sites)
         elif self._job:
             self._job.remove()
         if self._learns:
             counts = Counter(
-                {c: n for c, n in self._holding.counts.items() if self.owns(c) and n > 0}
+                {c: n for c, n in self._skipping.counts.items() if self.owns(c) and n > 0}
             )
             lines = [
                 f"\n  {n} on {host}: {'an endless space' if reason == ENDLESS else reason}"
@@ -244,16 +246,17 @@ class Learner(Skipper, Listener):
             self._reporter.log(logging.INFO, message, counts.total(), "".join(lines))
 
     def _values(self, site: Site, rule: Rule) -> set[str]:
-        return site.tallies.by_rule.get(rule, Tally()).values.union(
-            self._known_rules(site).get(rule, ())
-        )
+        """They are masked, since the history keeps some."""
+        values = site.tallies.by_rule.get(rule, Tally()).values
+        known = self._known_rules(site).get(rule, ())
+        return {masked_value(rule.param, value) for value in (*values, *known)}
 
     def _is_covered(self, site: Site, rule: Rule, url: str) -> bool:
         """A kind of URL or a value that the evidence lacks is where a rule would fail."""
         spelling = spelling_of(url)
         if rule.takes_any_value and len(values := self._values(site, rule)) < _FEW_VALUES:
             own = spelling.traits.get(f"?{rule.param}", ())
-            if not values.issuperset(own):
+            if not values.issuperset(masked_value(rule.param, value) for value in own):
                 return False
         return (
             site.tallies.by_rule.get(rule, Tally()).sections[spelling.section]

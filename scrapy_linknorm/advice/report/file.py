@@ -6,7 +6,7 @@ from typing import Any
 
 from ...core.urls.domains import Domains, inherited_flags, is_domain
 from ...core.urls.flags import Flags, as_written
-from ...core.urls.masking import as_text, mask_passwords
+from ...core.urls.masking import as_text, masked, masked_value
 from ...watch.spelling import SWITCHES
 from ..evidence.site import Site
 from ..evidence.tallies import Pair, Tally
@@ -17,6 +17,7 @@ from ..rules.trust import MIN_PAGES
 FORMAT = 1
 ADVISED, RULED_OUT, UNKNOWN = "advised", "ruled out", "not enough evidence"
 _MAX_NARROW_ROWS = 10
+_SHORTEST_SECRET = 6
 
 Row = dict[str, Any]
 
@@ -77,8 +78,8 @@ def _row(site: Site, book: Rulebook, rule: Rule, tally: Tally) -> Row:
         "pairs_with_one_canonical": tally.with_one_canonical,
         "distinct_pages": len(tally.pages),
         "fetches_saved": tally.pairs if saved is None or site.has_forgotten else saved,
-        "examples_for": [list(map(mask_passwords, urls)) for urls in list(tally.examples)[:3]],
-        "examples_against": [list(map(mask_passwords, pair.urls)) for pair in against[:3]],
+        "examples_for": [list(map(masked, urls)) for urls in list(tally.examples)[:3]],
+        "examples_against": [list(map(masked, pair.urls)) for pair in against[:3]],
         "rule": rule.written(),
         "difference": next((_difference(site, pair) for pair in against + open_doubts), None),
         "missing": missing if verdict == UNKNOWN else None,
@@ -88,15 +89,26 @@ def _row(site: Site, book: Rulebook, rule: Rule, tally: Tally) -> Row:
 
 def _difference(site: Site, pair: Pair) -> Row:
     found = pair.comparison.unexplained(site.tallies.noise)[0]
-    texts = [as_text(found.one, 300), as_text(found.other, 300)]
-    return {"urls": list(map(mask_passwords, pair.urls)), "kind": found.kind, "texts": texts}
+    texts = [as_text(_without_echoes(text, pair), 300) for text in (found.one, found.other)]
+    return {"urls": list(map(masked, pair.urls)), "kind": found.kind, "texts": texts}
+
+
+def _without_echoes(text: str, pair: Pair) -> str:
+    """A page may show the secret that it was asked for with."""
+    for fetch in (pair.one, pair.other):
+        for name, values in fetch.spelling.traits.items():
+            for value in (value for value in values if len(value) >= _SHORTEST_SECRET):
+                text = text.replace(value, masked_value(name, value))
+    return text
 
 
 def _not_covered(site: Site, book: Rulebook, rule: Rule, tally: Tally) -> str:
     gaps = []
     if rule.takes_any_value:
         values = sorted(tally.values)
-        examples = ", ".join(repr(as_text(value, 30)) for value in values[:3])
+        examples = ", ".join(
+            repr(as_text(masked_value(rule.param, value), 30)) for value in values[:3]
+        )
         more = len(values) - 3
         gaps.append(f"other values than {examples}" + f" and {more} more" * (more > 0))
     untried = (f.url for f in site.fetches.values() if f.spelling.section not in tally.sections)

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from urllib.parse import quote, unquote
 
 from ...core.urls.flags import Flags, as_written, checked_flags
+from ...core.urls.masking import masked
 from ...watch.spelling import Spelling, differences, is_param, pool_of
 
 ANYWHERE = "strip_params"
@@ -76,7 +77,13 @@ def with_rules(flags: Flags, rules: Sequence[Rule]) -> Flags:
 
 
 def rules_for(one: Spelling, other: Spelling, *, agree: bool) -> Iterator[Rule]:
-    """Yield the rules that a pair speaks for, or against."""
+    """Yield the rules that a pair speaks for, or against. None of them holds a secret."""
+    for rule in _all_rules_for(one, other, agree):
+        if all(masked(text) == text for text in (rule.entry, rule.detail)):
+            yield rule
+
+
+def _all_rules_for(one: Spelling, other: Spelling, agree: bool) -> Iterator[Rule]:
     if one.family != other.family:
         new, old = sorted((one.folder, other.folder), key=lambda folder: (len(folder), folder))
         if "*" not in old + new:

@@ -6,7 +6,7 @@ import sys
 from collections.abc import Callable, Iterable
 
 from ...core.output.fields import ABSOLUTE
-from ...core.urls.masking import quoted
+from ...core.urls.masking import as_text, quoted
 from .findings import DERIVED, GLUED, Findings
 from .records import PLAIN, PLUGIN, TITLES, Crawl, Page, Plan
 from .sources import Mention
@@ -110,7 +110,7 @@ def _print_field(findings: Findings, field: str) -> None:
         label = "a risk, as this pipeline code did not run" if mention.is_untried else "named"
         if mention.adds_prefix and ABSOLUTE in kinds:
             label = "a risk, as this adds a prefix"
-        print(f"    {label}: {_place(mention)}: {mention.line[:120]}")
+        print(f"    {label}: {_place(mention)}: {as_text(mention.line, 120)}")
     if len(mentions) > _MAX_MENTIONS:
         print(f"    named in {counted(len(mentions) - _MAX_MENTIONS, 'more line')}")
     if kinds.keys() - {GLUED, DERIVED}:

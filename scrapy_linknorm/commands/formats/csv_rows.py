@@ -7,6 +7,7 @@ from itertools import islice
 from types import SimpleNamespace
 from typing import Any
 
+from ..streams import check_length
 from .base import Format, Row, encoding_problem
 from .csv_header import DELIMITERS, column_name, find_header, link_titles
 
@@ -118,9 +119,12 @@ def _records(lines: Iterator[str], delimiter: str, number: int, is_padded: bool)
 
     def feed() -> Iterator[str]:
         # A quote that stays open into lines which were read in vain would fail there again.
+        length = 0
         while not (consumed and unread):
             if not (line := unread.pop() if unread else next(lines, "")):
                 return
+            length = len(line) + (length if consumed else 0)
+            check_length(length, number)
             consumed.append(line)
             yield line
 

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from ...core.flag_files import without_repeats
+from ..streams import MAX_ROW, check_length
 from .base import Format, Row, encoding_problem
 
 _GAP = re.compile(r"[ \t\r\n]*")
@@ -44,7 +45,7 @@ class JsonLines(Format):
 
 
 class Json(Format):
-    """One JSON document, which is loaded whole."""
+    """One JSON document. An array is read one member at a time, and anything else is one row."""
 
     description = "JSON"
     extensions = (".json",)
@@ -52,26 +53,37 @@ class Json(Format):
     _has_written = False
 
     def rows(self) -> Iterator[Row]:
-        text = "".join(self._source.chunks())
-        if not self._options.keeps_layout:
-            text = text.replace("\r\n", "\n").replace("\r", "\n").strip() + "\n"
-        try:
-            document = _DECODER.decode(text)
-        except (ValueError, RecursionError) as error:
-            raise ValueError(f"the input is not valid JSON: {error}") from None
-        if not isinstance(document, list) or not document:
-            if document:
-                yield Row(1, document, text.strip(), encoding_problem(text))
-            self._output.write(text[len(text.rstrip()) :] if document else text)
-            return
-        line, counted, done = 1, 0, None
-        for value, (start, end) in zip(document, _members(text, text.index("[")), strict=True):
-            if done is None:
-                self._output.write(text[:start])
-            self._gap, done = text[done:start], end
-            line, counted = line + text.count("\n", counted, start), start
-            yield Row(line, value, text[start:end], encoding_problem(text[start:end]))
-        self._output.write(text[done:])
+        reader = _Reader(self._source.chunks())
+        start = reader.gap()
+        self._output.write(self._laid_out(start if self._options.keeps_layout else ""))
+        if reader.take("["):
+            yield from self._members(reader)
+        elif (row := self._next_row(reader)).value:
+            yield row
+        else:
+            self._output.write(row.text)
+        end = reader.gap()
+        reader.expect_the_end()
+        self._output.write(end if self._options.keeps_layout else "\n")
+
+    def _members(self, reader: "_Reader") -> Iterator[Row]:
+        self._output.write(self._laid_out(f"[{reader.gap()}"))
+        gap, is_first = "", True
+        while not reader.take("]"):
+            if not is_first:
+                reader.expect(",")
+                self._gap = self._laid_out(f"{gap},{reader.gap()}")
+            yield self._next_row(reader)
+            gap, is_first = reader.gap(), False
+        self._output.write(self._laid_out(f"{gap}]"))
+
+    def _next_row(self, reader: "_Reader") -> Row:
+        line = reader.line
+        value, text = reader.value()
+        return Row(line, value, self._laid_out(text), encoding_problem(text))
+
+    def _laid_out(self, text: str) -> str:
+        return text if self._options.keeps_layout else re.sub("\r\n?", "\n", text)
 
     def write(self, row: Row, value: Any) -> None:
         self.write_text(_patched(row.text, row.value, value))
@@ -79,6 +91,74 @@ class Json(Format):
     def write_text(self, text: str) -> None:
         self._output.write(self._gap + text if self._has_written else text)
         self._has_written = True
+
+
+class _Reader:
+    """Takes the parts of a JSON document from its chunks, with little more than one in memory."""
+
+    def __init__(self, chunks: Iterator[str]) -> None:
+        self._chunks = chunks
+        self._text, self._position, self.line = "", 0, 1
+
+    def gap(self) -> str:
+        while (end := _skip_gap(self._text, self._position)) == len(self._text):
+            if not self._read_more():
+                break
+        return self._advance_to(end)
+
+    def take(self, sign: str) -> bool:
+        """For the sign after a gap."""
+        is_there = self._text.startswith(sign, self._position)
+        self._position += is_there
+        return is_there
+
+    def expect(self, sign: str) -> None:
+        if not self.take(sign):
+            raise self._refusal(f"Expecting {sign!r} delimiter", self._position)
+
+    def expect_the_end(self) -> None:
+        if self._position < len(self._text):
+            raise self._refusal("Extra data", self._position)
+
+    def value(self) -> tuple[Any, str]:
+        while True:
+            try:
+                value, end = _DECODER.raw_decode(self._text, self._position)
+            except json.JSONDecodeError as error:
+                may_go_on = error.msg.startswith("Unterminated") or self._is_near_the_end(error.pos)
+                if not (may_go_on and self._read_more()):
+                    raise self._refusal(error.msg, error.pos) from None
+            except (ValueError, RecursionError) as error:
+                raise self._refusal(str(error), self._position) from None
+            else:
+                check_length(end - self._position, self.line)
+                # A number may go on.
+                if not (self._is_near_the_end(end) and self._read_more()):
+                    return value, self._advance_to(end)
+
+    def _is_near_the_end(self, position: int) -> bool:
+        return position + len("-Infinity") >= len(self._text)
+
+    def _read_more(self) -> bool:
+        """It doubles what is unread, so that a long value is not parsed for each chunk."""
+        unread = self._text[self._position :]
+        check_length(len(unread), self.line)
+        more, size = [], 0
+        while size <= min(len(unread), MAX_ROW - len(unread)) and (chunk := next(self._chunks, "")):
+            more.append(chunk)
+            size += len(chunk)
+        if more:
+            self._text, self._position = "".join([unread, *more]), 0
+        return bool(more)
+
+    def _advance_to(self, end: int) -> str:
+        text, self._position = self._text[self._position : end], end
+        self.line += text.count("\n")
+        return text
+
+    def _refusal(self, cause: str, position: int) -> ValueError:
+        line = self.line + self._text.count("\n", self._position, position)
+        return ValueError(f"the input is not valid JSON: {cause}: line {line}")
 
 
 def _patched(text: str, old: Any, new: Any) -> str:

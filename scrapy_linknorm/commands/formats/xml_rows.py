@@ -11,6 +11,7 @@ from typing import Any
 from xml.sax.saxutils import escape
 
 from ...core.output.fields import has_a_parallel
+from ..streams import MAX_ROW, check_length
 from .base import Format, Row, encoding_problem
 
 _TOKEN = re.compile(r"([^<]*)(?:<([^<>]*)>)?")
@@ -60,8 +61,10 @@ class Xml(Format):
 
     def rows(self) -> Iterator[Row]:
         stack: list[_Element] = []
-        line, has_ended = 1, False
+        line, length, has_ended = 1, 0, False
         for text, tag in self._tokens():
+            length = len(text) + len(tag or "") + (length if len(stack) > 1 else 0)
+            check_length(length, line)
             line += text.count("\n")
             is_end_tag = tag is not None and tag.startswith("/")
             if text.strip() and not (is_end_tag and len(stack) > 2 and not stack[-1].children):
@@ -110,6 +113,9 @@ class Xml(Format):
                 yield from (match.groups() for match in _TOKEN.finditer(text) if match[0])  # type: ignore[misc]
                 pending = []
             pending.append(rest)
+            # Such a text is refused, so the rest need not be read.
+            if sum(map(len, pending)) > MAX_ROW:
+                break
         yield "".join(pending), None
 
     def _written(self, element: _Element, old: Any, new: Any, beside: Iterable[Any] = ()) -> str:

@@ -9,7 +9,9 @@ from twisted.python.failure import Failure
 
 
 def before_pipelines_close(
-    crawler: Crawler, step: Callable[[str], Awaitable[None]], on_error: Callable[[], None]
+    crawler: Crawler,
+    step: Callable[[str], Awaitable[None]],
+    on_error: Callable[[], None] = lambda: None,
 ) -> None:
     """Have the engine await *step*, which gets the reason for closing.
 

@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 from scrapy import Request, version_info
 from scrapy.crawler import Crawler
 from scrapy.http import Response
-from scrapy.utils.defer import deferred_from_coro, maybe_deferred_to_future
+from scrapy.utils.defer import deferred_from_coro
 from twisted.internet.task import deferLater
 
 from .versions import require_privates
@@ -33,25 +33,6 @@ def middleware_of(crawler: Crawler, cls: type[_Component]) -> _Component | None:
         return crawler.get_downloader_middleware(cls) or crawler.get_spider_middleware(cls)
     running = [*crawler.engine.downloader.middleware.middlewares, *spider_middlewares(crawler)]
     return next((one for one in running if isinstance(one, cls)), None)
-
-
-def is_offsite(offsite: Any, request: Request, spider: object) -> bool:
-    """Whether Scrapy's off-site middleware, if there is one, keeps *request* from the queue."""
-    if (
-        offsite is None
-        or spider is None
-        or request.dont_filter
-        or request.meta.get("allow_offsite")
-    ):
-        return False
-    return not offsite.should_follow(request, spider)
-
-
-def is_a_tryout(crawler: Crawler) -> bool:
-    """``scrapy check``, ``fetch`` and ``parse`` give the spider a start of their own."""
-    starts = (getattr(crawler.spider, name, None) for name in ("start", "start_requests"))
-    modules = (getattr(start, "__module__", None) or "" for start in starts)
-    return any(module.startswith("scrapy.commands.") for module in modules)
 
 
 def requests_in_progress(crawler: Crawler) -> Container[Request]:
@@ -102,20 +83,6 @@ def close_spider(crawler: Crawler, reason: str) -> None:
                 engine.close_spider(crawler.spider, reason)
 
     deferred_from_coro(close(crawler.engine))
-
-
-def wake_engine(crawler: Crawler) -> None:
-    """Have the engine look for work now instead of at its next heartbeat."""
-    nextcall = getattr(getattr(crawler.engine, SLOT, None), "nextcall", None)
-    if nextcall and not is_closing(crawler):
-        nextcall.schedule()
-
-
-async def download(crawler: Crawler, request: Request) -> Response:
-    assert crawler.engine
-    if hasattr(crawler.engine, "download_async"):  # since 2.14
-        return await crawler.engine.download_async(request)
-    return await maybe_deferred_to_future(crawler.engine.download(request))
 
 
 def watch_inline_downloads(

@@ -23,23 +23,27 @@ def mended(xml: bytes) -> bytes:
     >>> mended(b"<a>?id=7&lang=caf&eacute;&amp;b</a>")
     b'<a>?id=7&#38;lang=caf&#233;&#38;b</a>'
     """
-    return _FAULT.sub(_mend, xml)
+    return b"".join(mended_chunks(xml))
 
 
 def mended_chunks(xml: bytes, start: int = 0) -> Iterator[bytes]:
     """Yield XML in UTF-8 piece by piece, without the bytes at which a parser would stop."""
-    while start < len(xml):
-        end = _after(b">", xml, start + _CHUNK)
-        for opening, closing in ((b"<![CDATA[", b"]]>"), (b"<!--", b"-->")):
-            if xml.rfind(opening, start, end) > xml.rfind(closing, start, end):
-                end = _after(closing, xml, end - len(closing))
-        yield mended(xml[start:end].decode(errors="replace").encode())
-        start = end
+    chunk = bytearray()
+    for fault in _FAULT.finditer(xml, start):
+        if fault.start() - start + len(chunk) > _CHUNK:
+            yield bytes(chunk)
+            yield from _pieces(xml, start, fault.start())
+            chunk.clear()
+        else:
+            chunk += xml[start : fault.start()]
+        chunk += _mend(fault)
+        start = fault.end()
+    yield bytes(chunk)
+    yield from _pieces(xml, start, len(xml))
 
 
-def _after(mark: bytes, xml: bytes, start: int) -> int:
-    found = xml.find(mark, start)
-    return len(xml) if found < 0 else found + len(mark)
+def _pieces(xml: bytes, start: int, end: int) -> Iterator[bytes]:
+    return (xml[at : min(at + _CHUNK, end)] for at in range(start, end, _CHUNK))
 
 
 def _mend(fault: re.Match[bytes]) -> bytes:

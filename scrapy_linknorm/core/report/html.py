@@ -3,6 +3,8 @@
 from collections.abc import Iterable
 from html import escape
 
+from ..urls.masking import masked
+
 _HEAD = """<!doctype html>
 <html lang="en"><meta charset="utf-8">
 <meta name="viewport" content="width=device-width, initial-scale=1">
@@ -40,5 +42,6 @@ def page(title: str, body: Iterable[str]) -> str:
 
 
 def text(value: object) -> str:
-    """Return *value* as text that a browser shows as it is."""
-    return escape("".join(c if c.isprintable() or c == "\n" else "\ufffd" for c in str(value)))
+    """Return *value* without its secrets, as text that a browser shows as it is."""
+    shown = masked(str(value))
+    return escape("".join(c if c.isprintable() or c == "\n" else "\ufffd" for c in shown))

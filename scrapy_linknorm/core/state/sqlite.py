@@ -21,6 +21,8 @@ def open_database(
         return connection.execute(f"PRAGMA {name}").fetchone()[0]
 
     try:
+        # What is deleted or replaced may be a secret.
+        connection.execute(f"PRAGMA secure_delete = {int(bool(path))}")
         _begin(connection)
         if not pragma("schema_version"):
             if not schema:

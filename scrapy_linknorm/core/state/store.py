@@ -109,6 +109,16 @@ class Decision(NamedTuple):
     page: PageState | None = None
 
 
+class UnfinishedRun(NamedTuple):
+    """The last run, if the next process may go on with it."""
+
+    number: int = 0
+    #: Otherwise it was killed, or is still going on.
+    was_stopped: bool = False
+    #: Whether it has requests that wait outside the queue.
+    has_waiting: bool = False
+
+
 Judge = Callable[[Known], Decision]
 
 
@@ -152,11 +162,8 @@ class Store(ABC):
         """Add to the journal that workers share, and return its next lines from *position* on."""
         return []
 
-    def begin_run(self, proposed: int, paused: int, has_waiting: bool) -> int:
-        """Return the number of this process's run: one that is going on, *paused* or *proposed*.
-
-        A paused run goes on only if it has a queue, or *has_waiting* requests elsewhere.
-        """
+    def begin_run(self, proposed: int, last: UnfinishedRun) -> int:
+        """Return the number of this process's run: one that goes on, the *last* or *proposed*."""
         return proposed
 
     def end_run(self) -> bool:

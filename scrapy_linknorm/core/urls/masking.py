@@ -1,32 +1,73 @@
-"""Making URLs and hrefs fit to be logged."""
+"""Making URLs and hrefs fit to be shown or kept."""
 
 import re
+from functools import lru_cache
+from hashlib import sha256
+from urllib.parse import quote, unquote
 
+MASK = "***"
 _MAX_SHOWN = 200
-_USERINFO_PASSWORD = re.compile(
-    r"((?:[/\\][\t\n\r]*[/\\]|\A[\x00- ]*(?:https?|ftp):[/\\]?)[^/\\?#:]*+:)[^/\\?#]*@",
+#: So much of a text is masked beyond what is shown, since a password is known by its end.
+_MARGIN = 100_000
+_MAX_NESTING = 3
+_WORDS = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
+_SECRET_WORD = re.compile(
+    r".*(?:token|secret|passw(?:or)?d|passphrase|passcode|signature|credential|session|sessid)"
+    r"(?:s|id.*)?|(?:.*(?:api|app|access|auth|secret|private|license|client|user|sess(?:ion)?|ws))?"
+    r"keys?(?:id)?|(?:osc)?sid|sess|sig|o?auth|authorization|pass|pwd|jwt|bearer|otp|hmac|appid"
+    r"|[cx]srf|zenid"
+)
+_USERINFO = re.compile(
+    r"([/\\][\t\n\r]*[/\\]|\A[\x00- ]*(?:https?|ftp):[/\\]?)"
+    r"(?:([^/\\?#:]*+:)[^/\\?#]+|([^/\\?#:\s\"<>]+)):?@",
     re.IGNORECASE,
 )
-_QUERY_PASSWORD = re.compile(r"([?&;](?:password|passwd|pwd)=)[^&#]+", re.IGNORECASE)
-_API_KEY = re.compile(r"([?&;](?:api[_-]?key|access[_-]?token)=)[^&#]+", re.IGNORECASE)
-_ANY_KEY = re.compile(r"([?&;][\w-]{0,30}(?:key|token|secret)=)[^&#]+", re.IGNORECASE)
-_URL_IN_A_QUERY = re.compile(r"=https?(?::|%3A)", re.IGNORECASE)
+_NAME = re.compile(r"(?:\A|[?&#;]|\\u0026)([\w.%\[\]-]{1,100}+)=")
+_VALUE = re.compile(r"[^&#\s\"'<>;]*+(?:;(?![\w.-]{1,100}+=)[^&#\s\"'<>;]*+)*+")
+#: ASP.NET without cookies has its session and its ticket in the path.
+_IN_A_PATH = re.compile(r"(?<=[()][SF]\()[\w-]++")
+_ESCAPED_TEXT = re.compile(r"[^?&#=\s\"'<>]++")
+_ESCAPED_SIGN = re.compile(r"%(?:25)*+(?:3D|40)", re.IGNORECASE)
+_MASKED = re.compile(r"\*\*\*(?:[0-9a-f]{8})?")
 
 
-def mask_passwords(url: str) -> str:
-    """Hide passwords, in malformed URLs too.
+def masked(text: str, nesting: int = 0) -> str:
+    """Hide the secrets in a URL, in the URLs within it, or in those of any text.
 
-    >>> mask_passwords("https://ann:secret@example.com:port/?password=secret")
-    'https://ann:***@example.com:port/?password=***'
+    A secret is known by the words in its parameter's name. A short digest takes its place, so
+    that two URLs stay two. To mask a text again changes nothing.
+
+    >>> masked("https://ann:pw@example.com/?apiKey=1&keyword=2&next=%2Fa%3Fsid%3D3")
+    'https://ann:***@example.com/?apiKey=***6b86b273&keyword=2&next=/a%3Fsid%3D***4e074085'
     """
-    if "@" in url:
-        url = _USERINFO_PASSWORD.sub(r"\1***@", url)
-    return _QUERY_PASSWORD.sub(r"\1***", url)
+    if "@" in text:
+        text = _USERINFO.sub(_without_userinfo, text)
+    if "(S(" in text or ")S(" in text:
+        text = _IN_A_PATH.sub(lambda found: _digest(found[0]), text)
+    if "=" in text:
+        text = _without_values(text)
+    if "%" in text and nesting < _MAX_NESTING and _ESCAPED_SIGN.search(text):
+        text = _ESCAPED_TEXT.sub(lambda found: _masked_within(found[0], nesting), text)
+    return text
+
+
+def masked_value(name: str, value: str) -> str:
+    return _digest(value) if names_a_secret(name) else masked(value)
+
+
+@lru_cache(maxsize=1024)
+def names_a_secret(name: str) -> bool:
+    return any(_SECRET_WORD.fullmatch(word.lower()) for word in _WORDS.findall(unquote(name)))
+
+
+def without_digests(text: str) -> str:
+    """For comparing a masked text with one that release 0.4 has masked, which wrote none."""
+    return _MASKED.sub(MASK, text)
 
 
 def as_text(value: object, limit: int = _MAX_SHOWN) -> str:
     """Return an href of any type and size as masked text of about *limit* characters at most."""
-    text = mask_passwords(value if isinstance(value, str) else repr(value))
+    text = masked((value if isinstance(value, str) else repr(value))[: limit + _MARGIN])
     return text if len(text) <= limit else f"{text[:limit]}..."
 
 
@@ -35,13 +76,35 @@ def quoted(value: object) -> str:
     return repr(as_text(value))
 
 
-def mask_keys(url: str) -> str:
-    """For what is stored for long: also hide the key of an API, or of a proxy service.
+def _without_userinfo(found: re.Match[str]) -> str:
+    """A user without a password is a key. A password gets no digest, as it could be guessed."""
+    start, user, key = found.groups()
+    return f"{start}{user}{MASK}@" if user else f"{start}{_digest(key)}@"
 
-    >>> mask_keys("https://proxy.example/?key=secret&url=https%3A%2F%2Fexample.com%2F%3Fkey%3D1")
-    'https://proxy.example/?key=***&url=https%3A%2F%2Fexample.com%2F%3Fkey%3D1'
-    """
-    if "=" not in url and "@" not in url:
-        return url
-    keys = _ANY_KEY if _URL_IN_A_QUERY.search(url) else _API_KEY
-    return keys.sub(r"\1***", mask_passwords(url))
+
+def _without_values(text: str) -> str:
+    parts: list[str] = []
+    done = 0
+    for name in _NAME.finditer(text):
+        if name.start() >= done and names_a_secret(name[1]):
+            value = _VALUE.match(text, name.end())
+            assert value
+            # In a path, it ends before the query.
+            secret = value[0].partition("?")[0] if name[0].startswith(";") else value[0]
+            parts += text[done : name.end()], _digest(secret)
+            done = name.end() + len(secret)
+    return "".join(parts) + text[done:]
+
+
+def _masked_within(escaped: str, nesting: int) -> str:
+    if not _ESCAPED_SIGN.search(escaped):
+        return escaped
+    plain = unquote(escaped)
+    hidden = masked(plain, nesting + 1)
+    return escaped if hidden == plain else quote(hidden, safe="/:*", errors="replace")
+
+
+def _digest(secret: str) -> str:
+    if not secret or _MASKED.fullmatch(secret.rstrip(",.)")):
+        return secret
+    return MASK + sha256(secret.encode(errors="replace")).hexdigest()[:8]

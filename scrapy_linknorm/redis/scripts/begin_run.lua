@@ -1,9 +1,8 @@
--- Joins the run that is going on or was paused, or else clears the state for a new one.
--- The history has to vouch for a pause, since Redis may have gone back to an older snapshot.
+-- Joins the run that is going on or is to be resumed, or else clears the state for a new one.
+-- The history has to name the latter, since Redis may have gone back to an older snapshot.
 local run = KEYS[4]
-local proposed, paused = unpack(ARGV, 3)
-local is_paused = redis.call('GET', run) == paused and redis.call('EXISTS', dead) == 0
-if is_alone() and not is_paused and paused ~= 'any' then
+local proposed, to_resume = unpack(ARGV, 3)
+if is_alone() and redis.call('GET', run) ~= to_resume then
     redis.call('DEL', dead, hands)
     for i = 4, #KEYS do redis.call('DEL', KEYS[i]) end
 end

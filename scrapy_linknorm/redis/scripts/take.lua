@@ -1,8 +1,9 @@
 -- Takes one request or start URL, and notes it as in this worker's hand.
 -- A note is one digit, the number of workers that have died with it, and then the entry.
-local source, returned, suspects, turn = unpack(KEYS, 4)
+local returned, suspects, returned_starts, turn, source = unpack(KEYS, 4)
 local name, how, given, has_an_empty_hand = unpack(ARGV, 3)
 local field = worker .. ' ' .. name
+if name == 'start' then returned = returned_starts end
 
 local function from_the_source()
     if how == 'given' then return given ~= '' and given end

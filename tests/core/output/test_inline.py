@@ -3,7 +3,7 @@
 import pytest
 from scrapy import Request
 
-from scrapy_linknorm.core.compat.engine import download
+from scrapy_linknorm.core.compat.steering import download
 
 from ...support.crawling import EX, Start
 from ...support.server import Reply, links

@@ -102,9 +102,8 @@ def no_pauses_for_redis(monkeypatch):
 
 @pytest.fixture
 def short_leases(monkeypatch):
-    """For tests in which no worker may be alive but one."""
-    monkeypatch.setattr(lease, "SECONDS_OF_A_LEASE", 0.5)
-    monkeypatch.setattr(lease, "SECONDS_OF_GRACE", 0.1)
+    monkeypatch.setattr(lease, "SECONDS_OF_A_LEASE", 1)
+    monkeypatch.setattr(lease, "SECONDS_OF_GRACE", 0.3)
 
 
 @pytest.fixture(autouse=True)

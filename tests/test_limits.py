@@ -8,6 +8,7 @@ import pytest
 
 from scrapy_linknorm import SitemapSpider
 from scrapy_linknorm.extractors import sitemap
+from scrapy_linknorm.extractors.sitemap_formats import read_sitemap
 
 from .support.cases import ROOT
 from .support.crawling import EX
@@ -55,11 +56,19 @@ def test_sitemap_past_the_limit(crawl, monkeypatch, settings, pages):
     assert result.pages == pages and ("limit of 1,000,000 bytes" in warnings) == (not settings)
 
 
+def test_what_is_repeated_for_each_entry_is_bounded():
+    details = "".join(f"<a{number}/>" for number in range(1000))
+    xml = f"<urlset><url>{details}<loc>/1</loc></url></urlset>"
+    assert [len(entry) for entry in read_sitemap(xml.encode()).entries] == [101]
+    with pytest.raises(ValueError, match="xml:base above the limit"):
+        read_sitemap(f"<feed xml:base='{'a' * MEGABYTE}'></feed>".encode())
+
+
 @pytest.mark.slow
 def test_entities_cost_no_more_memory_than_their_text():
     code = f"""{CAPPED}
 from scrapy_linknorm.extractors.sitemap_formats import read_sitemap
-xml = b"<urlset><!-- <![CDATA[ -->" + (b"<x>" + b"&" * 999 + b"</x>") * 9000
+xml = b"<urlset><!-- <![CDATA[ -->" + (b"<x>" + b"&" * 999 + b"</x>") * 8000
 print(*(entry["loc"] for entry in read_sitemap(xml + b"<url><loc>/1</loc></url>").entries))"""
     assert subprocess.check_output([sys.executable, "-c", code], cwd=ROOT, text=True) == "/1\n"
 

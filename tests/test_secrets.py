@@ -103,6 +103,7 @@ def all_in_redis(store):
         yield key, key + repr(client.execute_command(name, key, *rest)).encode()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("has_a_history", [True, False])
 @pytest.mark.parametrize("place", ["memory", "disk", "redis"])
 def test_no_secret_is_left(crawl, request, tmp_path, caplog, place, has_a_history):

@@ -32,6 +32,12 @@ _DATES = ("updated", "pubDate", "date", "published")
 BASES = "xml:base"
 #: The key under which an entry that has no URL says what it has.
 UNUSABLE = "unusable"
+_MAX_DETAILS = 100
+#: A base is read again for each entry.
+_MAX_BASE = 10_000
+_LONG_BASE = re.compile(
+    rb"""xml:base\s{0,9}=\s{0,9}(?:"[^"]{%d}|'[^']{%d})""" % (_MAX_BASE, _MAX_BASE)
+)
 _MAX_LOCATION = 1_000_000
 _LONG_LOCATION = re.compile(
     rb"(<(?:\w{1,20}:)?(?:loc|link|guid)(?:\s[^<>]{0,200})?>)[^<]{%d}[^<]++" % _MAX_LOCATION
@@ -66,6 +72,8 @@ def read_sitemap(body: bytes) -> Entries:
         kind = root[1].decode().lower()
         if kind in ("html", "body"):
             raise ValueError("it is an HTML page")
+        if _LONG_BASE.search(body):
+            raise ValueError(f"it has an xml:base above the limit of {_MAX_BASE:,} bytes")
         body = _LONG_LOCATION.sub(rb"\1" + _TOO_LONG.encode(), body)
         elements = _elements(mended_chunks(body, root.start()))
         if kind in ("urlset", "sitemapindex"):
@@ -142,7 +150,8 @@ def _sitemap_entries(elements: Iterable[Any]) -> Iterator[Entry]:
             if name == "loc":
                 locations.append(text)
             elif name != "link":
-                details[name] = text
+                # Each location gets a copy of them.
+                details |= {name: text} if len(details) < _MAX_DETAILS else {}
             elif href := child.get("href"):
                 details.setdefault("alternate", []).append(href)
         for number, location in enumerate(locations):

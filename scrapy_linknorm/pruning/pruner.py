@@ -61,6 +61,7 @@ class Pruner(Skipper, Reader):
     def skips(self, facts: RequestFacts) -> bool:
         if not may_be_pruned(facts, self._domains):
             return False
+        self._catch_up_on(facts)
         feature, is_spot_check = self._policy.judge(link_of(facts))
         if is_spot_check:
             self._reporter.count("linknorm/pruning/spot_checks")
@@ -90,6 +91,7 @@ class Pruner(Skipper, Reader):
         request = facts.request
         if facts.is_for_a_page and request.method == "GET" and "retry_times" not in request.meta:
             self._publish(["fetch", *link_of(facts)])
+            self._catch_up_on(facts)
 
     def link_found(self, link: RequestFacts, page: Visit | None) -> None:
         if page and (lineage := self._lineage(page.facts.url, page.meta)):
@@ -121,6 +123,11 @@ class Pruner(Skipper, Reader):
     def _catch_up(self) -> None:
         for event in self._journal.read():
             self._apply(event)
+
+    def _catch_up_on(self, facts: RequestFacts) -> None:
+        """Around the fetch of what may be a view, or each worker would try each value itself."""
+        if view_of(facts.url).params:
+            self._catch_up()
 
     def _cause_for(self, feature: str) -> Cause:
         return Cause(self.name, feature, f"pruned {as_text(feature)}")

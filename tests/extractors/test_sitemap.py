@@ -190,7 +190,11 @@ def test_entries_that_cannot_be_used_are_counted_and_logged(crawl, body):
 
 def test_large_xml_sitemap_is_read_as_it_is_needed(monkeypatch):
     fed = []
-    monkeypatch.setattr(entities, "mended", lambda chunk: fed.append(chunk) or chunk)
+
+    def noted(*arguments):
+        return (fed.append(one) or one for one in entities.mended_chunks(*arguments) if one)
+
+    monkeypatch.setattr("scrapy_linknorm.extractors.sitemap_formats.mended_chunks", noted)
     body = sitemap(*(f"/{number}" for number in range(50_000))).body.encode()
     entries = iter(read_sitemap(body).entries)
     assert (next(entries), len(fed)) == ({"loc": "/0"}, 1)

@@ -121,6 +121,7 @@ def test_one_worker(crawl, tmp_path, seed):
     check_days(crawl, tmp_path, seed, *alone(tmp_path, seed), 9)
 
 
+@pytest.mark.usefixtures("short_leases")
 def test_three_workers(crawl, tmp_path, store, quick_heartbeat):
     check_days(crawl, tmp_path, 3, *three(store), 8)
 

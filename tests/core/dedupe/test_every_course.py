@@ -53,7 +53,7 @@ class Crawl:
         connect = SimpleNamespace(connect=lambda hook, signal: self.hooks.update({signal: hook}))
         crawler = SimpleNamespace(engine=self, signals=connect, settings=SETTINGS)
         store = InMemory(seen.__contains__, add, None, None, None)
-        holding = Holding(crawler, Silent(), store)
+        holding = Holding(crawler, store)
         candidates = Candidates(crawler, Silent(), FINGERPRINTER, DOMAINS)
         self.deduplicator = Deduplicator(crawler, Silent(), holding, candidates, Silent())
         self.run = IdleSteps(crawler)

@@ -40,8 +40,11 @@ def sitemaps(packed):
     }
 
 
-def test_location_past_the_limit_costs_only_its_entry(crawl):
-    result = crawl(Spider, sitemaps(urlset("/1", "&" * 30 * MEGABYTE, "/2")))
+@pytest.mark.parametrize(
+    ("form", "sign", "size"), [("{}", "&", 30), ("<![CDATA[{}]]>", "a", 2), ("/{} ", "<", 2)]
+)
+def test_location_past_the_limit_costs_only_its_entry(crawl, form, sign, size):
+    result = crawl(Spider, sitemaps(urlset("/1", form.format(sign * size * MEGABYTE), "/2")))
     (warning,) = result.logged("WARNING")
     assert result.pages == ["/1", "/2", "/b"] and "limit of 1,000,000 bytes" in warning
 
@@ -68,7 +71,7 @@ def test_what_is_repeated_for_each_entry_is_bounded():
 def test_entities_cost_no_more_memory_than_their_text():
     code = f"""{CAPPED}
 from scrapy_linknorm.extractors.sitemap_formats import read_sitemap
-xml = b"<urlset><!-- <![CDATA[ -->" + (b"<x>" + b"&" * 999 + b"</x>") * 8000
+xml = b"<urlset><!-- <![CDATA[ -->" + (b"<x>" + b"& " * 499 + b"</x>") * 12000
 print(*(entry["loc"] for entry in read_sitemap(xml + b"<url><loc>/1</loc></url>").entries))"""
     assert subprocess.check_output([sys.executable, "-c", code], cwd=ROOT, text=True) == "/1\n"
 

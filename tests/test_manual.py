@@ -12,7 +12,7 @@ from .support.commands import EXAMPLE
 from .support.crawling import Start
 from .support.manual import blocks_of
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+PAGES = [*sorted(ROOT.glob("*.md")), *sorted((ROOT / "docs").rglob("*.md"))]
 
 
 @pytest.mark.parametrize(
@@ -31,15 +31,9 @@ def test_turning_it_on(reader):
     reader.follow(blocks_of("turning-it-on.md"))
 
 
-def test_daily_recipe_of_the_readme(reader):
-    ((language, recipe),) = blocks_of("../README.md", "A daily crawl")
-    two_days = "$ scrapy crawl products\n$ scrapy crawl products\n91 replayed"
-    reader.follow([(language, f"# shopbot/settings.py\n{recipe}"), ("console", two_days)])
-
-
 def test_trial_run_leaves_the_daily_data_alone(reader):
     settings = blocks_of("daily-crawl.md", "")[0]
-    reader.follow([settings, *blocks_of("daily-crawl.md", "Trial runs")])
+    reader.follow([settings, blocks_of("daily-crawl.md", "Trial runs")[0]])
     assert len((reader.project / "trial.jsonl").read_text().splitlines()) == 96
     assert not (reader.home / "crawls").exists()
 
@@ -59,7 +53,7 @@ def test_daily_crawl_from_cron(reader):
 def test_several_machines(reader, store):
     reader.stand_ins |= {":6379": f":{store.port}", "redis-cli": f"redis-cli -p {store.port}"}
     *crawl, start_afresh = blocks_of("redis.md", "")
-    reader.follow([*crawl, *blocks_of("redis.md", "Trial runs"), start_afresh])
+    reader.follow([*crawl, blocks_of("daily-crawl.md", "Trial runs")[-1], start_afresh])
     assert (reader.project / "first.jsonl").read_text()
     assert not store.client.exists("products:dupefilter")
     # The manual says that the site can now be crawled again.

@@ -230,14 +230,39 @@ def test_history_of_0_4_is_masked_and_shows_no_false_change(
     settings = {"LINKNORM_HISTORY": history, "ITEM_PIPELINES": {Anonymous: 1}}
     crawl(Start, {}, settings | {"CLOSESPIDER_PAGECOUNT": 1})
     assert not re.search(f"[=:]{MARK}".encode(), left())
-    crawl(Spider, site(10), settings)
+    # A page that is gone is never read again.
+    crawl(Spider, lambda url: NOT_FOUND if "/p/3?" in url else site(10)(url), settings)
     news = news_of(history)
     # Release 0.4 had skipped some of the lists and logins.
     assert all(path.startswith(("/list", "/login")) for path in news["new"])
-    assert not {"changed", "gone"} & news.keys() and not has_the_mark(left())
+    assert "changed" not in news and len(news["gone"]) == 1 and not has_the_mark(left())
     crawl(Spider, site(9), settings)
     changes = list(report_of(history)["changed"].values())
-    assert len(changes) == 16 and changes[0]["fields"]["price"] == {"before": "10", "after": "9"}
+    assert len(changes) == 15 and changes[0]["fields"]["price"] == {"before": "10", "after": "9"}
+
+
+@pytest.mark.parametrize("meta", [{"http_pass": MARK}, {"zyte_api": {"apiKey": MARK}}])
+def test_held_request_leaves_no_secret_of_its_meta(crawl, tmp_path, meta):
+    class Spider(Buyer):
+        def request(self, response, href):
+            return response.follow(href, self.product, meta=meta)
+
+        def more(self, response):
+            return {"mirror": f"{'x' * 75} https://ann:{MARK}{'y' * 20}@example.com/{'z' * 99}"}
+
+    settings = {"LINKNORM_HISTORY": tmp_path / "history.db", "LINKNORM_RECRAWL_AFTER": DAY}
+    settings["JOBDIR"] = str(tmp_path / "job")
+    assert [len(crawl(Spider, Shop(), settings).items) for _ in "12"] == [30, 0]
+    assert not any(
+        has_the_mark(path.read_bytes()) for path in tmp_path.rglob("*.*") if path.is_file()
+    )
+
+
+def test_pipeline_that_is_added_later_has_earlier_texts_removed(crawl, tmp_path):
+    history = tmp_path / "history.db"
+    for price, pipelines in ((10, {}), (9, {}), (8, {Anonymous: 1})):
+        crawl(Spider, site(price), {"LINKNORM_HISTORY": history, "ITEM_PIPELINES": pipelines})
+    assert not re.search(rb"%b\d+@" % MARK.encode(), history.read_bytes())
 
 
 def test_lone_surrogate_in_a_report(crawl, tmp_path):

@@ -83,7 +83,7 @@ def read_sitemap(body: bytes) -> Entries:
         return Entries("robots", ({"loc": href} for href in robots_sitemaps(body)))
     if first[0] == b"<" or not _URL_LINE.search(body):
         raise ValueError("it is neither a sitemap, a feed nor a list of URLs")
-    return Entries("urlset", _text_entries(body))
+    return Entries("urlset", _checked(_text_entries(body)))
 
 
 def _as_utf_8(body: bytes) -> bytes:
@@ -114,7 +114,10 @@ def _elements(chunks: Iterable[bytes]) -> Iterator[Any]:
     parser.close()
     yield from (element for _, element in parser.read_events())
     if not is_whole:
-        raise ValueError("its XML is too broken to be read to the end")
+        raise ValueError(
+            "its XML is too broken to be read to the end, or has a text above the limit of "
+            "10,000,000 bytes"
+        )
 
 
 def _forget(element: Any) -> None:
@@ -129,7 +132,8 @@ def _checked(entries: Iterator[Entry]) -> Iterator[Entry]:
     try:
         for entry in entries:
             is_empty = False
-            yield _AS_TOO_LONG if entry.get("loc") == _TOO_LONG else entry
+            location = entry.get("loc", "")
+            yield _AS_TOO_LONG if location == _TOO_LONG or len(location) > _MAX_LOCATION else entry
     except etree.LxmlError as error:
         raise ValueError(f"its XML is broken: {error}") from None
     if is_empty:

@@ -82,6 +82,9 @@ class Closing:
         """Judge each page and pass it on, so that finding the losses takes no further scan."""
         assert self._session.store
         for key, record in self._session.store.pages():
+            if record.result.has_raw_texts and self._recorder.altered_fields:
+                record.forget_texts(self._recorder.altered_fields)
+                self._session.store.put(key, record)
             yield key, survey.judge(key, record, self._note_verdict)
         self.judged_run = survey.run
         self._session.remember(_JUDGED, "run", survey.run)

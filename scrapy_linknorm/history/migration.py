@@ -6,7 +6,7 @@ from typing import Any
 from ..core.urls.masking import MASK, masked, masked_value
 from ..watch.values import IN_BULK, Value, digest_of
 from .record import Asked, LastRuns, PageRecord
-from .result import UNKNOWN, Result, digests_of
+from .result import UNKNOWN, Result, digests_of, masked_text
 
 _VERSION_1 = "version 1: "
 
@@ -35,7 +35,7 @@ def _with_digests(old: Result) -> Result:
     if old.items != 1:
         return old
     unknown = {name: UNKNOWN for name, text in old.fields.items() if MASK in text}
-    texts = {name: masked(text) for name, text in old.fields.items()}
+    texts = {name: masked_text(text) for name, text in old.fields.items()}
     return old._replace(fields=digests_of(old.fields) | unknown, texts=texts, has_raw_texts=True)
 
 

@@ -1,7 +1,7 @@
 """What a history knows of one page. See docs/internals/stored-state.md."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, fields
 from operator import attrgetter
 from time import time
@@ -256,12 +256,18 @@ class PageRecord:
         if not verdict.is_stored:
             self.became_due()
 
-    def forget_texts(self, names: set[str]) -> None:
-        def without(result: Result) -> Result:
-            return result._replace(texts={n: t for n, t in result.texts.items() if n not in names})
+    def forget_texts(self, names: Collection[str]) -> None:
+        def without(fields: dict[str, Any]) -> dict[str, Any]:
+            return {name: text for name, text in fields.items() if name not in names}
 
-        self.result = without(self.result)
-        self.before = self.before if isinstance(self.before, str) else without(Result(*self.before))
+        if not names:
+            return
+        if not isinstance(self.before, str):
+            before = Result(*self.before)
+            self.before = before._replace(texts=without(before.texts))
+        for _, _, details in self.past:
+            details |= {key: without(details[key]) for key in details.keys() & {"item", "fields"}}
+        self.result = self.result._replace(texts=without(self.result.texts))
 
     def became_due(self) -> None:
         self.stored_at = 0

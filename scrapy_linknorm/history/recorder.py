@@ -26,7 +26,7 @@ from .result import difference
 from .runs import DAYS_AWAITED, DAYS_KEPT, DEAD, MICROSECONDS_A_DAY
 from .session import Session
 from .verdict import EMPTIED, FAILED, GONE, NOT_THERE, UNCHANGED, Evidence, Verdict, verdict
-from .yields import evidence_of, forget_altered_texts, has_given_all, is_failed_replay, links_of
+from .yields import altered_fields, evidence_of, has_given_all, is_failed_replay, links_of
 
 _MAX_URLS_REMEMBERED = 100_000
 
@@ -49,6 +49,8 @@ class Recorder(Reader):
         #: For the summary: how many pages were compared, and on how many each field has changed.
         self.compared = 0
         self.changed_fields: Counter[str] = Counter()
+        #: Of those fields, release 0.4 has kept texts that it should not have.
+        self.altered_fields: set[str] = set()
         self.cached_copies = self.missing_copies = 0
         self.doubtful_example: tuple[str, str] | None = None
 
@@ -189,7 +191,10 @@ class Recorder(Reader):
 
     def _answered(self, record: PageRecord, note: Note, visit: Visit) -> None:
         session, flags = self._session, visit.response.flags if visit.response else []
-        forget_altered_texts(record, visit)
+        if record.result.has_raw_texts:
+            self.altered_fields |= altered_fields(visit)
+            is_dropped = len(visit.items) == 1 and visit.scraped is None
+            record.forget_texts(record.result.texts.keys() if is_dropped else self.altered_fields)
         page = evidence_of(visit, record, session.delivered_run, self._watch.ignored_fields)
         found = verdict(page)
         if visit.meta.get(REPLAY, {}).get("is_fresh") and REPLAYED not in flags:
@@ -256,6 +261,9 @@ class Recorder(Reader):
         record.about_to_be_read(page.now, oldest_run)
         record.read(session.run, session.name, page, visit.ended_at)
         record.judged(found)
+        if page.now.texts:
+            # A pipeline that removes a field may be new.
+            record.forget_texts(page.now.fields.keys() - page.now.texts.keys())
         session.count(found.news)
         if found.doubt:
             session.count("doubtful")

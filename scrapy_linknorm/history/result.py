@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable, Sequence
 from typing import Any, NamedTuple
 from urllib.parse import unquote
 
-from ..core.urls.masking import masked, without_digests
+from ..core.urls.masking import MASK, masked, without_digests
 from ..watch.clock import NOW
 from ..watch.values import OWN_URL, Value, digest_of, shortened
 
@@ -17,6 +17,7 @@ _END_OF_A_LONG_TEXT = re.compile(r"\.\.\. ([0-9a-f]{8})[0-9a-f]{32}\Z")
 #: In place of a digest, where release 0.4 has masked a part of the text.
 UNKNOWN = ""
 NOT_KEPT = "(not kept)"
+_CUT_WITHIN_A_PASSWORD = re.compile(r"(//[^/:\s]*+:)[^/@\s]*?(?=\.\.\. [0-9a-f]{40})")
 _BLANK = ("", "None")
 _WORD = re.compile(r"[\w-]+")
 
@@ -112,9 +113,14 @@ def digests_of(texts: dict[str, str]) -> dict[str, str]:
     }
 
 
+def masked_text(text: str) -> str:
+    """A long text is cut already, which may have cut a password off from its "@"."""
+    return masked(_CUT_WITHIN_A_PASSWORD.sub(rf"\1{MASK}", text) if "... " in text else text)
+
+
 def texts_of(values: Sequence[Value], names: Iterable[object]) -> dict[str, str]:
     """Return the texts of an item that may be kept, in the order of its fields' *names*."""
-    texts = _few(_fields_of([(path, masked(text)) for path, text in values]))
+    texts = _few(_fields_of([(path, masked_text(text)) for path, text in values]))
     return {name: texts[name] for name in map(str, names) if name in texts} | texts
 
 

@@ -54,12 +54,12 @@ def items_of(visit: Visit, ignored: Iterable[str]) -> Result:
     return result._replace(texts=texts_of(*visit.scraped))
 
 
-def forget_altered_texts(record: PageRecord, visit: Visit) -> None:
-    """Release 0.4 kept each field as it was yielded, also if a pipeline then took it out."""
-    if record.result.has_raw_texts and len(visit.items) == 1:
-        yielded = texts_of(visit.items[0].values, ())
-        scraped = texts_of(*visit.scraped) if visit.scraped else {}
-        record.forget_texts({name for name, text in yielded.items() if scraped.get(name) != text})
+def altered_fields(visit: Visit) -> set[str]:
+    """Return the fields of its one item that the pipelines have removed or replaced."""
+    if len(visit.items) != 1 or visit.scraped is None:
+        return set()
+    yielded, scraped = texts_of(visit.items[0].values, ()), texts_of(*visit.scraped)
+    return {name for name, text in yielded.items() if scraped.get(name) != text}
 
 
 def is_failed_replay(visit: Visit) -> bool:

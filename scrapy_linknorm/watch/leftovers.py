@@ -1,13 +1,17 @@
 """Keeping secrets out of the skipped requests that a finished crawl leaves behind."""
 
 import logging
+import re
 from contextlib import suppress
 
 from scrapy import Request
 
+from ..core.payload import payload_of
 from ..core.plugin import Plugin
 from ..core.state.store import Unavailable, is_skipped
 from ..core.urls.masking import masked, names_a_secret
+
+_NAME_IN_A_DICT = re.compile(r"'([\w.-]{1,100})': ")
 
 
 async def forget_skipped_secrets(plugin: Plugin, reason: str) -> None:
@@ -18,21 +22,23 @@ async def forget_skipped_secrets(plugin: Plugin, reason: str) -> None:
     with suppress(Unavailable):
         for key in filter(is_skipped, store.keys_with_held()):
             for hold in store.held(key):
-                if _has_a_secret(hold.request):
+                if _may_hold_a_secret(hold.request):
                     store.let_go(hold)
                     count += 1
     # With a history, the next run starts afresh anyway.
     if count and not plugin.storage.restarts:
         message = (
-            "Skipped requests that are not kept for a later run, since they hold a secret: %d. "
+            "Skipped requests that are not kept for a later run, since they may hold a secret: %d. "
             "To fetch those after all, begin the crawl afresh."
         )
         plugin.reporter.log(logging.INFO, message, count)
 
 
-def _has_a_secret(request: Request) -> bool:
-    names = [*(name.decode("latin-1") for name in request.headers), *request.cb_kwargs]
-    if request.cookies or "Cookie" in request.headers or any(map(names_a_secret, names)):
+def _may_hold_a_secret(request: Request) -> bool:
+    if request.cookies or "Cookie" in request.headers or payload_of(request):
         return True
-    text = repr([request.url, dict(request.headers), request.meta, request.cb_kwargs])
-    return masked(text) != text
+    # The plugin's own notes have harmless names such as "key".
+    meta = {name: value for name, value in request.meta.items() if "linknorm" not in str(name)}
+    names = _NAME_IN_A_DICT.findall(repr([dict(request.headers), meta]))
+    text = repr([request.url, dict(request.headers), request.meta])
+    return any(map(names_a_secret, names)) or masked(text) != text

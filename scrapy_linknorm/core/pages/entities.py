@@ -10,6 +10,7 @@ from html.entities import html5
 _CHUNK = 1 << 16
 _FAULT = re.compile(
     rb"(?P<verbatim><!\[CDATA\[.*?(?:\]\]>|\Z)|<!--.*?(?:-->|\Z))"
+    rb"|(?P<run>&{1,4096}(?=&)|<{1,4096}(?=<))"
     rb"|&(?:(?P<name>[a-zA-Z][a-zA-Z0-9]{0,31});|#(?P<number>[0-9]{1,7}|x[0-9a-fA-F]{1,6});)?"
     rb"|(?P<bracket><(?![!?]|/?[a-zA-Z_\x80-\xff][^<>]*+>))"
     rb"|[\x00-\x08\x0b\x0c\x0e-\x1a\x1c-\x1f]",
@@ -49,6 +50,8 @@ def _pieces(xml: bytes, start: int, end: int) -> Iterator[bytes]:
 def _mend(fault: re.Match[bytes]) -> bytes:
     if fault["verbatim"]:
         return fault[0]
+    if run := fault["run"]:
+        return b"&#%d;" % run[0] * len(run)
     if fault["bracket"]:
         return b"&#60;"
     if not fault[0].startswith(b"&"):

@@ -11,19 +11,20 @@ _MAX_SHOWN = 200
 _MARGIN = 100_000
 _MAX_NESTING = 3
 _WORDS = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
+#: A digest of such a value would let anyone try out guesses.
+_PASSWORD = re.compile(r".*pass(?:w|wd|word|phrase|code)s?|pwd?|otp")
 _SECRET_WORD = re.compile(
-    r".*(?:token|secret|passw(?:or)?d|passphrase|passcode|signature|credential|session|sessid)"
-    r"(?:s|id.*)?|(?:.*(?:api|app|access|auth|secret|private|license|client|user|sess(?:ion)?|ws))?"
-    r"keys?(?:id)?|(?:osc)?sid|sess|sig|o?auth|authorization|pass|pwd|jwt|bearer|otp|hmac|appid"
-    r"|[cx]srf|zenid"
+    rf"{_PASSWORD.pattern}|.*(?:token|secret|signature|credential|session|sessid)(?:s|id.*)?"
+    r"|(?!(?:mon|don|tur|hoc|joc|whis|hot)key).*keys?(?:id)?|(?:osc)?sid|sess|sig|o?auth(?:code)?"
+    r"|authorization|pass|jwt|bearer|hmac|appid|[cx]srf|zenid"
 )
 _USERINFO = re.compile(
     r"([/\\][\t\n\r]*[/\\]|\A[\x00- ]*(?:https?|ftp):[/\\]?)"
-    r"(?:([^/\\?#:]*+:)[^/\\?#]+|([^/\\?#:\s\"<>]+)):?@",
+    r"(?:([^/\\?#:]*+:)(?!\d+\s|\s)[^/\\?#]+|([^/\\?#:\s\"<>]+)):?@",
     re.IGNORECASE,
 )
 _NAME = re.compile(r"(?:\A|[?&#;]|\\u0026)([\w.%\[\]-]{1,100}+)=")
-_VALUE = re.compile(r"[^&#\s\"'<>;]*+(?:;(?![\w.-]{1,100}+=)[^&#\s\"'<>;]*+)*+")
+_VALUE = re.compile(r"[^&#\s\"'<>;]*+(?:(?:;(?![\w.-]{1,100}+=)|'(?=\w))[^&#\s\"'<>;]*+)*+")
 #: ASP.NET without cookies has its session and its ticket in the path.
 _IN_A_PATH = re.compile(r"(?<=[()][SF]\()[\w-]++")
 _ESCAPED_TEXT = re.compile(r"[^?&#=\s\"'<>]++")
@@ -35,7 +36,7 @@ def masked(text: str, nesting: int = 0) -> str:
     """Hide the secrets in a URL, in the URLs within it, or in those of any text.
 
     A secret is known by the words in its parameter's name. A short digest takes its place, so
-    that two URLs stay two. To mask a text again changes nothing.
+    that two URLs stay two. A password gets none. What is masked already stays as it is.
 
     >>> masked("https://ann:pw@example.com/?apiKey=1&keyword=2&next=%2Fa%3Fsid%3D3")
     'https://ann:***@example.com/?apiKey=***6b86b273&keyword=2&next=/a%3Fsid%3D***4e074085'
@@ -52,12 +53,19 @@ def masked(text: str, nesting: int = 0) -> str:
 
 
 def masked_value(name: str, value: str) -> str:
-    return _digest(value) if names_a_secret(name) else masked(value)
+    if not names_a_secret(name):
+        return masked(value)
+    return MASK if value and any(map(_PASSWORD.fullmatch, _words(name))) else _digest(value)
 
 
 @lru_cache(maxsize=1024)
 def names_a_secret(name: str) -> bool:
-    return any(_SECRET_WORD.fullmatch(word.lower()) for word in _WORDS.findall(unquote(name)))
+    words = _words(name)
+    return any(map(_SECRET_WORD.fullmatch, words)) and not "".join(words).startswith("sort")
+
+
+def _words(name: str) -> list[str]:
+    return [word.lower() for word in _WORDS.findall(unquote(name))]
 
 
 def without_digests(text: str) -> str:
@@ -77,21 +85,21 @@ def quoted(value: object) -> str:
 
 
 def _without_userinfo(found: re.Match[str]) -> str:
-    """A user without a password is a key. A password gets no digest, as it could be guessed."""
+    """A user without a password is a key."""
     start, user, key = found.groups()
     return f"{start}{user}{MASK}@" if user else f"{start}{_digest(key)}@"
 
 
 def _without_values(text: str) -> str:
     parts: list[str] = []
-    done = 0
+    done, query = 0, text.find("?")
     for name in _NAME.finditer(text):
         if name.start() >= done and names_a_secret(name[1]):
             value = _VALUE.match(text, name.end())
             assert value
-            # In a path, it ends before the query.
-            secret = value[0].partition("?")[0] if name[0].startswith(";") else value[0]
-            parts += text[done : name.end()], _digest(secret)
+            is_in_the_path = name[0].startswith(";") and not 0 <= query < name.start()
+            secret = re.split("[/?]", value[0], maxsplit=1)[0] if is_in_the_path else value[0]
+            parts += text[done : name.end()], masked_value(name[1], secret)
             done = name.end() + len(secret)
     return "".join(parts) + text[done:]
 

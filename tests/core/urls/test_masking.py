@@ -8,7 +8,7 @@ from scrapy_linknorm.core.urls.masking import masked
 
 SECRET_NAMES = """api_key apikey apiKey API-KEY token access_token authToken csrfmiddlewaretoken key
 client_secret signature sig X-Amz-Signature X-Amz-Credential AWSAccessKeyId sessionid session_id
-PHPSESSID ASPSESSIONIDQACRT sid password pwd user[password] user%5Bpassword%5D
+PHPSESSID ASPSESSIONIDQACRT sid consumerkey authcode
 auth jwt appid""".split()
 PLACES = [
     "https://example.com/?{}={}",
@@ -40,6 +40,8 @@ def test_secret_goes_and_two_urls_stay_two(name):
         "http://hush:@proxy.example:8011",
         "redis://:hush@127.0.0.1",
         "/?url=https%3A%2F%2Fann%3Ahush%40example.com",
+        "/?password=a'hush",
+        "/?user%5Bpassword%5D=hush&pwd=hush",
         "/(A(x)S(hush)F(hush))/a.aspx",
     ],
 )
@@ -50,7 +52,8 @@ def test_secret_outside_a_parameter(url):
 @pytest.mark.parametrize(
     "text",
     [
-        "/?keyword=a&monkey=b&author=c&design=d&passenger=e&side=f&secretary=g&token=",
+        "/?keyword=a&monkey=b&author=c&design=d&passenger=e&side=f&secretary=g&sort_key=h&token=",
+        "Visit http://shop.example:8080 or mail ann@example.com",
         "https://example.com/@ann?mail=ann@example.com&next=%2Fa%3Fb%3Dc",
         "mailto:ann@example.com",
         "See https://example.com or ask ann@example.com",
@@ -58,6 +61,10 @@ def test_secret_outside_a_parameter(url):
 )
 def test_all_else_stays(text):
     assert masked(text) == text
+
+
+def test_password_gets_no_digest_and_a_path_goes_on():
+    assert masked("/a;jsessionid=1/b?password=2") == "/a;jsessionid=***6b86b273/b?password=***"
 
 
 PARTS = "https:// a : @ ? & ; # key = x %3D %3F %25 %40 (S( ) * , \ud83d".split()

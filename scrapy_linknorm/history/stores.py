@@ -286,6 +286,8 @@ class _RedisStore(HistoryStore):
         super().__init__(place, spider)
         try:
             import redis
+            from redis.backoff import NoBackoff
+            from redis.retry import Retry
         except ImportError:
             raise HistoryError(
                 "a history in Redis needs the extra scrapy-linknorm[redis]"
@@ -295,7 +297,11 @@ class _RedisStore(HistoryStore):
             timeouts = dict.fromkeys(
                 ["socket_timeout", "socket_connect_timeout"], _SECONDS_FOR_REDIS
             )
-            self._server: Any = redis.Redis.from_url(place, decode_responses=True, **timeouts)
+            # A connection that was closed is no failure, and each command may be sent twice.
+            retry = Retry(NoBackoff(), 1, supported_errors=(redis.ConnectionError,))
+            self._server: Any = redis.Redis.from_url(
+                place, decode_responses=True, retry=retry, **timeouts
+            )
             version = self._get(_NOTES, "format version")
             if version not in (None, "1", "2", str(VERSION)):
                 raise ValueError("it is from a later release")

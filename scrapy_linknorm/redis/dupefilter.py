@@ -124,7 +124,7 @@ class RedisDupeFilter(Deduplicating):
             if self._deduplicator:
                 self._reporter.before_storing(request)
                 self._reporter.postponed()
-            # Only the receipt of the very last call can tell whether it has taken effect.
+            # Only of the very last call can the lease tell whether it has taken effect.
             schedule = self._schedule_first if was_up else self._schedule
             self._outage.keep(request, schedule, is_first=was_up)
             return True

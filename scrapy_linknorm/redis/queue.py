@@ -239,20 +239,16 @@ class LeasedQueue:
 
 def _commands_for(queue: Any, lease: Lease) -> _Commands:
     """The scripts can stand in only for methods that are scrapy-redis's own."""
+    own = getattr(type(queue), "push", None), getattr(type(queue), "pop", None)
     for cls, commands in _COMMANDS.items():
-        own = (getattr(type(queue), name, None) for name in ("push", "pop"))
-        if tuple(own) == (cls.push, cls.pop) and are_one_server(
-            lease.server, queue.server, queue.key
-        ):
+        if own == (cls.push, cls.pop) and are_one_server(lease.server, queue.server, queue.key):
             return commands
     return _Commands()
 
 
 def _how_start_urls_are_taken(spider: Any) -> str:
-    if (
-        not isinstance(spider, RedisMixin)
-        or type(spider).next_requests is not RedisMixin.next_requests
-    ):
+    """That is empty unless the spider takes them as scrapy-redis does."""
+    if getattr(type(spider), "next_requests", None) is not RedisMixin.next_requests:
         return ""
     ways = {
         RedisMixin.pop_list_queue: "LPOP",

@@ -61,20 +61,18 @@ class Worker:
         keys = [self._run, *self._state(), *(() if keeps_its_queue else self._keys_of_the_queue())]
         self._lease.is_wanted = True
         number = int(self._lease.run("begin_run", keys, [proposed, last.number if resumes else 0]))
-        if (
-            number == proposed
-            and self.queue is not None
-            and not (self.queue.keys or keeps_its_queue)
-        ):
+        is_afresh = number == proposed and not keeps_its_queue
+        # The script cannot clear a queue of the user's own.
+        if is_afresh and self.queue is not None and not self.queue.keys:
             self.queue.clear()
         self.join()
         return number
 
     def note_for(self, request: Request) -> bytes | str:
         """Return what another worker can queue, should this one die as it has claimed *request*."""
-        return (
-            self.queue.note_for(request) if self.queue is not None and self._lease.is_wanted else ""
-        )
+        if self.queue is None or not self._lease.is_wanted:
+            return ""
+        return self.queue.note_for(request)
 
     def waits_for_the_others(self) -> bool:
         """Once none has a request, each in turn does what is left to do when a crawl is idle."""
@@ -119,9 +117,8 @@ class Worker:
                 self.leave()
             else:
                 self._lease.wait_for_a_sign_of_life()
-            if self._lease.run(
-                "clear", [self._run, self._flags, *self._state(), *self._keys_of_the_queue()]
-            ):
+            keys = [self._run, self._flags, *self._state(), *self._keys_of_the_queue()]
+            if self._lease.run("clear", keys):
                 return True
             logger.info("Other workers are at this crawl, so its keys in Redis are not cleared")
         return False

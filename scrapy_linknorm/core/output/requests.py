@@ -54,7 +54,7 @@ class Requests:
 
     def process(self, request: Request, response: Response | None) -> Request | None:
         url, meta = request.url, request.meta
-        if MARK_OF_A_PLACEHOLDER in url:
+        if MARK_OF_A_PLACEHOLDER in url or (request.body and _has_only_a_placeholder(request.body)):
             return None
         if self._breakage.has_urls:
             self._breakage.check_url(url, response)
@@ -201,6 +201,11 @@ class Requests:
                 if type(waiting.url) is RawHref and not self._resolved(waiting, response):
                     set_url(waiting, PLACEHOLDER)
         self._origins.send(request, payload, response)
+
+
+def _has_only_a_placeholder(body: bytes) -> bool:
+    """A body with other URLs besides may be a batch, whose pages would be lost."""
+    return MARK_OF_A_PLACEHOLDER.encode() in body and b"http" not in body
 
 
 def _follows(request: Request, redirect: Response) -> bool:

@@ -177,9 +177,13 @@ def test_response_that_only_has_text(crawl):
 
 def test_dropped_link_is_not_sent_to_a_service():
     def parse(response):
-        return Request(f"{PROXY}?url={quote(response.follow('tel:1').url)}")
+        dropped = response.follow("tel:1").url
+        yield Request(f"{PROXY}?url={quote(dropped)}")
+        for urls in (dropped, [dropped, SHOP]):
+            yield Request(PROXY, method="POST", body=json.dumps({"url": urls}))
 
-    assert callback_output(parse, HtmlResponse(SHOP)) == []
+    (batch,) = callback_output(parse, HtmlResponse(SHOP))
+    assert SHOP.encode() in batch.body
 
 
 def test_home_page_of_a_service_does_not_make_it_an_ordinary_site(crawl):

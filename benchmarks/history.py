@@ -82,7 +82,7 @@ def _fill(history: Path, pages: int) -> None:
     """Copy one product's record for many, since recording a million takes most of an hour."""
     with closing(open_store(str(history), Catalogue.name, create=True)) as store:
         store.lock()
-        record = next(record for _, record in store.pages() if record.items)
+        record = next(record for _, record in store.pages() if record.result.items)
         for number in range(pages):
             record.url = f"http://shop.example/p/{number}"
             store.put(fingerprint(Request(record.url)).hex(), record)

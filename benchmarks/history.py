@@ -41,13 +41,12 @@ class Catalogue(Spider):
 
     name = "catalogue"
     start_urls = ["http://shop.example/list/0"]
-    pages: int
 
     def parse(self, response: Response) -> Iterator[Request]:
         first = int(response.url.rpartition("/")[2])
         for number in range(first, first + _ITEMS_IN_A_LIST):
             yield Request(f"http://shop.example/p/{number}", self.product)
-        if (after := first + _ITEMS_IN_A_LIST) < self.pages:
+        if (after := first + _ITEMS_IN_A_LIST) < self.settings.getint("PAGES"):
             yield Request(f"http://shop.example/list/{after}", priority=-1)
 
     def product(self, response: Response) -> Iterator[Any]:
@@ -60,10 +59,11 @@ class FromMemory:
 
 
 def crawl_here(pages: str, settings: str) -> None:
-    own = {"DOWNLOADER_MIDDLEWARES": {FromMemory: 900}} | json.loads(settings)
+    own = {"DOWNLOADER_MIDDLEWARES": {FromMemory: 900}, "PAGES": pages} | json.loads(settings)
     process = CrawlerProcess(QUIET | SETUPS["plugin on disk"] | own)
     logging.disable(logging.WARNING)
-    process.crawl(Catalogue, pages=int(pages))
+    # The size is no argument of the spider, since pages are held only under equal arguments.
+    process.crawl(Catalogue)
     began = time.process_time()
     process.start()
     megabytes = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1000
@@ -79,7 +79,7 @@ def _print_crawl(title: str, pages: int, history: Path | None) -> None:
 
 
 def _fill(history: Path, pages: int) -> None:
-    """Copy one product's record for many, since recording a million takes most of an hour."""
+    """Copy one product's record for many, since recording them takes long."""
     with closing(open_store(str(history), Catalogue.name, create=True)) as store:
         store.lock()
         record = next(record for _, record in store.pages() if record.result.items)
@@ -89,16 +89,15 @@ def _fill(history: Path, pages: int) -> None:
         store.commit()
 
 
-def cost(pages: int = 20_000, many_pages: int = 1_000_000) -> None:
+def cost(pages: int = 20_000, many_pages: int = 250_000) -> None:
     print_row("", ("pages", "µs a page", "peak MB", "file MB"))
     with TemporaryDirectory() as folder:
         history = Path(folder, "history.db")
         _print_crawl("without", pages, None)
         _print_crawl("recording", pages, history)
         _print_crawl("holding", pages, history)
-        for count in (many_pages // 4, many_pages):
-            _fill(history, count)
-            _print_crawl("holding", count, history)
+        _fill(history, many_pages)
+        _print_crawl("holding", many_pages, history)
 
 
 def main() -> None:

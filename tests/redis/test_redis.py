@@ -129,6 +129,10 @@ def test_requests_that_are_scheduled_before_a_run_begins_are_kept(crawl, store):
             return early
 
     more = {"LINKNORM_HISTORY": store.settings["REDIS_URL"], "ITEM_PIPELINES": {Early: 1}}
+    # In an older Scrapy, that middleware is not ready so early.
+    more["DOWNLOADER_MIDDLEWARES"] = {
+        "scrapy.downloadermiddlewares.offsite.OffsiteMiddleware": None
+    }
     for _ in range(2):
         assert crawl(Follower, {}, store.settings | more).paths == ["/", "/early"]
 

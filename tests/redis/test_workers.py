@@ -57,8 +57,9 @@ def test_one_of_two_is_killed_with_a_list_in_hand(crew, part):
 def test_the_only_worker_is_killed_and_started_again(crew, store, persists):
     crew.settings["SCHEDULER_PERSIST"] = persists
     crew.start(DIES_AT="/p/30").process.wait(120)
-    crew.start().finished()
-    assert sorted(set(crew.pages)) == PRODUCTS and len(crew.fetched_again) <= 8
+    in_hand = crew.start().finished().stats["linknorm/redis/requeued"]
+    assert sorted(set(crew.pages)) == PRODUCTS and len(crew.fetched_again) <= in_hand
+    assert LISTS[0] not in crew.fetched_again
     assert persists or store.client.keys() == []
 
 

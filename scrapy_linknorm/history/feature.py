@@ -73,9 +73,10 @@ class History(Feature):
         # Before the spider has begun to use its attributes.
         self._scope = scope_of(crawler.spider)
         storage.restarts = True
-        runs = runs_of(self._store)
-        if storage.job and not finished_run(runs, self._run_name):
-            resume_only_a_pause(storage.job, runs, self._run_name)
+        if storage.job:
+            runs = runs_of(self._store)
+            if not finished_run(runs, self._run_name):
+                resume_only_a_pause(storage.job, runs, self._run_name)
 
     def open(self) -> None:
         crawler, reporter = self.plugin.crawler, self.plugin.reporter

@@ -181,8 +181,9 @@ class Session(Memory):
         runs = runs_of(store)
         if not finished_run(runs, self._run_name):
             self.run = begin_run(self._shared, self._job, runs, self._run_name)
-        # Read again, since the last worker may have finished just now.
-        self.too_late_for = finished_run(runs_of(store), self._run_name)
+        if self._run_name:
+            # Read again, since the last worker may have finished just now.
+            self.too_late_for = finished_run(runs_of(store), self._run_name)
         if self.too_late_for:
             store.close()
             return

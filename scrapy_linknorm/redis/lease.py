@@ -99,7 +99,7 @@ class Lease:
                 self._take_over(worker, lease)
         return standing
 
-    def wait_for_a_sign_of_life(self) -> Standing:
+    def wait_for_a_sign_of_life(self) -> None:
         """Return once another worker has renewed its lease, or none is left."""
         first = standing = self.renew()
         has_said_so = False
@@ -109,7 +109,6 @@ class Lease:
                 logger.info("Another worker is silent, so this one waits for its lease to run out")
             time.sleep(_SECONDS_BETWEEN_LOOKS)
             standing = self.renew()
-        return standing
 
     def hold(self) -> None:
         """Keep it renewed from now on."""

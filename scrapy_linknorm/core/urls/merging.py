@@ -75,7 +75,6 @@ def strip_params(patterns: Iterable[str]) -> Edit:
 
 def keep_only_params(patterns: Iterable[str]) -> Edit:
     # Ignoring case keeps more, and so errs towards fetching twice.
-    # Unlike in strip_params, so that both err towards fetching twice.
     wanted = name_matcher(patterns, ignore_case=True)
     return partial(without_params, unwanted=lambda param: not wanted(param))
 

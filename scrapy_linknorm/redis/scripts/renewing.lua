@@ -4,7 +4,7 @@ local leases, dead, hands = unpack(KEYS)
 local worker, call = unpack(ARGV)
 local time = redis.call('TIME')
 local now = string.format('%d.%06d', time[1], time[2])
-local last_write, was_taken_for_dead = '0', 0
+local last_write = '0'
 
 local function renew()
     if worker ~= '' then redis.call('HSET', leases, worker, now .. ' ' .. last_write) end
@@ -24,7 +24,7 @@ local lease = redis.call('HGET', leases, worker) or redis.call('HGET', dead, wor
 if lease then last_write = string.match(lease, '%d+$') end
 local write_before = last_write
 renew()
-was_taken_for_dead = redis.call('HDEL', dead, worker)
+local was_taken_for_dead = redis.call('HDEL', dead, worker)
 
 local function script()
     SCRIPT
